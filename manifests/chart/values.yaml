@@ -19,6 +19,8 @@ targets:
 
 # Two replicas, of which the holder of a Lease acts.
 highAvailability: false
+# That Lease is named after the release. Set addon-resizer to share one with the Go tool.
+leaseName: ""
 # A PodMonitor and alert rules, for the Prometheus Operator.
 monitoring: false
 # More flags, such as --poll-period=30000. One that needs another right does not get it.

@@ -1,123 +1,134 @@
-import { type Api, FIELD_MANAGER } from '../kube/api.ts';
-import { writersOf } from '../kube/containers.ts';
+import type { Api } from '../kube/api.ts';
 import { servesPodResize } from '../kube/introspection.ts';
-import { Mirror } from '../kube/mirror.ts';
-import { readOwnership } from '../kube/ownership.ts';
-import { digestRunningPods, podsOf, resizePod } from '../kube/pods.ts';
-import { type Workload, WorkloadClient } from '../kube/workload.ts';
-import type { CountReader } from '../loop/census.ts';
-import { readWorkload } from '../loop/read-workload.ts';
-import { decide, NO_HISTORY } from '../sizing/decide.ts';
-import { estimate } from '../sizing/estimate.ts';
-import { type Counts, describeCounts, slotsOf, type Target, unitsOf } from '../sizing/policy.ts';
-import {
-  type Change,
-  containersIn,
-  formatValue,
-  type Resources,
-  slotKey,
-  workloadId,
-} from '../sizing/resources.ts';
+import type { Action } from '../planner/actions.ts';
+import type { WorkloadView } from '../planner/observation.ts';
+import { INITIAL_STATE } from '../planner/state.ts';
+import type { Happening, ValueStatus } from '../planner/status.ts';
+import type { Context } from '../reconcile/context.ts';
+import { poll, type TargetAccess } from '../reconcile/poll.ts';
+import { NO_RESIZE_SUBRESOURCE, WorkloadConnection } from '../reconcile/workload-connection.ts';
+import { explainHold } from '../report/hold-messages.ts';
+import { describeCounts, type Target } from '../sizing/policy.ts';
+import { containersIn, formatValue, slotKey, workloadId } from '../sizing/resources.ts';
 import type { Findings } from './findings.ts';
 
-/** Does all that a poll of the target would do, with dry runs for writes. */
-export async function checkTarget(
-  api: Api,
-  target: Target,
-  readCounts: CountReader,
-  findings: Findings,
-): Promise<void> {
+const ALWAYS = new AbortController().signal;
+
+/** Polls the target as the nanny would once its delays had passed, with a server-side dry run for each write. */
+export async function checkTarget(context: Context, configured: Target, findings: Findings): Promise<void> {
+  const target = { ...configured, scaleUpDelayMs: 0, scaleDownDelayMs: 0, scaleDownWindowMs: 0 };
   findings.section(workloadId(target.workload));
-  const counts = await findings.attempt(readCounts(unitsOf(target)));
+  const connection = new WorkloadConnection(context, target.workload);
+  const access = connection.access(target, { permit: () => ALWAYS, serverDryRun: true });
+  const { status, workload } = await rehearse(target, access);
+  const { counts, values, verdict, happenings } = status;
+
   if (counts) findings.add('ok', `sized for ${describeCounts(counts)}`);
-  const client = new WorkloadClient(api, target.workload);
-  const workload = await findings.attempt(readWorkload(api, client, target));
-  if (!workload) return;
+  if (!workload) {
+    if (verdict.kind === 'failed') findings.add('FAIL', verdict.failure.message);
+    // A poll does not go on without a count, but whoever runs `check` wants to hear of every problem.
+    if (!counts) await findings.attempt(access.readWorkload());
+    return;
+  }
   const containers = containersIn(target.rules);
   findings.add(
     'ok',
     `exists, with the container${containers.length === 1 ? '' : 's'} ${containers.join(', ')}`,
   );
-  if (!counts) return;
+  if (target.resizeMode !== 'recreate') await checkResizeSupport(context.api, target, findings);
 
-  if (target.resizeMode !== 'recreate') {
-    const verdict = target.resizeMode === 'in-place' ? 'FAIL' : 'warn';
-    await findings.attempt(
-      checkInPlace(api, target, workload, counts, findings),
-      verdict,
-      'cannot resize in place: ',
+  const subject = status.pod ? `pod ${status.pod}` : 'the template';
+  const outcome = verdict.kind === 'kept' ? 'is within tolerance' : 'would be resized';
+  if (values.length > 0) findings.add(verdict.kind === 'kept' ? 'ok' : 'note', `${subject} ${outcome}:`);
+  for (const value of values) findings.detail(describeValue(value));
+  if (target.resizeMode !== 'in-place') warnOfOwners(workload, findings);
+
+  for (const happening of happenings) describeHappening(happening, findings);
+  if (verdict.kind === 'held') findings.add('warn', `the resize would wait, because ${explainHold(verdict)}`);
+  if (verdict.kind === 'failed')
+    findings.add(
+      'FAIL',
+      (verdict.stage === 'write' ? 'a dry run of the write fails: ' : '') + verdict.failure.message,
     );
-  }
-  if (target.resizeMode === 'in-place') return;
+  else if (verdict.kind !== 'resized') await tryEmptyWrite(target, access, workload, findings);
+}
 
-  const changes = compare('the template', target, counts, workload.resources, findings);
-  for (const { manager, ownsResources } of writersOf(
-    workload.object.metadata?.managedFields,
-    slotsOf(target),
-  )) {
-    if (!ownsResources || manager === FIELD_MANAGER) continue;
+/** One poll, with a status that shows the values as they still are, and not as its writes would have left them. */
+async function rehearse(target: Target, real: TargetAccess) {
+  let workload: WorkloadView | undefined;
+  const access: TargetAccess = {
+    ...real,
+    async readWorkload() {
+      workload = await real.readWorkload();
+      return workload;
+    },
+    async apply(action) {
+      const answer = await real.apply(action);
+      // What admission makes of the values would call for a second write, which a dry run has no use for.
+      return answer.kind === 'done' && 'resources' in action
+        ? { ...answer, resources: action.resources }
+        : answer;
+    },
+  };
+  const { status } = await poll(target, INITIAL_STATE, access, false);
+  const values = status.values.map((value) => ({
+    ...value,
+    actual: workload?.resources.get(slotKey(value)),
+  }));
+  return { status: status.pod ? status : { ...status, values }, workload };
+}
+
+async function checkResizeSupport(api: Api, { resizeMode }: Target, findings: Findings): Promise<void> {
+  const served = await findings.attempt(servesPodResize(api));
+  if (served) findings.add('ok', 'the server supports in-place resizes (pods/resize)');
+  if (served === false) findings.add(resizeMode === 'in-place' ? 'FAIL' : 'warn', NO_RESIZE_SUBRESOURCE);
+}
+
+function describeValue(value: ValueStatus): string {
+  const [actual, wanted] = [value.actual, value.wanted].map((amount) => formatValue(amount, value.resource));
+  return `${slotKey(value)}: actual ${actual}, wanted ${wanted}${value.cappedBy ? ` (held by its ${value.cappedBy})` : ''}`;
+}
+
+function warnOfOwners({ writers }: WorkloadView, findings: Findings): void {
+  for (const { manager } of writers.filter(({ ownsResources, isNanny }) => ownsResources && !isNanny))
     findings.add(
       'warn',
       `the field manager ${manager} also manages these resources; if it applies them again, it undoes a resize`,
     );
-  }
-  const write = client.write(workload, { changes, annotations: {}, dryRun: true });
-  await findings.attempt(
-    write.then(() => findings.add('ok', 'a server-side dry run of the write passes')),
-    'FAIL',
-    'a dry run of the write fails: ',
-  );
 }
 
-async function checkInPlace(
-  api: Api,
-  target: Target,
-  workload: Workload,
-  counts: Counts,
-  findings: Findings,
-): Promise<void> {
-  if (!(await servesPodResize(api)))
-    throw new Error('this server has no pods/resize subresource; it takes Kubernetes 1.33');
-  findings.add('ok', 'the server supports in-place resizes (pods/resize)');
-
-  const { owns } = await readOwnership(api, workload);
-  const unwatched = new Mirror(api, podsOf(workload), digestRunningPods(slotsOf(target)), undefined);
-  const pods = [...(await unwatched.read()).values()].filter(owns);
-  const [pod] = pods;
-  if (!pod) return findings.add('note', 'it has no running pod to try a resize on');
-
-  const changes = compare(
-    `pod ${pod.name} (1 of ${pods.length})`,
-    target,
-    counts,
-    pod.shape.resources,
-    findings,
-  );
-  await resizePod(api, workload.ref.namespace, pod, changes, { dryRun: true });
-  findings.add('ok', 'a server-side dry run of the in-place resize passes');
+function describeHappening(happening: Happening, findings: Findings): void {
+  if (happening.kind === 'right-missing') findings.add('note', `${happening.loss}: ${happening.denial}`);
+  if (happening.kind === 'resize-pod')
+    findings.add('ok', `a server-side dry run of the in-place resize passes for pod ${happening.pod.name}`);
+  if (happening.kind !== 'write-template') return;
+  if (happening.fallback)
+    findings.add('warn', `it would fall back to the template, because ${happening.fallback}`);
+  findings.add('ok', 'a server-side dry run of the write passes');
 }
 
-/** Shows actual against wanted sizes, and returns the changes that would bring them together. */
-function compare(
-  what: string,
+/** Nothing is to be written today, but admission should be asked whether it will let a later write through. */
+async function tryEmptyWrite(
   target: Target,
-  counts: Counts,
-  actual: Resources,
+  access: TargetAccess,
+  { stored, resources }: WorkloadView,
   findings: Findings,
-): Change[] {
-  const decision = decide(target, counts, actual, NO_HISTORY);
-  const changes = decision.kind === 'resize' ? decision.changes : [];
-  findings.add(
-    changes.length > 0 ? 'note' : 'ok',
-    `${what} ${changes.length > 0 ? 'would be resized' : 'is within tolerance'}:`,
-  );
-  for (const slot of estimate(target, counts, actual)) {
-    const [has, wants] = [actual.get(slotKey(slot)), slot.wanted].map((value) =>
-      formatValue(value, slot.resource),
-    );
-    findings.lines.push(
-      `          ${slotKey(slot)}: actual ${has}, wanted ${wants}${slot.cappedBy ? ` (held by its ${slot.cappedBy})` : ''}`,
-    );
+) {
+  const nothing = { changes: [], reason: '', resources, fingerprint: '' };
+  const actions: Action[] = [];
+  if (target.resizeMode !== 'recreate') {
+    const pod = (await access.lookUp({ needs: 'pods' })).pods?.pods.find(({ phase }) => phase === 'running');
+    if (pod) actions.push({ ...nothing, kind: 'resize-pod', pod, restarts: false });
+    else findings.add('note', 'it has no running pod to try a resize on');
   }
-  return changes;
+  if (target.resizeMode !== 'in-place')
+    actions.push({ ...nothing, kind: 'write-template', stored, policyFingerprint: '' });
+
+  for (const action of actions) {
+    const answer = await access.apply(action);
+    const mayFallBack = action.kind === 'resize-pod' && target.resizeMode === 'in-place-or-recreate';
+    if (answer.kind === 'done') describeHappening(action, findings);
+    else
+      findings.add(mayFallBack ? 'warn' : 'FAIL', `a dry run of the write fails: ${answer.failure.message}`);
+  }
 }

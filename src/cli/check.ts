@@ -1,13 +1,13 @@
+import { Census } from '../census/census.ts';
 import type { Flags } from '../config/flags.ts';
 import type { Api } from '../kube/api.ts';
+import { type ApiCall, describeCall } from '../kube/calls.ts';
 import { isAllowed, readServerVersion, readUsername } from '../kube/introspection.ts';
-import { describeRight, type Right } from '../kube/rights.ts';
-import { Census } from '../loop/census.ts';
-import { messageOf } from '../transport/failure.ts';
+import { messageOf } from '../util/errors.ts';
 import { checkTarget } from './check-target.ts';
 import { connect } from './connect.ts';
 import { Findings } from './findings.ts';
-import { type Need, needsOf } from './needs.ts';
+import { type Permission, permissionsFor } from './permissions.ts';
 import { rbacYaml } from './rbac-yaml.ts';
 
 /** Says whether the nanny would work with these flags. Its only writes are dry runs and reviews. */
@@ -43,22 +43,26 @@ export async function check(flags: Flags, version: string): Promise<{ report: st
 
   findings.section('Rights');
   const missing =
-    (await findings.attempt(checkRights(api, needsOf(flags, namespace, policy), findings))) ?? [];
+    (await findings.attempt(checkRights(api, permissionsFor(flags, namespace, policy), findings))) ?? [];
 
   if (policy) {
-    const conditions = {
-      raise: (_key: string, _level: string, message: string) => findings.add('warn', message),
+    const log = {
+      raise(_key: string, _level: string, message: string) {
+        findings.add('warn', message);
+        return true;
+      },
       resolve() {},
     };
+    const shared = { api, watchPolicy: undefined };
     const census = new Census({
-      api,
-      conditions,
-      watchPolicy: undefined,
+      ...shared,
+      log,
       countFromGauges: flags['use-metrics'],
+      pollPeriodMs: Number.POSITIVE_INFINITY,
     });
     census.adopt(policy);
-    const readCounts = census.beginRound();
-    for (const target of policy.targets) await checkTarget(api, target, readCounts, findings);
+    for (const target of policy.targets)
+      await checkTarget({ ...shared, census, ownPod: flags.pod, dryRun: false }, target, findings);
   }
 
   findings.section(findings.works ? 'The nanny would work.' : 'The nanny would not work.');
@@ -72,15 +76,15 @@ export async function check(flags: Flags, version: string): Promise<{ report: st
 }
 
 /** Returns the required rights that are missing. */
-async function checkRights(api: Api, needs: Need[], findings: Findings): Promise<Right[]> {
-  const missing: Right[] = [];
-  for (const { rights, purpose, required } of needs) {
-    const allowed = await Promise.all(rights.map((right) => isAllowed(api, right)));
-    const granted = rights.find((_, index) => allowed[index]);
-    const what = `${describeRight(granted ?? rights[0])} (${required ? 'needed' : 'optional'}, ${purpose})`;
+async function checkRights(api: Api, permissions: Permission[], findings: Findings): Promise<ApiCall[]> {
+  const missing: ApiCall[] = [];
+  for (const { calls, purpose, required } of permissions) {
+    const allowed = await Promise.all(calls.map((call) => isAllowed(api, call)));
+    const granted = calls.find((_, index) => allowed[index]);
+    const what = `${describeCall(granted ?? calls[0])} (${required ? 'needed' : 'optional'}, ${purpose})`;
     if (granted) findings.add('ok', `may ${what}`);
     else findings.add(required ? 'FAIL' : 'note', `may not ${what}`);
-    if (!granted && required) missing.push(rights[0]);
+    if (!granted && required) missing.push(calls[0]);
   }
   return missing;
 }

@@ -1,8 +1,8 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { ConfigError } from '../config/problems.ts';
-import { printable } from '../observe/log.ts';
 import { CredentialsError } from '../transport/failure.ts';
-import { unlessAborted } from '../transport/wait.ts';
+import { printable } from '../util/text.ts';
+import { unlessAborted } from '../util/wait.ts';
 import { parseCommandLine } from './command-line.ts';
 import { run } from './run.ts';
 
@@ -17,7 +17,7 @@ export async function execute(argv: readonly string[], stopping: AbortSignal): P
     if (command === 'plan') {
       // It only computes, so a handler would never get to run.
       process.removeAllListeners('SIGINT').removeAllListeners('SIGTERM');
-      return print(await (await import('./plan.ts')).plan(flags));
+      return print(await (await import('./plan-command.ts')).planCommand(flags));
     }
     if (command === 'run') return await run(flags, version, stopping);
     const { report, works } = await unlessAborted(

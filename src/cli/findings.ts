@@ -1,5 +1,5 @@
-import { printable } from '../observe/log.ts';
-import { messageOf } from '../transport/failure.ts';
+import { messageOf } from '../util/errors.ts';
+import { printable } from '../util/text.ts';
 
 /** The lines that `check` prints. One `fail` means that the nanny could not work. */
 export class Findings {
@@ -13,6 +13,11 @@ export class Findings {
   add(verdict: 'ok' | 'note' | 'warn' | 'FAIL', text: string): void {
     if (verdict === 'FAIL') this.works = false;
     this.lines.push(`  ${verdict.padEnd(4)}  ${printable(text)}`);
+  }
+
+  /** A line that belongs to the finding before it. */
+  detail(text: string): void {
+    this.lines.push(`          ${printable(text)}`);
   }
 
   /** The result of the work, or `undefined` and a line that says why there is none. */

@@ -1,10 +1,10 @@
 import type { Flags } from '../config/flags.ts';
-import type { Context } from '../loop/context.ts';
-import { healthRoutes, metricsRoutes, serve } from '../observe/server.ts';
-import { messageOf } from '../transport/failure.ts';
+import type { Outlets } from '../report/outlets.ts';
+import { healthRoutes, metricsRoutes, serve } from '../report/server.ts';
+import { messageOf } from '../util/errors.ts';
 
 /** Opens the ports that the flags ask for. False if one that was named by a flag cannot be bound. */
-export async function listen(flags: Flags, { health, metrics, log }: Context): Promise<boolean> {
+export async function listen(flags: Flags, { health, metrics, log }: Outlets): Promise<boolean> {
   const probes = {
     flag: 'healthcheck-address',
     address: flags['healthcheck-address'],

@@ -1,17 +1,17 @@
 import { crc32 } from 'node:zlib';
 import { dump } from 'js-yaml';
-import { namespaceOf, type Right, ruleFor } from '../kube/rights.ts';
+import { type ApiCall, namespaceOf, ruleFor } from '../kube/calls.ts';
 
 const GROUP = 'rbac.authorization.k8s.io';
 
-/** Roles and bindings that grant exactly these rights to a user. */
-export function rbacYaml(rights: Right[], username: string): string {
+/** Roles and bindings that allow a user exactly these calls. */
+export function rbacYaml(calls: ApiCall[], username: string): string {
   const [, accountNamespace, account] = /^system:serviceaccount:([^:]+):(.+)$/.exec(username) ?? [];
   const subject = account
     ? { kind: 'ServiceAccount', name: account, namespace: accountNamespace }
     : { kind: 'User', apiGroup: GROUP, name: username };
 
-  const documents = [...Map.groupBy(rights, namespaceOf)].flatMap(([namespace, own]) => {
+  const documents = [...Map.groupBy(calls, namespaceOf)].flatMap(([namespace, own]) => {
     const kind = namespace ? 'Role' : 'ClusterRole';
     const alike = Map.groupBy(own.map(ruleFor), (rule) => JSON.stringify({ ...rule, verbs: [] }));
     const rules = [...alike.values()].map((group) => ({

@@ -1,16 +1,15 @@
 import { isatty } from 'node:tty';
+import { Census } from '../census/census.ts';
 import type { Flags } from '../config/flags.ts';
 import type { WatchPolicy } from '../kube/mirror.ts';
-import { outageDelayMs } from '../loop/backoff.ts';
-import type { Context } from '../loop/context.ts';
 import { Election, unopposed } from '../loop/leadership.ts';
-import { Nanny } from '../loop/nanny.ts';
-import { Conditions } from '../observe/conditions.ts';
-import { observeConnections } from '../observe/connections.ts';
-import { Health } from '../observe/health.ts';
-import { createLog, formatDuration } from '../observe/log.ts';
-import { createMetrics } from '../observe/metrics.ts';
-import { unlessAborted } from '../transport/wait.ts';
+import { Scheduler } from '../loop/scheduler.ts';
+import { observeConnections } from '../report/connections.ts';
+import { createLog } from '../report/log.ts';
+import { createOutlets, type Outlets } from '../report/outlets.ts';
+import { outageDelayMs } from '../util/backoff.ts';
+import { formatDuration } from '../util/text.ts';
+import { unlessAborted } from '../util/wait.ts';
 import { connect } from './connect.ts';
 import { listen } from './listen.ts';
 
@@ -20,63 +19,51 @@ export async function run(flags: Flags, version: string, stopping: AbortSignal):
     format: flags['log-format'] ?? (isatty(1) ? 'text' : 'json'),
     debug: flags.v >= 4,
   });
-  const conditions = new Conditions(log);
-  const metrics = createMetrics(version);
-  const { api, namespace, server, source } = await connect(
-    flags,
-    version,
-    observeConnections(log, conditions, metrics),
-  );
-
   const pollPeriodMs = 1000 * (flags['poll-period-seconds'] ?? 0) || flags['poll-period'];
-  const watchPolicy: WatchPolicy = {
-    silenceMs: flags['watch-timeout'],
-    // A healthy server sends a bookmark about every minute.
-    relistAfterMs: Math.max(flags['watch-timeout'], 4 * 60_000) + 60_000,
-    // A tally is then never much older than a poll would be.
-    pingAfterMs: Math.min(Math.max(pollPeriodMs, 1000), 30_000),
-    retryDelayMs: (failures, error) => outageDelayMs(failures, error, pollPeriodMs),
-    onForbidden: ({ message }) =>
-      conditions.notice(message, 'warn', `listing on every poll, which costs more: ${message}`),
-  };
-  const context: Context = {
+  const outlets = createOutlets(log, version, { pollPeriodMs, requestTimeoutMs: flags['request-timeout'] });
+  const { api, namespace, server, source } = await connect(flags, version, observeConnections(outlets));
+
+  const watchPolicy = flags.once ? undefined : watchPolicyOf(flags, pollPeriodMs, outlets);
+  const census = new Census({
     api,
-    log,
-    conditions,
-    metrics,
-    health: new Health({ pollPeriodMs, requestTimeoutMs: flags['request-timeout'] }),
-    pollPeriodMs,
-    watchPolicy: flags.once ? undefined : watchPolicy,
+    watchPolicy,
+    log: outlets.quietLog,
     countFromGauges: flags['use-metrics'],
-    dryRun: flags['dry-run'],
-    knownPod: flags.pod,
-  };
+    pollPeriodMs,
+  });
+  const context = { api, census, watchPolicy, ownPod: flags.pod, dryRun: flags['dry-run'] };
   // A dry run writes no Lease either: it must not keep the real nanny from leading.
   const election =
     flags['leader-election-enable'] && !flags['dry-run']
-      ? new Election(context, {
-          namespace,
+      ? new Election(api, outlets, {
+          lease: { namespace, name: flags['leader-election-lease-name'] },
           leaseDurationMs: flags['leader-election-lease-duration'],
           renewDeadlineMs: flags['leader-election-renew-deadline'],
           retryPeriodMs: flags['leader-election-retry-period'],
         })
       : undefined;
-  const nanny = new Nanny(context, source, election ?? unopposed(stopping));
-  metrics.pollPeriod.set(pollPeriodMs / 1000);
-  metrics.leader.set(Number(!election));
+  const leadership = election ?? unopposed(stopping);
+  const scheduler = new Scheduler({ context, outlets, source, leadership, pollPeriodMs });
+  outlets.metrics.pollPeriod.set(pollPeriodMs / 1000);
+  outlets.metrics.leader.set(Number(!election));
 
-  const work = async () => {
-    if (flags.once) return !(await election?.campaign()) && nanny.runOnce();
-    if (!(await listen(flags, context))) return false;
+  const pollOnce = async () => {
+    const role = (await election?.settle(stopping)) ?? 'leader';
+    if (role !== 'leader') return role === 'standby';
+    void election?.run(stopping);
+    return scheduler.runOnce();
+  };
+  const pollForEver = async () => {
+    if (!(await listen(flags, outlets))) return false;
     log.info(
       { version, server },
       `pod-nanny ${version} is polling ${server} every ${formatDuration(pollPeriodMs)}`,
     );
     void election?.run(stopping);
-    return nanny.run();
+    return scheduler.run();
   };
   try {
-    return (await unlessAborted(work(), stopping)) ? 0 : 1;
+    return (await unlessAborted(flags.once ? pollOnce() : pollForEver(), stopping)) ? 0 : 1;
   } catch (error) {
     if (!stopping.aborted) throw error;
     log.info('stopping');
@@ -84,4 +71,17 @@ export async function run(flags: Flags, version: string, stopping: AbortSignal):
   } finally {
     await election?.resign();
   }
+}
+
+function watchPolicyOf(flags: Flags, pollPeriodMs: number, { quietLog }: Outlets): WatchPolicy {
+  return {
+    silenceMs: flags['watch-timeout'],
+    // A healthy server sends a bookmark about every minute.
+    relistAfterMs: Math.max(flags['watch-timeout'], 4 * 60_000) + 60_000,
+    // A tally is then never much older than a poll would be.
+    pingAfterMs: Math.min(Math.max(pollPeriodMs, 1000), 30_000),
+    retryDelayMs: (failures, failure) => outageDelayMs(failures, failure, pollPeriodMs, Math.random()),
+    onForbidden: ({ message }) =>
+      quietLog.notice(message, 'warn', `listing on every poll, which costs more: ${message}`),
+  };
 }

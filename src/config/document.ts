@@ -1,5 +1,5 @@
 import { FAILSAFE_SCHEMA, loadAll, mergeTag, nullCoreTag, YAMLException } from 'js-yaml';
-import { messageOf } from '../transport/failure.ts';
+import { messageOf } from '../util/errors.ts';
 import { ConfigError } from './problems.ts';
 
 const MAX_DEPTH = 20;

@@ -99,7 +99,12 @@ export const FLAG_GROUPS = {
     ),
     once: toggle('Poll once, open no ports, and exit with 0, or 1 if the poll failed'),
     'dry-run': toggle('Decide and log, but change nothing'),
-    'leader-election-enable': toggle('Act only while holding the Lease addon-resizer in the namespace'),
+    'leader-election-enable': toggle('Act only while holding a Lease in the namespace'),
+    'leader-election-lease-name': defaulted(
+      objectName,
+      'addon-resizer',
+      'The Lease. Give each install in a namespace its own',
+    ),
     'leader-election-lease-duration': defaulted(
       timeout,
       '15s',

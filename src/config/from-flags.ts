@@ -39,7 +39,7 @@ export function singleTargetPolicy(flags: Flags, namespace: string, rules: Rule[
     ...(flags.target ?? { kind: 'Deployment', name: flags.deployment ?? 'example' }),
     namespace,
   } as const;
-  const target: Target = { workload, rules, ...settings };
+  const target: Target = { workload, nodes, rules, ...settings };
   // cpvpa tolerates no difference at all, where a threshold of 0 tolerates less than one percent.
   if (speaksCpvpa(flags) && settings.estimator.kind === 'linear' && !flags.given.has('threshold')) {
     target.estimator = { kind: 'exact' };

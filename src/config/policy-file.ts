@@ -87,7 +87,12 @@ export function readPolicyFile(document: unknown, defaultNamespace: string, warn
           problems.push(`${path}.containers.${name}${place}: ${problem}`),
         ),
       );
-      return { workload: ref, rules, ...resolveSettings(settings, (warning) => warn(`${path}: ${warning}`)) };
+      return {
+        workload: ref,
+        nodes,
+        rules,
+        ...resolveSettings(settings, (warning) => warn(`${path}: ${warning}`)),
+      };
     },
   );
 

@@ -1,5 +1,5 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
-import { codeOf } from '../transport/failure.ts';
+import { codeOf } from '../util/errors.ts';
 import { ConfigError } from './problems.ts';
 
 /** A ConfigMap holds no more. */

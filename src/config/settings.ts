@@ -50,7 +50,7 @@ export const SETTINGS = {
   resizeMode: {
     type: oneOf(RESIZE_MODES),
     default: 'recreate',
-    help: 'Write the pod template, resize running pods, or try the second and then the first',
+    help: 'recreate writes the pod template, in-place resizes the running pods, and in-place-or-recreate writes the template only where a pod cannot be resized',
   },
   resizeGracePeriod: {
     type: duration,
@@ -63,7 +63,10 @@ type Values = { [Key in keyof typeof SETTINGS]: ReturnType<(typeof SETTINGS)[Key
 /** Only what the user wrote. */
 export type GivenSettings = { [Key in keyof Values]?: Values[Key] | undefined };
 
-export function resolveSettings(given: GivenSettings, warn: Warn): Omit<Target, 'workload' | 'rules'> {
+export function resolveSettings(
+  given: GivenSettings,
+  warn: Warn,
+): Omit<Target, 'workload' | 'nodes' | 'rules'> {
   const value = <Key extends keyof Values>(key: Key) =>
     (given[key] ?? SETTINGS[key].type.parse(SETTINGS[key].default)) as Values[Key];
 

@@ -2,8 +2,8 @@ import type { V1Status } from '@kubernetes/client-node';
 import type { Agent, Request } from '../transport/agent.ts';
 import { type BodyReader, badBody, jsonReader } from '../transport/body.ts';
 import { StatusError } from '../transport/failure.ts';
+import type { ApiCall, ResourceCall } from './calls.ts';
 import { ApiError } from './errors.ts';
-import type { ResourceRight, Right } from './rights.ts';
 
 export const FIELD_MANAGER = 'pod-nanny';
 
@@ -26,7 +26,7 @@ const METHODS = {
   patch: 'PATCH',
 } as const;
 
-/** Turns a right into the request that uses it, and a refusal into an `ApiError`. */
+/** Sends an `ApiCall` as an HTTP request, and turns a refusal into an `ApiError`. */
 export class Api {
   readonly #agent: Agent;
 
@@ -35,10 +35,10 @@ export class Api {
   }
 
   /** An object or list, which must be of the kind that was asked for. */
-  object<T>(right: ResourceRight, options: CallOptions = {}): Promise<T> {
-    const suffix = right.verb === 'list' ? 'List' : '';
-    const kinds = [right.type.kind + suffix, `PartialObjectMetadata${suffix}`];
-    return this.read(right, options, () =>
+  object<T>(call: ResourceCall, options: CallOptions = {}): Promise<T> {
+    const suffix = call.verb === 'list' ? 'List' : '';
+    const kinds = [call.type.kind + suffix, `PartialObjectMetadata${suffix}`];
+    return this.read(call, options, () =>
       jsonReader((value) => {
         const { kind = '', metadata } = (value ?? {}) as { kind?: string; metadata?: object };
         if (!kinds.includes(kind) || !metadata) throw badBody(`is not a ${kinds[0]}`);
@@ -47,20 +47,20 @@ export class Api {
     );
   }
 
-  read<T>(right: Right, options: CallOptions, openReader: () => BodyReader<T>): Promise<T> {
-    return this.#agent.request(toRequest(right, options, openReader)).catch(explain(right));
+  read<T>(call: ApiCall, options: CallOptions, openReader: () => BodyReader<T>): Promise<T> {
+    return this.#agent.request(toRequest(call, options, openReader)).catch(explain(call));
   }
 
   stream<T>(
-    right: ResourceRight,
+    call: ResourceCall,
     options: CallOptions & Parameters<Agent['stream']>[1],
     openReader: () => BodyReader<T>,
   ): Promise<T> {
-    return this.#agent.stream(toRequest(right, options, openReader), options).catch(explain(right));
+    return this.#agent.stream(toRequest(call, options, openReader), options).catch(explain(call));
   }
 }
 
-function toRequest<T>(right: Right, options: CallOptions, openReader: () => BodyReader<T>): Request<T> {
+function toRequest<T>(call: ApiCall, options: CallOptions, openReader: () => BodyReader<T>): Request<T> {
   const { body, metadataOnly, dryRun, signal } = options;
   const query = Object.entries({
     ...options.query,
@@ -69,15 +69,15 @@ function toRequest<T>(right: Right, options: CallOptions, openReader: () => Body
   })
     .flatMap(([name, value]) => (value ? [`${name}=${encodeURIComponent(value)}`] : []))
     .join('&');
-  const partial = `application/json;as=PartialObjectMetadata${right.verb === 'list' ? 'List' : ''};g=meta.k8s.io;v=v1`;
+  const partial = `application/json;as=PartialObjectMetadata${call.verb === 'list' ? 'List' : ''};g=meta.k8s.io;v=v1`;
   const headers: Record<string, string> = {
-    accept: 'url' in right ? '*/*' : metadataOnly ? `${partial},application/json` : 'application/json',
+    accept: 'url' in call ? '*/*' : metadataOnly ? `${partial},application/json` : 'application/json',
   };
   if (body)
-    headers['content-type'] = `application/${right.verb === 'patch' ? 'strategic-merge-patch+' : ''}json`;
+    headers['content-type'] = `application/${call.verb === 'patch' ? 'strategic-merge-patch+' : ''}json`;
   return {
-    method: METHODS[right.verb],
-    path: pathOf(right) + (query && `?${query}`),
+    method: METHODS[call.verb],
+    path: pathOf(call) + (query && `?${query}`),
     headers,
     body: body && JSON.stringify(body),
     readOnly: dryRun,
@@ -86,17 +86,17 @@ function toRequest<T>(right: Right, options: CallOptions, openReader: () => Body
   };
 }
 
-function pathOf(right: Right): string {
-  if ('url' in right) return right.url;
-  const { type, namespace, name, subresource } = right;
+function pathOf(call: ApiCall): string {
+  if ('url' in call) return call.url;
+  const { type, namespace, name, subresource } = call;
   const segments = [namespace && 'namespaces', namespace, type.plural, name, subresource];
   const root = type.group ? `/apis/${type.group}/v1` : '/api/v1';
   return root + segments.map((segment) => (segment ? `/${encodeURIComponent(segment)}` : '')).join('');
 }
 
-const explain = (right: Right) => (error: unknown) => {
+const explain = (call: ApiCall) => (error: unknown) => {
   throw error instanceof StatusError
-    ? new ApiError(right, error.status, statusIn(error.body), error.retryAfterMs)
+    ? new ApiError(call, error.status, statusIn(error.body), error.retryAfterMs)
     : error;
 };
 

@@ -3,9 +3,9 @@ import type { NodeFilter } from '../sizing/policy.ts';
 import { MILLI, parseQuantity } from '../sizing/quantity.ts';
 import { lineReader } from '../transport/body.ts';
 import type { Api } from './api.ts';
+import { type ApiCall, NODES, PODS } from './calls.ts';
 import { UnknownCountError } from './errors.ts';
 import type { Collection } from './list.ts';
-import { NODES, PODS, type Right } from './rights.ts';
 import type { Digest } from './tally.ts';
 
 /** What to list and watch, and the one number to keep of each object. */
@@ -50,7 +50,7 @@ export function surveyPods({ containers }: { containers: boolean }): Survey<V1Po
   };
 }
 
-export const READ_METRICS: Right = { verb: 'get', url: '/metrics' };
+export const READ_METRICS: ApiCall = { verb: 'get', url: '/metrics' };
 
 /** From 1.34, before 1.37 and before 1.22. The server sorts them so, and the first with a count wins. */
 const GAUGES = [

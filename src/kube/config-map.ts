@@ -1,9 +1,9 @@
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import type { Api } from './api.ts';
+import { CONFIG_MAPS, type ResourceCall } from './calls.ts';
 import { undefinedIfAbsent } from './errors.ts';
-import { CONFIG_MAPS, type ResourceRight } from './rights.ts';
 
-export const configMapRight = (namespace: string, name: string): ResourceRight => ({
+export const configMapCall = (namespace: string, name: string): ResourceCall => ({
   verb: 'get',
   type: CONFIG_MAPS,
   namespace,
@@ -17,6 +17,6 @@ export async function readConfigMapKey(
   name: string,
   key: string,
 ): Promise<string | undefined> {
-  const configMap = await api.object<V1ConfigMap>(configMapRight(namespace, name)).catch(undefinedIfAbsent);
+  const configMap = await api.object<V1ConfigMap>(configMapCall(namespace, name)).catch(undefinedIfAbsent);
   return configMap?.data?.[key];
 }

@@ -4,11 +4,14 @@ import type {
   V1PodSpec,
   V1ResourceRequirements,
 } from '@kubernetes/client-node';
+import type { Writer } from '../planner/observation.ts';
 import { formatQuantity, parseQuantity, type Quantity } from '../sizing/quantity.ts';
 import { type Change, type Resources, type Slot, slotKey } from '../sizing/resources.ts';
+import { timeOf } from '../util/time.ts';
+import { FIELD_MANAGER } from './api.ts';
 
 export type ContainerList = 'containers' | 'initContainers';
-/** Which list of the pod spec each container is in, by name. */
+/** Which list of the pod spec each container is in, by name and in the spec's order. */
 export type ContainerIndex = ReadonlyMap<string, ContainerList>;
 
 const LISTS = ['containers', 'initContainers'] as const;
@@ -34,8 +37,10 @@ export function resourcesOf(containers: { name: string; resources?: V1ResourceRe
 
 /** A strategic merge patch of a pod spec: containers are matched by name, and null removes a value. */
 export function specPatch(index: ContainerIndex, changes: readonly Change[]): object {
-  const patch: Partial<Record<ContainerList, object[]>> = {};
-  for (const [name, own] of Map.groupBy(changes, (change) => change.container)) {
+  const patch: Record<string, object[]> = {};
+  for (const [name, list] of index) {
+    const own = changes.filter((change) => change.container === name);
+    if (own.length === 0) continue;
     const resources: Record<string, Record<string, string | null>> = {};
     for (const { field, resource, to } of own) {
       resources[field] = {
@@ -43,7 +48,10 @@ export function specPatch(index: ContainerIndex, changes: readonly Change[]): ob
         [resource]: to === undefined ? null : formatQuantity(to, resource),
       };
     }
-    const list = index.get(name) ?? 'containers';
+    // Without the whole order, the server would move the containers that the patch names.
+    patch[`$setElementOrder/${list}`] ??= [...index].flatMap(([other, its]) =>
+      its === list ? [{ name: other }] : [],
+    );
     patch[list] = [...(patch[list] ?? []), { name, resources }];
   }
   return patch;
@@ -64,14 +72,6 @@ export function editedSpec(spec: V1PodSpec | undefined, changes: readonly Change
   return { ...spec, containers: spec?.containers.map(edit), initContainers: spec?.initContainers?.map(edit) };
 }
 
-/** A field manager, and when it last changed anything in the object. */
-export interface Writer {
-  manager: string;
-  at: number;
-  /** Whether it owns any of the values that were asked about. */
-  ownsResources: boolean;
-}
-
 type FieldSet = { [field: string]: FieldSet | undefined };
 
 /** Who has written this workload or pod, the latest first. */
@@ -89,7 +89,7 @@ export function writersOf(entries: V1ManagedFieldsEntry[] | undefined, slots: re
             ],
         ),
       );
-      return { manager, at: Date.parse(String(time)) || 0, ownsResources };
+      return { manager, isNanny: manager === FIELD_MANAGER, at: timeOf(time), ownsResources };
     })
     .sort((a, b) => b.at - a.at);
 }

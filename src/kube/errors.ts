@@ -1,5 +1,5 @@
 import type { V1Status } from '@kubernetes/client-node';
-import { describeRight, type Right, remedyFor } from './rights.ts';
+import { type ApiCall, describeCall, remedyFor } from './calls.ts';
 
 const MAX_MESSAGE_LENGTH = 600;
 const RBAC_DENIAL = /User ".*" cannot \w+ (resource|path) /;
@@ -8,22 +8,25 @@ const RBAC_DENIAL = /User ".*" cannot \w+ (resource|path) /;
 export class ApiError extends Error {
   override readonly name = 'ApiError';
   readonly code: number;
+  /** The message without the call, so that it is the same for all calls that fail alike. */
+  readonly explanation: string;
   readonly retryAfterMs: number | undefined;
   /** A 403 from the authorizer, as opposed to one from admission. */
   readonly forbidden: boolean;
   /** The API server itself says that there is no such object; a proxy's 404 proves nothing. */
   readonly absent: boolean;
 
-  constructor(right: Right, code: number, status: V1Status | undefined, retryAfterMs?: number) {
+  constructor(call: ApiCall, code: number, status: V1Status | undefined, retryAfterMs?: number) {
     const said = status?.message?.slice(0, MAX_MESSAGE_LENGTH) ?? 'the answer is not from an API server';
     const forbidden = code === 403 && RBAC_DENIAL.test(said);
     const explanation = forbidden
-      ? `RBAC forbids it to ${/User (".*?")/.exec(said)?.[1]}; ${remedyFor(right)}`
+      ? `RBAC forbids it to ${/User (".*?")/.exec(said)?.[1]}; ${remedyFor(call)}`
       : code === 401
         ? 'the server rejected the credentials (401); renew the token or certificate'
         : `${said} (${code})`;
-    super(`cannot ${describeRight(right)}: ${explanation}`);
+    super(`cannot ${describeCall(call)}: ${explanation}`);
     this.code = code;
+    this.explanation = explanation;
     this.retryAfterMs = retryAfterMs;
     this.forbidden = forbidden;
     this.absent = status?.reason === 'NotFound' && status.details?.name !== undefined;

@@ -1,6 +1,6 @@
+import type { WorkloadRef } from '../sizing/resources.ts';
 import { type Api, FIELD_MANAGER } from './api.ts';
-import { EVENTS } from './rights.ts';
-import type { Workload } from './workload.ts';
+import { EVENTS } from './calls.ts';
 
 export interface WorkloadEvent {
   type: 'Normal' | 'Warning';
@@ -10,14 +10,19 @@ export interface WorkloadEvent {
 
 const MAX_MESSAGE_LENGTH = 1024;
 
-export async function createEvent(api: Api, { ref, object }: Workload, event: WorkloadEvent): Promise<void> {
+export async function createEvent(
+  api: Api,
+  ref: WorkloadRef,
+  uid: string,
+  event: WorkloadEvent,
+): Promise<void> {
   const now = new Date().toISOString();
   const body = {
     ...event,
     message: event.message.slice(0, MAX_MESSAGE_LENGTH),
     // A generated name may not follow a dot or a dash with another.
     metadata: { generateName: `${ref.name.slice(0, 50).replace(/[.-]+$/, '')}-` },
-    involvedObject: { apiVersion: 'apps/v1', ...ref, uid: object.metadata?.uid },
+    involvedObject: { apiVersion: 'apps/v1', ...ref, uid },
     source: { component: FIELD_MANAGER },
     reportingComponent: FIELD_MANAGER,
     firstTimestamp: now,

@@ -6,7 +6,7 @@ import type {
 } from '@kubernetes/client-node';
 import { badBody, jsonReader } from '../transport/body.ts';
 import type { Api } from './api.ts';
-import type { Right } from './rights.ts';
+import type { ApiCall } from './calls.ts';
 
 const review = <T>(api: Api, group: string, kind: string, spec?: object) =>
   api.object<T>(
@@ -17,16 +17,16 @@ const review = <T>(api: Api, group: string, kind: string, spec?: object) =>
 const readJson = <T>(api: Api, url: string) =>
   api.read({ verb: 'get', url }, {}, () => jsonReader((value) => value as T | null));
 
-export async function isAllowed(api: Api, right: Right): Promise<boolean> {
+export async function isAllowed(api: Api, call: ApiCall): Promise<boolean> {
   const spec =
-    'url' in right
-      ? { nonResourceAttributes: { verb: right.verb, path: right.url } }
+    'url' in call
+      ? { nonResourceAttributes: { verb: call.verb, path: call.url } }
       : {
           resourceAttributes: {
-            ...right,
+            ...call,
             type: undefined,
-            group: right.type.group,
-            resource: right.type.plural,
+            group: call.type.group,
+            resource: call.type.plural,
           },
         };
   const answer = await review<V1SelfSubjectAccessReview>(

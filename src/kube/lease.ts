@@ -1,7 +1,7 @@
 import type { V1ObjectMeta } from '@kubernetes/client-node';
 import type { Api } from './api.ts';
+import { LEASES, type ResourceCall } from './calls.ts';
 import { undefinedIfAbsent } from './errors.ts';
-import { LEASES, type ResourceRight } from './rights.ts';
 
 export interface Lease {
   metadata: V1ObjectMeta;
@@ -14,29 +14,34 @@ export interface Lease {
   };
 }
 
-/** The Go tool's Lease, so that the two exclude each other during a migration. */
-const LEASE_NAME = 'addon-resizer';
+export interface LeaseRef {
+  namespace: string;
+  name: string;
+}
 
-export const leaseRight = (verb: 'get' | 'create' | 'update', namespace: string): ResourceRight => ({
+export const leaseCall = (
+  verb: 'get' | 'create' | 'update',
+  { namespace, name }: LeaseRef,
+): ResourceCall => ({
   verb,
   type: LEASES,
   namespace,
-  name: verb === 'create' ? undefined : LEASE_NAME,
+  name: verb === 'create' ? undefined : name,
 });
 
-export const readLease = (api: Api, namespace: string, signal: AbortSignal): Promise<Lease | undefined> =>
-  api.object<Lease>(leaseRight('get', namespace), { signal }).catch(undefinedIfAbsent);
+export const readLease = (api: Api, ref: LeaseRef, signal: AbortSignal): Promise<Lease | undefined> =>
+  api.object<Lease>(leaseCall('get', ref), { signal }).catch(undefinedIfAbsent);
 
 /** Creates the Lease, or replaces the version that was read. A rival who was faster means a 409. */
 export function writeLease(
   api: Api,
-  namespace: string,
+  ref: LeaseRef,
   read: Lease | undefined,
   spec: Lease['spec'],
   signal: AbortSignal,
 ): Promise<Lease> {
-  const body = { metadata: { name: LEASE_NAME }, ...read, spec: { ...read?.spec, ...spec } };
-  return api.object(leaseRight(read ? 'update' : 'create', namespace), { body, signal });
+  const body = { metadata: { name: ref.name }, ...read, spec: { ...read?.spec, ...spec } };
+  return api.object(leaseCall(read ? 'update' : 'create', ref), { body, signal });
 }
 
 /** Leases take exactly six decimals. */

@@ -1,7 +1,7 @@
 import type { V1ListMeta, V1ObjectMeta } from '@kubernetes/client-node';
 import { badBody } from '../transport/body.ts';
 import type { Api } from './api.ts';
-import type { ResourceType } from './rights.ts';
+import type { ResourceType } from './calls.ts';
 
 export interface KubeObject {
   metadata?: V1ObjectMeta;

@@ -1,14 +1,15 @@
 import type { V1StatefulSetStatus } from '@kubernetes/client-node';
+import type { WorkloadRef } from '../sizing/resources.ts';
 import type { Api } from './api.ts';
+import { workloadType } from './calls.ts';
 import { type KubeObject, listAll } from './list.ts';
-import { controllerOf, podsOf, type RunningPod } from './pods.ts';
-import { workloadType } from './rights.ts';
+import { controllerOf, type PodDigest, podsOf } from './pods.ts';
 import type { Workload } from './workload.ts';
 
 export interface Ownership {
-  owns(pod: RunningPod): boolean;
+  owns(pod: PodDigest): boolean;
   /** Whether the pod was made from an earlier template, and so is due to be replaced. */
-  outdated(pod: RunningPod): boolean;
+  isOutdated(pod: PodDigest): boolean;
 }
 
 const DEPLOYMENT_REVISION = 'deployment.kubernetes.io/revision';
@@ -24,8 +25,8 @@ export async function readOwnership(api: Api, workload: Workload): Promise<Owner
     const revision =
       metadata.annotations?.[DAEMON_SET_REVISION] ?? (status as V1StatefulSetStatus)?.updateRevision;
     return {
-      owns: (pod) => pod.ownerUid === metadata.uid,
-      outdated: (pod) => revision !== undefined && (unobserved || pod.revision !== revision),
+      owns: (pod) => pod.owner?.uid === metadata.uid,
+      isOutdated: (pod) => revision !== undefined && (unobserved || pod.revision !== revision),
     };
   }
 
@@ -40,7 +41,15 @@ export async function readOwnership(api: Api, workload: Workload): Promise<Owner
   });
   const newest = Math.max(...revisions.values());
   return {
-    owns: (pod) => revisions.has(pod.ownerUid),
-    outdated: (pod) => unobserved || revisions.get(pod.ownerUid) !== newest,
+    owns: (pod) => revisions.has(pod.owner?.uid),
+    isOutdated: (pod) => unobserved || revisions.get(pod.owner?.uid) !== newest,
   };
+}
+
+/** Judges by the owner's name, which takes no further right. That is enough for looking at a pod, not for writing. */
+export function seemsOwned({ owner }: PodDigest, { kind, name }: WorkloadRef): boolean {
+  if (!owner) return true;
+  if (kind !== 'Deployment') return owner.kind === kind && owner.name === name;
+  // A ReplicaSet is named after its Deployment and a hash, which has no dash.
+  return owner.kind === 'ReplicaSet' && owner.name.slice(0, owner.name.lastIndexOf('-')) === name;
 }

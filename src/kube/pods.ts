@@ -1,6 +1,9 @@
 import type { V1ContainerStatus, V1OwnerReference, V1Pod } from '@kubernetes/client-node';
+import type { OomKill, PodShape, PodView } from '../planner/observation.ts';
 import { type Change, containersIn, type Resources, type Slot } from '../sizing/resources.ts';
+import { timeOf } from '../util/time.ts';
 import type { Api, CallOptions } from './api.ts';
+import { PODS, type ResourceCall } from './calls.ts';
 import {
   type ContainerIndex,
   containersOf,
@@ -10,35 +13,14 @@ import {
   writersOf,
 } from './containers.ts';
 import type { Collection, KubeObject } from './list.ts';
-import { PODS, type ResourceRight } from './rights.ts';
 import { selectorOf, type Workload } from './workload.ts';
 
-/** What is kept of a running pod in order to resize it. Only the managed containers are described. */
-export interface RunningPod {
-  uid: string;
-  name: string;
-  version: string;
-  createdAt: number;
-  ownerUid: string | undefined;
+/** What the planner sees of a pod, and what it takes to find its owner and to patch it. */
+export interface PodDigest extends PodView {
+  owner: Pick<V1OwnerReference, 'kind' | 'name' | 'uid'> | undefined;
   /** Which template a StatefulSet or DaemonSet made it from. */
   revision: string | undefined;
-  ready: boolean;
-  shape: PodShape;
-  /** The kubelet's word on a resize that it has not finished. */
-  resize: { reason: string; message: string } | undefined;
-  /** The field manager that last set its resources. */
-  writer: string | undefined;
-  oomKills: OomKill[];
-}
-
-/** The part that a workload's pods mostly have in common. */
-export interface PodShape {
-  containers: ContainerIndex;
-  resources: Resources;
-  /** What the kubelet reports to be in force, if it does; one that cannot resize pods does not. */
-  enacted: Resources | undefined;
-  /** `container resource` pairs whose resize restarts the container. */
-  restartsOn: readonly string[];
+  shape: PodShape & { containers: ContainerIndex };
 }
 
 export const podsOf = (workload: Workload): Collection => ({
@@ -50,44 +32,25 @@ export const podsOf = (workload: Workload): Collection => ({
 export const controllerOf = ({ metadata }: KubeObject): V1OwnerReference | undefined =>
   metadata?.ownerReferences?.find((owner) => owner.controller);
 
-const statusesOf = ({ status }: V1Pod): V1ContainerStatus[] => [
-  ...(status?.containerStatuses ?? []),
-  ...(status?.initContainerStatuses ?? []),
-];
+const MAX_SHARED = 32;
+const NO_KILLS: readonly OomKill[] = [];
 
-export interface OomKill {
-  container: string;
-  at: number;
-}
-
-export const oomKillsOf = (pod: V1Pod): OomKill[] =>
-  statusesOf(pod).flatMap(({ name, state, lastState }) =>
-    [state?.terminated, lastState?.terminated].flatMap((ending) =>
-      ending?.reason === 'OOMKilled'
-        ? [{ container: name, at: Date.parse(String(ending.finishedAt)) || 0 }]
-        : [],
-    ),
-  );
-
-const MAX_SHARED_SHAPES = 32;
-
-/** Returns a digest for a `Mirror`. Equal shapes are shared, so 5,000 pods hold a few and not 5,000. */
-export function digestRunningPods(slots: readonly Slot[]): (pod: V1Pod) => RunningPod | undefined {
+/** Returns a digest for a list or a `Mirror`. Equal parts are shared, so 5,000 pods hold a few and not 5,000. */
+export function digestPods(slots: readonly Slot[], ownPod: string | undefined): (pod: V1Pod) => PodDigest {
   const managed = containersIn(slots);
-  const shapes = new Map<string, PodShape>();
+  const shapes = new Map<string, PodDigest['shape']>();
+  const owners = new Map<string, PodDigest['owner']>();
   return (pod) => {
     const { metadata = {}, spec, status } = pod;
-    if (status?.phase !== 'Running' || metadata.deletionTimestamp) return undefined;
-    const statuses = statusesOf(pod).filter(({ name }) => managed.includes(name));
+    const statuses = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])].filter(
+      ({ name }) => managed.includes(name),
+    );
     const containers = containersOf(spec)
       .filter(({ name }) => managed.includes(name))
       .map(({ name, resources, resizePolicy }) => ({ name, resources, resizePolicy }));
     const reported = statuses.flatMap(({ name, resources }) => (resources ? [{ name, resources }] : []));
-
     const index = indexContainers(spec);
-    const key = JSON.stringify([containers, reported, [...index]]);
-    if (shapes.size > MAX_SHARED_SHAPES) shapes.clear();
-    const shape = shapes.get(key) ?? {
+    const shape = shared(shapes, JSON.stringify([containers, reported, [...index]]), () => ({
       containers: index,
       resources: resourcesOf(containers),
       enacted: reported.length === containers.length ? resourcesOf(reported) : undefined,
@@ -96,26 +59,50 @@ export function digestRunningPods(slots: readonly Slot[]): (pod: V1Pod) => Runni
           .filter((policy) => policy.restartPolicy === 'RestartContainer')
           .map((policy) => `${name} ${policy.resourceName}`),
       ),
-    };
-    shapes.set(key, shape);
+      incomplete: containers.length < managed.length,
+    }));
+    const owner = controllerOf(pod);
+    const readiness = status?.conditions?.find(({ type }) => type === 'Ready');
+    const oomKills = statuses.flatMap(oomKillsOf);
 
     return {
       uid: metadata.uid ?? '',
       name: metadata.name ?? '',
       version: metadata.resourceVersion ?? '',
-      createdAt: Date.parse(String(metadata.creationTimestamp)),
-      ownerUid: controllerOf(pod)?.uid,
+      isOwn: metadata.name === ownPod,
+      createdAt: timeOf(metadata.creationTimestamp),
+      owner: owner && shared(owners, owner.uid, () => owner),
       revision: metadata.labels?.['pod-template-generation'] ?? metadata.labels?.['controller-revision-hash'],
-      ready: statuses.every(({ ready }) => ready),
+      phase: phaseOf(pod),
+      ready: statuses.length > 0 && statuses.every(({ ready }) => ready),
+      readyChangedAt: timeOf(readiness?.lastTransitionTime) || Number.POSITIVE_INFINITY,
       shape,
       resize: resizeCondition(pod),
-      writer: writersOf(metadata.managedFields, slots).find((writer) => writer.ownsResources)?.manager,
-      oomKills: oomKillsOf(pod),
+      writer: writersOf(metadata.managedFields, slots).find((writer) => writer.ownsResources),
+      oomKills: oomKills.length > 0 ? oomKills : NO_KILLS,
     };
   };
 }
 
-function resizeCondition({ metadata, status }: V1Pod): RunningPod['resize'] {
+function shared<T>(pool: Map<string, T>, key: string, create: () => T): T {
+  const value = pool.get(key) ?? create();
+  if (pool.size > MAX_SHARED) pool.clear();
+  pool.set(key, value);
+  return value;
+}
+
+function phaseOf({ metadata, status }: V1Pod): PodView['phase'] {
+  if (status?.phase === 'Succeeded' || status?.phase === 'Failed') return 'finished';
+  if (metadata?.deletionTimestamp) return 'terminating';
+  return status?.phase === 'Running' ? 'running' : 'pending';
+}
+
+const oomKillsOf = ({ name, state, lastState }: V1ContainerStatus): OomKill[] =>
+  [state?.terminated, lastState?.terminated].flatMap((ending) =>
+    ending?.reason === 'OOMKilled' ? [{ container: name, at: timeOf(ending.finishedAt) }] : [],
+  );
+
+function resizeCondition({ metadata, status }: V1Pod): PodView['resize'] {
   const current = (status?.conditions ?? []).filter(
     // A condition from an earlier generation answers an earlier resize.
     (condition) =>
@@ -128,7 +115,7 @@ function resizeCondition({ metadata, status }: V1Pod): RunningPod['resize'] {
   return condition && { reason: condition.reason ?? 'InProgress', message: condition.message ?? '' };
 }
 
-export const resizeRight = (namespace: string, name?: string): ResourceRight => ({
+export const resizeCall = (namespace: string, name?: string): ResourceCall => ({
   verb: 'patch',
   type: PODS,
   subresource: 'resize',
@@ -136,14 +123,15 @@ export const resizeRight = (namespace: string, name?: string): ResourceRight => 
   name,
 });
 
-/** Fails with 409 if the pod has changed since it was read. */
+/** Returns the pod's resources as they were stored. Fails with 409 if the pod has changed since it was read. */
 export async function resizePod(
   api: Api,
   namespace: string,
-  pod: RunningPod,
+  pod: PodDigest,
   changes: readonly Change[],
   options: Pick<CallOptions, 'dryRun' | 'signal'>,
-): Promise<void> {
+): Promise<Resources> {
   const body = { metadata: { resourceVersion: pod.version }, spec: specPatch(pod.shape.containers, changes) };
-  await api.object(resizeRight(namespace, pod.name), { ...options, body });
+  const { spec } = await api.object<V1Pod>(resizeCall(namespace, pod.name), { ...options, body });
+  return resourcesOf(containersOf(spec));
 }

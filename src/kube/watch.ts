@@ -34,7 +34,7 @@ export async function watch<T extends KubeObject>(
   options: WatchOptions<T>,
 ): Promise<void> {
   const { type, namespace, labelSelector, fieldSelector, metadataOnly } = collection;
-  const right = { verb: 'watch', type, namespace } as const;
+  const call = { verb: 'watch', type, namespace } as const;
   const timeoutSeconds = Math.round(LIFETIME_SECONDS * (1 + Math.random()));
 
   const ending = new AbortController();
@@ -48,7 +48,7 @@ export async function watch<T extends KubeObject>(
       if (!line) continue;
       const event = parseJson(line) as WatchEvent<T> | { type: 'ERROR'; object: V1Status } | null;
       if (event?.type === 'ERROR')
-        throw new WatchEnded(new ApiError(right, event.object?.code ?? 500, event.object));
+        throw new WatchEnded(new ApiError(call, event.object?.code ?? 500, event.object));
       if (!event?.object?.metadata?.resourceVersion) throw badBody('holds a line that is no watch event');
       silence.refresh();
       options.onEvent(event);
@@ -64,7 +64,7 @@ export async function watch<T extends KubeObject>(
       timeoutSeconds,
     };
     await api.stream(
-      right,
+      call,
       {
         query: { ...query, resourceVersion: options.version },
         metadataOnly,

@@ -1,6 +1,7 @@
 import type { V1DaemonSet, V1Deployment, V1LabelSelector, V1StatefulSet } from '@kubernetes/client-node';
 import type { Change, Resources, WorkloadRef } from '../sizing/resources.ts';
 import type { Api, CallOptions } from './api.ts';
+import { workloadCall } from './calls.ts';
 import {
   type ContainerIndex,
   containersOf,
@@ -10,7 +11,6 @@ import {
   specPatch,
 } from './containers.ts';
 import { isForbidden } from './errors.ts';
-import { workloadRight } from './rights.ts';
 
 type WorkloadObject = V1Deployment | V1StatefulSet | V1DaemonSet;
 
@@ -46,21 +46,15 @@ export class WorkloadClient {
       // cpvpa's role has `patch` and no `get`; an empty dry run returns the object all the same.
       () => this.#call('patch', { body: {}, dryRun: true }),
     );
-    const spec = object.spec?.template.spec;
-    return {
-      ref: this.#ref,
-      containers: indexContainers(spec),
-      resources: resourcesOf(containersOf(spec)),
-      object,
-    };
+    return this.#describe(object);
   }
 
-  /** Fails with 409 if the workload has changed since it was read. */
+  /** Returns the workload as it was stored. Fails with 409 if it has changed since it was read. */
   async write(
     { object, containers }: Workload,
     { changes, annotations, ...options }: WorkloadWrite,
-  ): Promise<void> {
-    await this.#writing.run(
+  ): Promise<Workload> {
+    const stored = await this.#writing.run(
       () => {
         const metadata = { resourceVersion: object.metadata?.resourceVersion, annotations };
         const body = { metadata, spec: { template: { spec: specPatch(containers, changes) } } };
@@ -77,10 +71,21 @@ export class WorkloadClient {
         return this.#call('update', { ...options, body });
       },
     );
+    return this.#describe(stored);
+  }
+
+  #describe(object: WorkloadObject): Workload {
+    const spec = object.spec?.template.spec;
+    return {
+      ref: this.#ref,
+      containers: indexContainers(spec),
+      resources: resourcesOf(containersOf(spec)),
+      object,
+    };
   }
 
   #call(verb: 'get' | 'patch' | 'update', options: CallOptions): Promise<WorkloadObject> {
-    return this.#api.object(workloadRight(verb, this.#ref), options);
+    return this.#api.object(workloadCall(verb, this.#ref), options);
   }
 }
 

@@ -1,4 +1,4 @@
-import { pollDelayMs } from './backoff.ts';
+import { type Failure, pollDelayMs } from '../util/backoff.ts';
 
 /** A retry waits this much longer for those due just after it, so that they share one round and one census. */
 const TOGETHER_MS = 20;
@@ -32,8 +32,13 @@ export class Cadence {
   }
 
   /** Work that fails in one round is given the same `random`, so it is retried in one round too. */
-  failed(error: unknown, random: number): void {
-    const delayMs = pollDelayMs(++this.#failures, error, this.#pollPeriodMs, random);
+  failed(failure: Failure, random: number): void {
+    const delayMs = pollDelayMs(++this.#failures, failure, this.#pollPeriodMs, random);
     this.#retryAt = delayMs === undefined ? undefined : performance.now() + delayMs;
+  }
+
+  /** The work waits for something shared, which has a backoff of its own. Its own count of failures stays. */
+  postponed(delayMs: number): void {
+    this.#retryAt = performance.now() + delayMs;
   }
 }

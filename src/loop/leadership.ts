@@ -1,23 +1,25 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import type { Api } from '../kube/api.ts';
+import { readFailure } from '../kube/classify.ts';
 import { isConflict } from '../kube/errors.ts';
-import { type Lease, microTime, readLease, writeLease } from '../kube/lease.ts';
-import { messageOf } from '../transport/failure.ts';
-import { sleep } from '../transport/wait.ts';
-import { jittered, retryAfterMs } from './backoff.ts';
-import type { Context } from './context.ts';
+import { type Lease, type LeaseRef, microTime, readLease, writeLease } from '../kube/lease.ts';
+import type { Outlets } from '../report/outlets.ts';
+import { type Failure, jittered } from '../util/backoff.ts';
+import { messageOf } from '../util/errors.ts';
+import { sleep } from '../util/wait.ts';
 
 export interface Leadership {
-  /** Aborted unless this nanny may write now; it aborts when that right ends. */
-  mandate(): AbortSignal;
+  /** Aborts once this nanny may no longer write. Asking checks the clock, so ask just before a write. */
+  signal(): AbortSignal;
   onChange(listener: () => void): void;
 }
 
-/** Without an election, the mandate lasts until the nanny is stopped. */
-export const unopposed = (stopping: AbortSignal): Leadership => ({ mandate: () => stopping, onChange() {} });
+/** Without an election, the nanny leads until it is stopped. */
+export const unopposed = (stopping: AbortSignal): Leadership => ({ signal: () => stopping, onChange() {} });
 
 export interface ElectionOptions {
-  namespace: string;
+  lease: LeaseRef;
   leaseDurationMs: number;
   renewDeadlineMs: number;
   retryPeriodMs: number;
@@ -29,7 +31,8 @@ const RELEASE_TIMEOUT_MS = 600;
 
 /** Leader election on a Lease, by client-go's rules, so that the rival may be the Go tool. */
 export class Election implements Leadership {
-  readonly #context: Context;
+  readonly #api: Api;
+  readonly #outlets: Outlets;
   readonly #options: ElectionOptions;
   readonly #identity = `${hostname()}_${randomUUID()}`;
   #term = new AbortController();
@@ -40,14 +43,15 @@ export class Election implements Leadership {
   #listener: (() => void) | undefined;
   #resigned = false;
 
-  constructor(context: Context, options: ElectionOptions) {
-    this.#context = context;
+  constructor(api: Api, outlets: Outlets, options: ElectionOptions) {
+    this.#api = api;
+    this.#outlets = outlets;
     this.#options = options;
     this.#term.abort(new Error('this nanny is not the leader'));
-    context.health.expect(ELECTION);
+    outlets.health.expect(ELECTION);
   }
 
-  mandate(): AbortSignal {
+  signal(): AbortSignal {
     // After a pause of the process, the clock knows before the timer does.
     if (performance.now() >= this.#termEndsAt) this.#endTerm('the Lease could not be renewed in time');
     return this.#term.signal;
@@ -58,44 +62,58 @@ export class Election implements Leadership {
   }
 
   async run(stopping: AbortSignal): Promise<void> {
-    while (!stopping.aborted) {
-      const error = await this.campaign();
-      await sleep(Math.max(jittered(this.#options.retryPeriodMs), retryAfterMs(error)), stopping);
-    }
+    while (!stopping.aborted) await this.#pause(await this.#campaign(), stopping);
   }
 
-  /** One attempt to take or renew the Lease. Returns the error, if it failed. */
-  async campaign(): Promise<unknown> {
-    const { conditions, health } = this.#context;
+  /**
+   * Campaigns until it is plain who leads: this nanny, or another that renews the Lease. A holder
+   * that does not renew is waited out, since it may have died.
+   */
+  async settle(stopping: AbortSignal): Promise<'leader' | 'standby' | 'failed'> {
+    for (let firstSeen = ''; !stopping.aborted; await this.#pause(undefined, stopping)) {
+      if (await this.#campaign()) break;
+      if (!this.signal().aborted) return 'leader';
+      firstSeen ||= this.#observed.record;
+      if (this.#observed.record !== firstSeen) return 'standby';
+    }
+    return 'failed';
+  }
+
+  #pause(failure: Failure | undefined, stopping: AbortSignal): Promise<void> {
+    return sleep(Math.max(jittered(this.#options.retryPeriodMs), failure?.retryAfterMs ?? 0), stopping);
+  }
+
+  /** One attempt to take or renew the Lease. */
+  async #campaign(): Promise<Failure | undefined> {
+    const { quietLog, health } = this.#outlets;
     health.attempting(ELECTION);
     try {
       await this.#takeOrRenew();
     } catch (error) {
       // A conflict is a rival who was faster.
       if (!isConflict(error)) {
-        conditions.raise(ELECTION, 'error', `${ELECTION} failed: ${messageOf(error)}`);
+        quietLog.raise(ELECTION, 'error', `${ELECTION} failed: ${messageOf(error)}`);
         health.failed(ELECTION, messageOf(error));
-        return error;
+        return readFailure(error);
       }
     }
-    conditions.resolve(ELECTION, ELECTION);
+    quietLog.resolve(ELECTION, ELECTION);
     health.succeeded(ELECTION);
     return undefined;
   }
 
   /** Stops writing, then frees the Lease so that a standby need not wait it out. */
   async resign(): Promise<void> {
-    const { api, log } = this.#context;
-    const { namespace } = this.#options;
+    const { log } = this.#outlets;
     this.#resigned = true;
     this.#term.abort(new Error('the nanny is stopping'));
     const signal = AbortSignal.timeout(RELEASE_TIMEOUT_MS);
     const release = async () => {
-      const lease = await readLease(api, namespace, signal);
+      const lease = await readLease(this.#api, this.#options.lease, signal);
       if (lease?.spec?.holderIdentity !== this.#identity) return;
       await writeLease(
-        api,
-        namespace,
+        this.#api,
+        this.#options.lease,
         lease,
         { holderIdentity: '', leaseDurationSeconds: 1, renewTime: microTime() },
         signal,
@@ -109,15 +127,15 @@ export class Election implements Leadership {
   }
 
   async #takeOrRenew(): Promise<void> {
-    const { api, conditions } = this.#context;
-    const { namespace, leaseDurationMs, renewDeadlineMs } = this.#options;
+    const { quietLog } = this.#outlets;
+    const { leaseDurationMs, renewDeadlineMs } = this.#options;
     const signal = AbortSignal.timeout(Math.ceil(renewDeadlineMs));
-    const lease = await readLease(api, namespace, signal);
+    const lease = await readLease(this.#api, this.#options.lease, signal);
     const holder = lease?.spec?.holderIdentity;
     const ours = holder === this.#identity;
     if (!ours) this.#endTerm('the Lease was taken away');
     if (lease && holder && !ours && !this.#hasExpired(lease)) {
-      conditions.notice('role', 'info', `standing by: ${holder} is the leader`);
+      quietLog.notice('role', 'info', `standing by: ${holder} is the leader`);
       return;
     }
     if (this.#resigned) return;
@@ -130,7 +148,7 @@ export class Election implements Leadership {
       renewTime: microTime(),
       leaseTransitions: (lease?.spec?.leaseTransitions ?? 0) + Number(lease !== undefined && !ours),
     };
-    await writeLease(api, namespace, lease, spec, signal);
+    await writeLease(this.#api, this.#options.lease, lease, spec, signal);
     // Rivals count the lease duration from when they see this write, which is after it was sent.
     if (!this.#resigned) this.#extendTerm(sentAt + renewDeadlineMs);
   }
@@ -143,7 +161,7 @@ export class Election implements Leadership {
   }
 
   #extendTerm(endsAt: number): void {
-    const begins = this.mandate().aborted;
+    const begins = this.signal().aborted;
     this.#termEndsAt = endsAt;
     clearTimeout(this.#termTimer);
     this.#termTimer = setTimeout(
@@ -162,8 +180,8 @@ export class Election implements Leadership {
   }
 
   #announce(level: 'info' | 'warn', message: string): void {
-    this.#context.metrics.leader.set(Number(!this.#term.signal.aborted));
-    this.#context.conditions.notice('role', level, message);
+    this.#outlets.metrics.leader.set(Number(!this.#term.signal.aborted));
+    this.#outlets.quietLog.notice('role', level, message);
     this.#listener?.();
   }
 }

@@ -1,7 +1,7 @@
 import { type Estimate, estimate } from './estimate.ts';
 import type { Counts, Target } from './policy.ts';
 import { larger, type Quantity, smaller } from './quantity.ts';
-import { type Change, formatValue, type Resources, slotKey } from './resources.ts';
+import { type Change, formatValue, lowersMemory, type Resources, slotKey } from './resources.ts';
 import { EMPTY_WINDOW, earlierPeak, type Window } from './window.ts';
 
 export type Guard = 'scale-up-delay' | 'scale-down-delay' | 'scale-down-window' | 'oom-guard';
@@ -13,7 +13,7 @@ export interface History {
   window: Window;
   /** Containers that were recently OOM-killed. */
   oomKilled: ReadonlySet<string>;
-  /** Sizes that other pods were already given: a delay does not keep this one from following them. */
+  /** The resources that other pods were already given. A delay does not keep this pod from following them. */
   approved?: Resources | undefined;
 }
 
@@ -78,9 +78,7 @@ function restrain(wish: Move, target: Target, history: History): { to: Quantity 
   const { from, to } = wish;
   const key = slotKey(wish);
   if (to === undefined || to === from) return { to };
-  // A first limit lowers memory too: from no bound at all.
-  const lowers = from === undefined ? wish.field === 'limits' : to < from;
-  if (lowers && wish.resource === 'memory' && history.oomKilled.has(wish.container)) {
+  if (lowersMemory(wish) && history.oomKilled.has(wish.container)) {
     return { to: from, guard: 'oom-guard' };
   }
   if (from === undefined) return { to };

@@ -1,4 +1,4 @@
-import { type Size, sizeAt } from './formula.ts';
+import { type Cap, sizeAt } from './formula.ts';
 import { type Counts, type Estimator, slotsOf, type Target } from './policy.ts';
 import { divideUp, larger, type Quantity, roundUp, smaller } from './quantity.ts';
 import type { Resources, Slot } from './resources.ts';
@@ -7,17 +7,17 @@ import type { Resources, Slot } from './resources.ts';
 export interface Range {
   lowest: Quantity;
   highest: Quantity;
-  /** The new size after a value was found too low. */
+  /** The new value after one was found too low. */
   raiseTo: Quantity;
-  /** The new size after a value was found too high. */
+  /** The new value after one was found too high. */
   lowerTo: Quantity;
 }
 
 export interface Estimate extends Slot {
-  /** The size at the counts themselves. Like `range`, it is absent for a limit that must not be set. */
+  /** The value at the counts themselves. Like `range`, it is absent for a limit that must not be set. */
   wanted: Quantity | undefined;
   range: Range | undefined;
-  cappedBy: Size['cappedBy'];
+  cappedBy: Cap;
 }
 
 export function estimate(target: Target, counts: Counts, actual: Resources): Estimate[] {
@@ -28,7 +28,8 @@ export function estimate(target: Target, counts: Counts, actual: Resources): Est
       : counts;
 
   return slotsOf(target).map(({ rule, ...slot }) => {
-    const { [slot.field]: wanted, cappedBy } = sizeAt(rule, stepped, actual);
+    const size = sizeAt(rule, stepped, actual);
+    const [wanted, cappedBy] = [size[slot.field], size.cappedBy[slot.field]];
     if (wanted === undefined) return { ...slot, wanted, range: undefined, cappedBy };
 
     const range = rangeAround(

@@ -1,12 +1,14 @@
 import type { Counts, Formula, Rule } from './policy.ts';
 import { divideUp, LARGEST, larger, ONE, type Quantity, roundUp, smaller } from './quantity.ts';
-import { type Resources, slotKey } from './resources.ts';
+import { type Resources, type Slot, slotKey } from './resources.ts';
+
+export type Cap = 'maximum' | 'limit' | undefined;
 
 export interface Size {
   requests: Quantity | undefined;
   limits: Quantity | undefined;
-  /** What keeps the request, or else the limit, from following its formula. */
-  cappedBy: 'maximum' | 'limit' | undefined;
+  /** What keeps each of the two from following its formula. */
+  cappedBy: Partial<Record<Slot['field'], Cap>>;
 }
 
 /** A rule's request and limit at these counts. The side that it does not manage comes from `actual`. */
@@ -14,11 +16,10 @@ export function sizeAt(rule: Rule, counts: Counts, actual: Resources, { rounded 
   const { resource, limit } = rule;
   const round = (value: Quantity) => smaller(rounded ? roundUp(value, resource) : value, LARGEST);
   const request = rule.request && evaluate(rule.request, counts, round);
-  const cappedBy = request?.capped ? 'maximum' : undefined;
-  const within = (limits: Quantity | undefined): Size =>
+  const within = (limits: Quantity | undefined, limitCap?: Cap): Size =>
     request && limits !== undefined && request.value > limits
-      ? { requests: limits, limits, cappedBy: 'limit' }
-      : { requests: request?.value, limits, cappedBy };
+      ? { requests: limits, limits, cappedBy: { requests: 'limit', limits: limitCap } }
+      : { requests: request?.value, limits, cappedBy: { requests: request?.cap, limits: limitCap } };
 
   switch (limit.kind) {
     case 'none':
@@ -26,12 +27,11 @@ export function sizeAt(rule: Rule, counts: Counts, actual: Resources, { rounded 
     case 'keep':
       return within(actual.get(slotKey({ ...rule, field: 'limits' })));
     case 'ratio':
-      return within(request && round(divideUp(request.value * limit.ratio, ONE)));
+      return within(request && round(divideUp(request.value * limit.ratio, ONE)), request?.cap);
     case 'formula': {
       const own = evaluate(limit.formula, counts, round);
       const unmanagedRequest = request ? 0n : (actual.get(slotKey({ ...rule, field: 'requests' })) ?? 0n);
-      const size = within(larger(own.value, unmanagedRequest));
-      return { ...size, cappedBy: size.cappedBy ?? (own.capped ? 'maximum' : undefined) };
+      return within(larger(own.value, unmanagedRequest), own.cap);
     }
   }
 }
@@ -40,7 +40,7 @@ function evaluate(
   { base, terms, combine, min = 0n, max = LARGEST }: Formula,
   counts: Counts,
   round: (value: Quantity) => Quantity,
-) {
+): { value: Quantity; cap: Cap } {
   let extra = 0n;
   for (const { unit, amount, per } of terms) {
     const count = counts[unit];
@@ -49,5 +49,6 @@ function evaluate(
     extra = combine === 'sum' ? extra + term : larger(extra, term);
   }
   const value = round(smaller(larger(base + extra, min), max));
-  return { value, capped: base + extra >= max };
+  // A value that does not grow with the cluster is fixed, and nothing holds it down.
+  return { value, cap: extra > 0n && base + extra >= max ? 'maximum' : undefined };
 }

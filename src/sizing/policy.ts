@@ -1,3 +1,5 @@
+import { memoize } from '../util/memoize.ts';
+import { countOf } from '../util/text.ts';
 import type { Quantity } from './quantity.ts';
 import type { Slot, WorkloadRef } from './resources.ts';
 
@@ -23,6 +25,7 @@ export const RESIZE_MODES = ['recreate', 'in-place', 'in-place-or-recreate'] as 
 
 export interface Target {
   workload: WorkloadRef;
+  nodes: NodeFilter;
   rules: Rule[];
   estimator: Estimator;
   scaleUpDelayMs: number;
@@ -74,16 +77,16 @@ export const UNITS = ['nodes', 'cores', 'pods', 'containers'] as const;
 export type Unit = (typeof UNITS)[number];
 export type Counts = Partial<Record<Unit, number>>;
 
-export function unitsOf({ rules }: Target): Unit[] {
+export const unitsOf = memoize(({ rules }: Target): readonly Unit[] => {
   const terms = rules.flatMap(({ request, limit }) => [
     ...(request?.terms ?? []),
     ...(limit.kind === 'formula' ? limit.formula.terms : []),
   ]);
   return UNITS.filter((unit) => terms.some((term) => term.unit === unit));
-}
+});
 
 /** The values that a target manages: limits first, because `band` looks at them first. */
-export function slotsOf({ rules }: Target): (Slot & { rule: Rule })[] {
+export const slotsOf = memoize(({ rules }: Target): readonly (Slot & { rule: Rule })[] => {
   const slot = (field: Slot['field']) => (rule: Rule) => ({
     container: rule.container,
     field,
@@ -94,12 +97,10 @@ export function slotsOf({ rules }: Target): (Slot & { rule: Rule })[] {
     ...rules.filter((rule) => rule.limit.kind !== 'keep').map(slot('limits')),
     ...rules.filter((rule) => rule.request).map(slot('requests')),
   ];
-}
+});
 
 /** `12 nodes, 48 cores` */
 export function describeCounts(counts: Counts): string {
-  const parts = Object.entries(counts).map(
-    ([unit, count]) => `${count} ${count === 1 ? unit.slice(0, -1) : unit}`,
-  );
+  const parts = Object.entries(counts).map(([unit, count]) => countOf(count, unit.slice(0, -1)));
   return parts.join(', ') || 'any cluster size';
 }

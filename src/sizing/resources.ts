@@ -21,6 +21,15 @@ export interface Slot {
 
 export const slotKey = ({ container, field, resource }: Slot): string => `${container} ${field}.${resource}`;
 
+export function parseSlotKey(key: string): Slot | undefined {
+  const [, container, field, resource] = /^(\S+) (requests|limits)\.(\S+)$/.exec(key) ?? [];
+  return container && resource ? { container, field: field as Slot['field'], resource } : undefined;
+}
+
+/** Whether two slots are the request or the limit of one resource of one container. */
+export const sameResource = (a: Slot, b: Slot): boolean =>
+  a.container === b.container && a.resource === b.resource;
+
 export const containersIn = (places: readonly { container: string }[]): string[] => [
   ...new Set(places.map((place) => place.container)),
 ];
@@ -46,11 +55,21 @@ export function applyChanges(resources: Resources, changes: readonly Change[]): 
 /** The changes that would give `from` the values of `to` in these slots. */
 export function differences(slots: readonly Slot[], from: Resources, to: Resources): Change[] {
   return slots
-    .map((slot) => ({ ...slot, from: from.get(slotKey(slot)), to: to.get(slotKey(slot)) }))
+    .map(({ container, field, resource }) => {
+      const key = slotKey({ container, field, resource });
+      return { container, field, resource, from: from.get(key), to: to.get(key) };
+    })
     .filter((change) => change.from !== change.to);
 }
 
+export const reversed = (change: Change): Change => ({ ...change, from: change.to, to: change.from });
+
 export const shrinks = ({ from, to }: Change): boolean => from !== undefined && to !== undefined && to < from;
+
+/** Setting a first limit lowers memory too, because the container had no bound before. */
+export const lowersMemory = (change: Change): boolean =>
+  change.resource === 'memory' &&
+  (shrinks(change) || (change.field === 'limits' && change.from === undefined));
 
 export const formatValue = (value: Quantity | undefined, resource: string): string =>
   value === undefined ? 'unset' : formatQuantity(value, resource);

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import { unlessAborted } from '../util/wait.ts';
 import type { BodyReader } from './body.ts';
 import { Connection } from './connection.ts';
 import { dial } from './dial.ts';
 import type { Endpoint, Identity } from './endpoint.ts';
 import { type DiscardCause, StatusError, TransportError } from './failure.ts';
-import { unlessAborted } from './wait.ts';
 
 export interface Request<T> {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH';

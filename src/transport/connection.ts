@@ -3,10 +3,11 @@ import type { TLSSocket } from 'node:tls';
 import type { Dispatcher } from 'undici';
 import symbols from 'undici/lib/core/symbols.js';
 import Client from 'undici/lib/dispatcher/client.js';
+import { codeOf, messageOf } from '../util/errors.ts';
 import type { BodyReader } from './body.ts';
 import type { Link } from './dial.ts';
 import { Exchange } from './exchange.ts';
-import { codeOf, type DiscardCause, messageOf, TransportError } from './failure.ts';
+import { type DiscardCause, TransportError } from './failure.ts';
 import { type ProbeTimes, probeLiveness } from './liveness.ts';
 
 export interface Sending<T> {

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
 import { checkServerIdentity, connect as connectTls } from 'node:tls';
+import { messageOf } from '../util/errors.ts';
 import { addressOf, type Endpoint, type Identity } from './endpoint.ts';
-import { messageOf, TransportError } from './failure.ts';
+import { TransportError } from './failure.ts';
 import { openTunnel } from './proxy.ts';
 
 export interface Link {

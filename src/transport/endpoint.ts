@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { CredentialsError, codeOf } from './failure.ts';
+import { codeOf } from '../util/errors.ts';
+import { CredentialsError } from './failure.ts';
 
 export interface Identity {
   headers: Record<string, string>;

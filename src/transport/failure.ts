@@ -50,12 +50,3 @@ function parseRetryAfter(header = ''): number | undefined {
   const delayMs = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
   return delayMs > 0 ? delayMs : undefined;
 }
-
-export function messageOf(error: unknown): string {
-  // A dial to a name with several addresses fails with an AggregateError that has no message.
-  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
-  return error instanceof Error ? error.message : String(error);
-}
-
-export const codeOf = (error: unknown): string | undefined =>
-  (error as NodeJS.ErrnoException | undefined)?.code;

@@ -4,10 +4,11 @@ import { dirname, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import type { Cluster, User } from '@kubernetes/client-node/dist/config_types.js';
 import { load, YAMLException } from 'js-yaml';
+import { messageOf } from '../util/errors.ts';
+import { unlessAborted } from '../util/wait.ts';
 import { basicAuthorization, bearer, type Endpoint, type Identity, rotatingFile } from './endpoint.ts';
 import { ExecPlugin, PLUGIN_TIMEOUT_MS } from './exec-plugin.ts';
-import { CredentialsError, messageOf } from './failure.ts';
-import { unlessAborted } from './wait.ts';
+import { CredentialsError } from './failure.ts';
 
 /** The fields of a user that client-node drops. */
 interface UserExtras {

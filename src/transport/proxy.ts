@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
+import { unlessAborted } from '../util/wait.ts';
 import { addressOf, basicAuthorization } from './endpoint.ts';
-import { unlessAborted } from './wait.ts';
 
 const MAX_HEAD_BYTES = 16_384;
 

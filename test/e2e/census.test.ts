@@ -151,3 +151,37 @@ describe('the count ends up right, with nodes changed meanwhile, after', () => {
     await addon.untilCpu('160m');
   });
 });
+
+test('a watched count does not survive a restore of etcd', async () => {
+  const { start, addon, account } = await setScene(cluster, { rules, nodes: 20 });
+  const nanny = start(FILTERED);
+  await addon.untilCpu('300m');
+  const restore = cluster.backUp();
+  await setNodes(cluster, 5);
+  await addon.untilCpu('150m');
+  await nanny.polls(2, 'resources_within_limits');
+
+  await restore();
+  const writes = account.requests('patch').length;
+  await nanny.polls(5, 'resources_within_limits');
+  expect([await addon.cpu(), account.requests('patch').length]).toEqual(['300m', writes]);
+  await setNodes(cluster, 21);
+  await addon.untilCpu('310m');
+});
+
+test('a watch that ends costs no list, and one that fails is trusted again only after an event or a list', async () => {
+  const { start, addon, proxy, account } = await setScene(cluster, { rules, via: 'api' });
+  const watches = [];
+  proxy.intercept = (exchange) => watching(exchange) && watches.push(exchange.response.writeHead(200));
+  const nanny = start(FILTERED);
+  await addon.untilCpu('130m');
+  const endWatch = async (lastWords) => {
+    await nanny.polls(12, 'resources_within_limits');
+    const count = watches.length;
+    watches.at(-1).end(lastWords);
+    await until('another watch', () => watches.length > count);
+    await nanny.polls(3, 'resources_within_limits');
+    return account.requests('list', 'nodes').length;
+  };
+  expect([await endWatch(''), await endWatch('{"type":')]).toEqual([1, 2]);
+});

@@ -176,6 +176,19 @@ test('containers that restart are resized one pod at a time, each once the last 
   }
 });
 
+test('a restarted nanny does not take an unready canary for proof', async () => {
+  const main = { resizePolicy: [{ resourceName: 'cpu', restartPolicy: 'RestartContainer' }] };
+  const { start, kubelet, cpus, pods } = await setPodScene(cluster, { replicas: 3, main });
+  kubelet.answer = () => 'restart';
+  const first = start(IN_PLACE);
+  await until('a restart', async () =>
+    (await pods()).some(({ status }) => !status.containerStatuses[0].ready),
+  );
+  await first.stop();
+  await start(IN_PLACE).polls(5);
+  expect(await cpus()).toEqual(['130m', '50m', '50m']);
+});
+
 test('--dry-run and check resize nothing', async () => {
   const { start, check, cpus } = await setPodScene(cluster);
   await start(OR_RECREATE, '--dry-run').untilLog(/would resize.*dry run/);

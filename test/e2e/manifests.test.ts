@@ -189,6 +189,13 @@ test.each([
   expect(objects(renderChart(values))).toEqual(objects(run('kubectl', ['kustomize', `manifests/${path}`])));
 });
 
+test('the chart names its Lease after the release', () => {
+  const args = ['template', 'other', 'manifests/chart', valuesFile({ highAvailability: true })];
+  expect(run('helm', args)).toMatch(
+    /resourceNames:\s+- other-pod-nanny\n[\s\S]*lease-name=other-pod-nanny\n/,
+  );
+});
+
 test("the chart has the package's version, and refuses values that its schema does not know", () => {
   const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
   expect(renderChart({})).toContain(`pod-nanny:${version}"`);

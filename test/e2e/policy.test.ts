@@ -105,25 +105,35 @@ describe('a policy', () => {
 
   test('bounds its concurrency, and many hanging targets hold up the rest for one timeout only', async () => {
     const { start, addon, proxy } = await setScene(cluster, { via: 'api' });
-    let [open, most] = [0, 0];
-    proxy.intercept = ({ url, response }) => {
-      if (!url.includes('/hangs-')) return false;
-      most = Math.max(most, ++open);
-      return response.on('close', () => open--);
-    };
+    proxy.intercept = ({ url }) => url.includes('/hangs-');
+    const hanging = () => proxy.requests.filter(({ url }) => url.includes('/hangs-'));
     const names = [...range(0, 40).map((index) => `hangs-${index}`), 'addon'];
     const nanny = start(
       `--policy=${scratchFile(policyFile(names.map((name) => target(`deployment/${name}`))))}`,
       '--request-timeout=1s',
     );
     await addon.untilCpu('130m');
-    await until('every first failure', () => nanny.logs(/hangs-.*no whole answer/).length === 40);
+    await until('every first failure', () => hanging().length > 44);
+    expect(new Set(hanging().map(({ url }) => url)).size).toBe(40);
+    expect(nanny.logs(/hangs-.*no whole answer/)).toHaveLength(1);
     const failures = await nanny.outcomes('error_getting_resources');
     await nanny.polls(10, 'resources_within_limits');
     expect((await nanny.outcomes('error_getting_resources')) - failures).toBeLessThan(40);
     expect(nanny.stderr).toBe('');
-    // A retry can reach the proxy before the close of the attempt that it replaces.
-    expect(most).toBeLessThanOrEqual(2 * 20);
+  });
+
+  test('works on sixteen targets at once', async () => {
+    const { start, proxy } = await setScene(cluster, { via: 'api' });
+    proxy.intercept = ({ url }) => url.includes('/deployments/');
+    const targets = range(0, 40).map((index) => target(`deployment/hangs-${index}`));
+    const volume = mountedVolume({ policy: policyFile(targets) });
+    const nanny = start(`--policy=${volume.path}/policy`, '--request-timeout=1h');
+    const reads = () => proxy.requests.filter(({ url }) => url.includes('/deployments/')).length;
+    await until('sixteen reads', () => reads() >= 16);
+    // A reload shows that further rounds have passed.
+    volume.update({ policy: `${policyFile(targets)}\n` });
+    await nanny.untilLog(/reloaded/);
+    expect(reads()).toBe(16);
   });
 });
 
@@ -144,6 +154,31 @@ describe('guard rails', () => {
       nanny.logs(/held at 125m by its maximum/).length,
       await nanny.metric('pod_nanny_capped'),
     ]).toEqual([1, 1]);
+  });
+
+  test('a fixed limit caps nothing', async () => {
+    const { start, addon } = await setScene(cluster, {
+      workload: { pod: { containers: [container('app')] } },
+    });
+    const nanny = start(
+      '--target=deployment/addon',
+      '--config-file=test/fixtures/cases/fixed-limit-capped.json',
+    );
+    await nanny.polls(2, 'resources_within_limits');
+    expect(await addon.resources()).toEqual({ requests: { memory: '130Mi' }, limits: { memory: '2Gi' } });
+    expect([nanny.logs(/capped/), await nanny.metric('pod_nanny_capped')]).toEqual([[], 0]);
+  });
+
+  test('--v=4 logs every poll that holds', async () => {
+    const { start } = await setScene(cluster, { workload: { resources: both({ cpu: '9' }) } });
+    const nanny = start(SIZED_ADDON, '--scale-down-delay=1h', '--v=4');
+    await until('three lines', () => nanny.logs(/would resize/).length >= 3);
+    expect(
+      nanny
+        .logs(/would resize/)
+        .map(({ level }) => level)
+        .slice(0, 3),
+    ).toEqual(['info', 'debug', 'debug']);
   });
 
   test('a kept limit holds the request, with a warning', async () => {
@@ -176,14 +211,15 @@ describe('guard rails', () => {
       via: 'api',
       workload: { resources: both({ cpu: '9' }) },
     });
-    let failedAt = 0;
+    let failedAt = Number.NaN;
     proxy.intercept = ({ refuse, at }) => {
-      if (proxy.requests.length !== 15) return false;
+      if (failedAt || at - proxy.requests[0].at < 1000) return false;
       failedAt = at;
       return refuse(500);
     };
-    start(SIZED_ADDON, '--scale-down-window=3s');
+    const nanny = start(SIZED_ADDON, '--scale-down-window=3s');
     await addon.untilCpu('130m');
+    expect(nanny.logs(/an injected fault/)).toHaveLength(1);
     expect(performance.now() - failedAt).toBeGreaterThan(3000);
   });
 
@@ -224,6 +260,7 @@ describe('guard rails', () => {
   test('the OOM guard looks at pods only when about to shrink', async () => {
     const { start, addon, account, namespace } = await setScene(cluster, {
       rules: [...LEAST_RULES, rule('pods', 'list')],
+      workload: { resources: both({ memory: '1Mi' }) },
     });
     await namespace.createPod('victim', oomKilled(1));
     const nanny = start(MEMORY, '--extra-memory=10Mi');

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { ANNOTATION } from '../../src/loop/annotation.ts';
-import { runNanny } from '../support/nanny.ts';
+import { ANNOTATION } from '../../src/reconcile/annotation.ts';
+import { agedAnnotation } from '../support/fixtures.ts';
 import { both, container, LEAST_RULES, rule, setNodes } from '../support/objects.ts';
 import { SIZED_ADDON, setScene, useCluster } from '../support/scene.ts';
-import { scratchFile } from '../support/scratch.ts';
 import { range, until } from '../support/wait.ts';
+import { installWebhook } from '../support/webhook.ts';
 
 const cluster = useCluster();
 
@@ -37,15 +37,21 @@ describe('another writer', () => {
   });
 
   test('is remembered through restarts, until the hold has passed', async () => {
-    const { once, addon, account, access } = await scene();
+    const { once, addon, account } = await scene();
     for (const _ of range(0, 5)) {
       await once(SIZED_ADDON);
       await addon.setResources(THEIRS, 'kustomize-controller');
     }
     expect(account.requests('patch')).toHaveLength(3);
 
-    const later = scratchFile('const now = Date.now; Date.now = () => now() + 61_000;', 'clock.cjs');
-    await runNanny(['--once', ...SIZED_ADDON], { ...access, env: { NODE_OPTIONS: `--require ${later}` } });
+    // The hold counts from the rival's write, so that is made a minute older too.
+    const { annotations, managedFields } = (await addon.read()).metadata;
+    const earlier = (entry) => ({ ...entry, time: new Date(Date.parse(entry.time) - 62_000).toISOString() });
+    const aged = { annotations: { [ANNOTATION]: agedAnnotation(annotations[ANNOTATION], 62_000) } };
+    await cluster.call('PATCH', addon.path, {
+      metadata: { ...aged, managedFields: managedFields.map(earlier) },
+    });
+    await once(SIZED_ADDON);
     expect(await addon.cpu()).toBe('130m');
     expect(Object.values(JSON.parse((await addon.read()).metadata.annotations[ANNOTATION]).by)).toMatchObject(
       [{ holds: 1 }],
@@ -79,11 +85,18 @@ describe('another writer', () => {
       workload: { pod: { containers: [container('main'), container('side')] } },
     });
     const nannies = [start(SIZED_ADDON), start(SIZED_ADDON), start(SIZED_ADDON, '--container=side')];
+    await Promise.all(nannies.map((nanny) => nanny.polls(1)));
+    // Each replica in turn misses two sizes, and so never sees the template agree with its own last write.
     for (const nodes of range(4, 16)) {
+      const [absent, present] = nodes % 4 < 2 ? nannies : [nannies[1], nannies[0]];
+      absent.child.kill('SIGSTOP');
       await setNodes(cluster, nodes);
+      present.child.kill('SIGCONT');
       await addon.untilCpu(`${100 + 10 * nodes}m`);
-      await Promise.all(nannies.map((nanny) => nanny.polls(2, 'resources_within_limits')));
     }
+    for (const nanny of nannies) nanny.child.kill('SIGCONT');
+    await Promise.all(nannies.map((nanny) => nanny.polls(2, 'resources_within_limits')));
+    expect(nannies.map((nanny) => nanny.logs(/^resized/).length >= 3)).toEqual([true, true, true]);
     expect(await addon.resources('side')).toEqual(both({ cpu: '250m' }));
     expect(nannies.flatMap((nanny) => nanny.logs(/fight/))).toEqual([]);
   });
@@ -97,6 +110,41 @@ describe('another writer', () => {
       await addon.untilCpu(`${100 + 10 * nodes}m`);
     }
     expect(nanny.logs(/fight/)).toEqual([]);
+  });
+
+  test('is not imagined where the workload is deleted and created again', async () => {
+    const { start, addon, namespace } = await setScene(cluster);
+    const nanny = start(SIZED_ADDON);
+    for (const _ of range(0, 5)) {
+      await addon.untilCpu('130m');
+      await cluster.call('DELETE', addon.path);
+      await namespace.createWorkload();
+    }
+    await addon.untilCpu('130m');
+    expect(nanny.logs(/fight/)).toEqual([]);
+  });
+
+  test('is not imagined where a webhook rounds memory up, and each size is written once', async () => {
+    const { start, once, addon, namespace, account } = await setScene(cluster);
+    await installWebhook(cluster, namespace, addon, ({ spec }) => {
+      const asked = Number.parseInt(spec.template.spec.containers[0].resources.limits.memory, 10);
+      const value = both({ memory: `${Math.ceil(asked / 64) * 64}Mi` });
+      return [{ op: 'replace', path: '/spec/template/spec/containers/0/resources', value }];
+    });
+    const flags = ['--deployment=addon', '--container=main', '--memory=100Mi', '--extra-memory=10Mi'];
+    const nanny = start(flags);
+    for (const nodes of range(3, 11)) {
+      await setNodes(cluster, nodes);
+      await nanny.untilLog(new RegExp(`^resized .* for ${nodes} nodes`));
+      await nanny.polls(3, 'resources_within_limits');
+    }
+    await nanny.stop();
+    await once(flags);
+    const asked = account.requests('patch').flatMap(({ patch }) => patch.spec.template.spec.containers ?? []);
+    expect(asked.map(({ resources }) => resources.limits.memory)).toEqual(
+      range(13, 21).map((tens) => `${tens}0Mi`),
+    );
+    expect([await addon.resources(), nanny.logs(/fight/)]).toEqual([both({ memory: '256Mi' }), []]);
   });
 
   test('that damages the annotation does no harm', async () => {
@@ -136,6 +184,26 @@ describe('leader election', () => {
     expect(await leader.stop('SIGTERM')).toBe(0);
     await addon.untilCpu('1030m');
     expect(await standby.metric('pod_nanny_leader')).toBe(1);
+  });
+
+  test('two installs in one namespace both lead, each with its own Lease', async () => {
+    const { start, addon, namespace } = await setScene(cluster, { rules });
+    const other = await namespace.createWorkload({ name: 'other' });
+    start(SIZED_ADDON, election('1h', '1m'));
+    start(SIZED_ADDON, election('1h', '1m'), '--deployment=other', '--leader-election-lease-name=second');
+    await Promise.all([addon.untilCpu('130m'), other.untilCpu('130m')]);
+    const { items } = await cluster.call('GET', leases(namespace));
+    expect(items.map(({ metadata }) => metadata.name)).toEqual(['addon-resizer', 'second']);
+  });
+
+  test('--once leaves the poll to a leader that is alive, and waits out one that is dead', async () => {
+    const { start, once, addon } = await setScene(cluster, { rules });
+    const leader = start(SIZED_ADDON, election('3s', '2s'));
+    await addon.untilCpu('130m');
+    const larger = [...SIZED_ADDON, ...election('3s', '2s'), '--cpu=1'];
+    expect([(await once(larger)).status, await addon.cpu()]).toEqual([0, '130m']);
+    await leader.stop('SIGKILL');
+    expect([(await once(larger)).status, await addon.cpu()]).toEqual([0, '1030m']);
   });
 
   test("another's Lease expires by the local clock, whatever times it holds", async () => {

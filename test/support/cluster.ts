@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Agent, request } from 'undici';
 import { createPki } from './pki.ts';
@@ -54,15 +54,17 @@ export async function startCluster({ binaries = '', controllers = false, flags =
       env: { PATH: process.env.PATH, ETCD_UNSUPPORTED_ARCH: process.arch },
     });
 
-  const etcd = start('etcd', [
-    '--data-dir=etcd',
-    '--quota-backend-bytes=8000000000',
-    `--listen-client-urls=${etcdUrl}`,
-    `--advertise-client-urls=${etcdUrl}`,
-    `--listen-peer-urls=${peerUrl}`,
-    `--initial-advertise-peer-urls=${peerUrl}`,
-    `--initial-cluster=default=${peerUrl}`,
-  ]);
+  const startEtcd = (data) =>
+    start('etcd', [
+      `--data-dir=${data}`,
+      '--quota-backend-bytes=8000000000',
+      `--listen-client-urls=${etcdUrl}`,
+      `--advertise-client-urls=${etcdUrl}`,
+      `--listen-peer-urls=${peerUrl}`,
+      `--initial-advertise-peer-urls=${peerUrl}`,
+      `--initial-cluster=default=${peerUrl}`,
+    ]);
+  let etcd = startEtcd('etcd');
   const processes = [etcd];
 
   const cluster = {
@@ -127,6 +129,20 @@ export async function startCluster({ binaries = '', controllers = false, flags =
         return cluster.call('GET', '/readyz').catch(() => false);
       };
       await until('the API server', ready, 180_000);
+    },
+
+    /** Copies etcd's data. The function that it returns stops the servers and starts them again from the copy. */
+    backUp() {
+      const copy = scratchDir();
+      etcd.child.kill('SIGSTOP');
+      cpSync(join(directory, 'etcd'), copy, { recursive: true });
+      etcd.child.kill('SIGCONT');
+      return async () => {
+        await Promise.all([cluster.apiServer.stop(), etcd.stop()]);
+        etcd = startEtcd(copy);
+        processes.push(etcd);
+        await cluster.startApiServer();
+      };
     },
 
     /** The requests that the server has logged for a user. A watch is listed once, when it starts. */

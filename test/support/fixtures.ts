@@ -26,3 +26,6 @@ export async function targetFor(...argv) {
 }
 
 export const sized = (resources, name = 'pod-nanny') => resourcesOf([{ name, resources }]);
+
+/** An annotation's text as it would be if all that it tells of had happened `ageMs` earlier. */
+export const agedAnnotation = (text, ageMs) => text.replace(/\b\d{13}\b/g, (time) => `${time - ageMs}`);

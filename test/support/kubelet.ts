@@ -8,6 +8,14 @@ const CONDITIONS = {
   Error: 'PodResizeInProgress',
 };
 
+function transition(pod, type, holds) {
+  const status = holds ? 'True' : 'False';
+  const earlier = pod.status.conditions?.find((condition) => condition.type === type);
+  return earlier?.status === status
+    ? earlier
+    : { type, status, lastTransitionTime: new Date().toISOString() };
+}
+
 /**
  * Plays the kubelet's status reports, and nothing else of it: pods become Running and Ready, and a
  * resize gets `answer(pod)`: apply, ignore, restart (applied but not ready), Infeasible, Deferred or Error.
@@ -53,7 +61,7 @@ export function playKubelet(cluster, namespace) {
     const status = {
       ...pod.status,
       phase: 'Running',
-      conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
+      conditions: [transition(pod, 'Ready', ready)],
     };
     if (CONDITIONS[answer]) {
       status.conditions.push({

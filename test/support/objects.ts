@@ -111,6 +111,8 @@ export function workloadAt(cluster, path) {
         async () => `${path} to request ${cpu}, not ${await workload.cpu()}`,
         async () => (await workload.cpu()) === cpu,
       ),
+    annotation: async (key) => (await workload.read()).metadata.annotations?.[key],
+    annotate: (key, value) => cluster.call('PATCH', path, { metadata: { annotations: { [key]: value } } }),
     /** Writes as another controller would. */
     setResources: (resources, manager = 'someone') =>
       cluster.call('PATCH', `${path}?fieldManager=${manager}`, {

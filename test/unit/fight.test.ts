@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { writersOf } from '../../src/kube/containers.ts';
-import { formatAnnotation, parseAnnotation } from '../../src/loop/annotation.ts';
-import { policyFingerprint, sizeFingerprint } from '../../src/loop/fingerprint.ts';
-import { holdUntil, recordWrite } from '../../src/sizing/fight.ts';
+import { holdUntil, recordWrite } from '../../src/planner/fight.ts';
+import { policyFingerprint, resourcesFingerprint } from '../../src/planner/fingerprint.ts';
+import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotation.ts';
 import { sized, targetFor } from '../support/fixtures.ts';
 import { both } from '../support/objects.ts';
 
@@ -51,7 +51,7 @@ const STORED = '{"v":1,"by":{"0a1b2c3d":{"at":1000,"wrote":"4e5f6a7b","reverts":
 
 test('version 1 of the annotation opens whole, and is written the same', () => {
   const records = parseAnnotation(STORED, 2000);
-  expect([...records]).toEqual([
+  expect([...records.writes]).toEqual([
     ['0a1b2c3d', { at: 1000, wrote: '4e5f6a7b', reverts: [500, 900], holds: 2 }],
   ]);
   expect(formatAnnotation(records)).toBe(STORED);
@@ -61,7 +61,7 @@ test('the fingerprints in stored annotations keep their meaning', async () => {
   const target = await targetFor('--cpu=100m', '--extra-cpu=10m');
   expect([
     policyFingerprint(target),
-    sizeFingerprint(target, sized(both({ cpu: '130m' }))),
+    resourcesFingerprint(target, sized(both({ cpu: '130m' }))),
   ]).toMatchInlineSnapshot(`
     [
       "5731dcef",
@@ -80,4 +80,4 @@ test.each([
   STORED.replace('[500,900]', '"x"'),
   STORED.replace('"holds":2', '"holds":-1'),
   '{"v":1,"by":{"0a1b2c3d":null}}',
-])('a damaged annotation is ignored: %s', (text) => expect(parseAnnotation(text, 2000).size).toBe(0));
+])('a damaged annotation is ignored: %s', (text) => expect(parseAnnotation(text, 2000).writes.size).toBe(0));

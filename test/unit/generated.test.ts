@@ -4,7 +4,7 @@ import { toJsonSchema } from '@valibot/to-json-schema';
 import { expect, test } from 'vitest';
 import { FLAG_GROUPS, IGNORED_FLAGS } from '../../src/config/flags.ts';
 import { POLICY_SCHEMA } from '../../src/config/policy-file.ts';
-import { createMetrics } from '../../src/observe/metrics.ts';
+import { createMetrics } from '../../src/report/metrics.ts';
 import { runNanny } from '../support/nanny.ts';
 
 const row = (...cells) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;

@@ -4,7 +4,19 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scratchDir } from '../support/scratch.ts';
 
-const LAYERS = ['cli', 'loop', 'observe', 'config', 'kube', 'transport', 'sizing'];
+const LAYERS = [
+  'cli',
+  'loop',
+  'reconcile',
+  'census',
+  'report',
+  'config',
+  'kube',
+  'transport',
+  'planner',
+  'sizing',
+  'util',
+];
 
 test('lint refuses every import that points up the layers, and no other', () => {
   const cwd = scratchDir({

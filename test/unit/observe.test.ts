@@ -1,17 +1,17 @@
 import { expect, test } from 'vitest';
-import { Conditions } from '../../src/observe/conditions.ts';
-import { Health } from '../../src/observe/health.ts';
-import { printable } from '../../src/observe/log.ts';
-import { healthRoutes } from '../../src/observe/server.ts';
+import { Health } from '../../src/report/health.ts';
+import { QuietLog } from '../../src/report/quiet-log.ts';
+import { healthRoutes } from '../../src/report/server.ts';
+import { printable } from '../../src/util/text.ts';
 
 test('a repeated error is logged once, then as a summary, then on recovery', () => {
   let now = 0;
   const lines = [];
   const record = (_fields, message) => lines.push(message);
-  const conditions = new Conditions({ error: record, info: record }, () => now);
-  for (; now <= 25 * 60_000; now += 10_000) conditions.raise('poll', 'error', 'it broke');
-  conditions.resolve('poll', 'polling');
-  conditions.resolve('poll', 'polling');
+  const quietLog = new QuietLog({ error: record, info: record }, () => now);
+  for (; now <= 25 * 60_000; now += 10_000) quietLog.raise('poll', 'error', 'it broke');
+  quietLog.resolve('poll', 'polling');
+  quietLog.resolve('poll', 'polling');
   expect(lines).toEqual([
     'it broke',
     'it broke (61 times in 10m)',
@@ -22,9 +22,9 @@ test('a repeated error is logged once, then as a summary, then on recovery', () 
 
 test('an error that is worded anew each time does not flood the log', () => {
   const lines = [];
-  const conditions = new Conditions({ error: (_fields, message) => lines.push(message) }, () => 0);
+  const quietLog = new QuietLog({ error: (_fields, message) => lines.push(message) }, () => 0);
   for (let attempt = 0; attempt < 100; attempt++)
-    conditions.raise('poll', 'error', `request ${attempt} failed`);
+    quietLog.raise('poll', 'error', `request ${attempt} failed`);
   expect(lines).toHaveLength(5);
 });
 
@@ -52,7 +52,7 @@ test('the health check fails once the loop has stopped turning', () => {
   expect(check()).toEqual({ status: 200, body: 'OK' });
   now++;
   expect(check().status).toBe(500);
-  health.turned(now);
+  health.noteProgress(now);
   expect(check().status).toBe(200);
 });
 

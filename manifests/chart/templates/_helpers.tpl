@@ -2,6 +2,10 @@
 {{ contains "pod-nanny" .Release.Name | ternary .Release.Name (printf "%s-pod-nanny" .Release.Name) }}
 {{- end }}
 
+{{- define "pod-nanny.lease" -}}
+{{ .Values.leaseName | default (include "pod-nanny.name" .) }}
+{{- end }}
+
 {{- define "pod-nanny.selector" -}}
 app.kubernetes.io/name: pod-nanny
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

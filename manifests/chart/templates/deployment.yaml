@@ -41,6 +41,7 @@ spec:
             - --policy=/etc/pod-nanny/policy.yaml
             {{- if .Values.highAvailability }}
             - --leader-election-enable
+            - --leader-election-lease-name={{ include "pod-nanny.lease" . }}
             {{- end }}
             {{- if .Values.monitoring }}
             - --expose-metrics

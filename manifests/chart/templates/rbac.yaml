@@ -58,6 +58,6 @@ metadata:
 {{- end }}
 {{- if .Values.highAvailability }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
-{{- $own := list (merge (dict "verbs" (list "create")) $leases) (merge (dict "resourceNames" (list "addon-resizer") "verbs" (list "get" "update")) $leases) }}
+{{- $own := list (merge (dict "verbs" (list "create")) $leases) (merge (dict "resourceNames" (list (include "pod-nanny.lease" .)) "verbs" (list "get" "update")) $leases) }}
 {{- include "pod-nanny.grant" (dict "root" $ "suffix" "-leader-election" "namespace" .Release.Namespace "rules" $own) }}
 {{- end }}

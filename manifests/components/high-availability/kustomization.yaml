@@ -8,6 +8,7 @@ patches:
     patch: |
       - {op: replace, path: /spec/replicas, value: 2}
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --leader-election-enable}
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --leader-election-lease-name=pod-nanny}
       - op: add
         path: /spec/template/spec/topologySpreadConstraints
         value:

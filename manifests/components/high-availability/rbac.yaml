@@ -9,7 +9,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [addon-resizer]
+    resourceNames: [pod-nanny]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,0 +1,124 @@
+import { isDeepStrictEqual } from 'node:util';
+import { readFailure } from '../kube/classify.ts';
+import type { Counts, Policy, Unit } from '../sizing/policy.ts';
+import { type Failure, outageDelayMs } from '../util/backoff.ts';
+import { type CensusPlan, planCensus } from './census-plan.ts';
+import { Counter, type CounterOptions, type Subject } from './counter.ts';
+
+export type Reading = { counts: Counts } | { failure: Failure };
+
+export interface CensusOptions extends CounterOptions {
+  countFromGauges: boolean;
+  pollPeriodMs: number;
+}
+
+/** A count is used for a poll period, within these bounds, and is then read again. */
+const FRESH_MS = { least: 1000, most: 10_000 };
+const SUBJECTS: Record<Subject, readonly Unit[]> = {
+  nodes: ['nodes', 'cores'],
+  pods: ['pods', 'containers'],
+};
+
+interface Attempt {
+  reading: Promise<Reading>;
+  /** Absent while the read is under way. */
+  usableUntil?: number;
+  /** How many outages in a row it took to get here, this one included. */
+  outages: number;
+}
+
+/** Measures the cluster once for all targets. They share each read, and after an outage each retry. */
+export class Census {
+  readonly #options: CensusOptions;
+  readonly #counter: Counter;
+  readonly #attempts = new Map<Subject, Attempt>();
+  #plan: CensusPlan = {};
+
+  constructor(options: CensusOptions) {
+    this.#options = options;
+    this.#counter = new Counter(options);
+  }
+
+  adopt(policy: Policy): void {
+    const former = this.#plan;
+    this.#plan = planCensus(policy, this.#options.countFromGauges);
+    for (const subject of this.#attempts.keys()) {
+      if (!isDeepStrictEqual(former[subject], this.#plan[subject])) this.#forget(subject);
+    }
+  }
+
+  /** The next read counts anew, unless it is waiting out an outage. */
+  expire(): void {
+    for (const attempt of this.#attempts.values()) {
+      if (attempt.usableUntil !== undefined && attempt.outages === 0) attempt.usableUntil = 0;
+    }
+  }
+
+  stopWatching(): void {
+    for (const subject of this.#attempts.keys()) this.#forget(subject);
+  }
+
+  async read(units: readonly Unit[]): Promise<Reading> {
+    const subjects = (['nodes', 'pods'] as const).filter((subject) =>
+      SUBJECTS[subject].some((unit) => units.includes(unit)),
+    );
+    const all: Counts = {};
+    for (const reading of await Promise.all(subjects.map((subject) => this.#read(subject)))) {
+      if ('failure' in reading) return reading;
+      Object.assign(all, reading.counts);
+    }
+
+    // Zero pods beside some nodes is a fact. But zero nodes, or zero of every count in use, is no cluster to size for.
+    const zeros = units.filter((unit) => !all[unit]);
+    const unknown =
+      zeros.length === units.length ? zeros[0] : zeros.find((unit) => SUBJECTS.nodes.includes(unit));
+    if (unknown)
+      return {
+        failure: { kind: 'standing', message: `the count of ${unknown} is zero, which is taken as unknown` },
+      };
+    return { counts: Object.fromEntries(units.map((unit) => [unit, all[unit]])) };
+  }
+
+  async #read(subject: Subject): Promise<Reading> {
+    let attempt = this.#attempts.get(subject);
+    if (!attempt || performance.now() >= (attempt.usableUntil ?? Number.POSITIVE_INFINITY)) {
+      attempt = this.#begin(subject, attempt?.outages ?? 0);
+      this.#attempts.set(subject, attempt);
+    }
+    const plan = this.#plan;
+    const reading = await attempt.reading;
+    // A reload has changed what is counted, which must not fail the targets that it left as they were.
+    if (plan !== this.#plan && this.#attempts.get(subject) !== attempt) return this.#read(subject);
+    if (!('failure' in reading) || attempt.outages === 0) return reading;
+    return {
+      failure: {
+        ...reading.failure,
+        retryAfterMs: Math.max(0, (attempt.usableUntil ?? 0) - performance.now()),
+      },
+    };
+  }
+
+  #begin(subject: Subject, outages: number): Attempt {
+    const { pollPeriodMs } = this.#options;
+    const settle = (reading: Reading) => {
+      const outage = 'failure' in reading && reading.failure.kind === 'outage' && reading.failure;
+      attempt.outages = outage ? outages + 1 : 0;
+      const usableMs = outage
+        ? outageDelayMs(attempt.outages, outage, pollPeriodMs, Math.random())
+        : Math.min(Math.max(pollPeriodMs, FRESH_MS.least), FRESH_MS.most);
+      attempt.usableUntil = performance.now() + usableMs;
+      return reading;
+    };
+    const reading = this.#counter.count(subject, this.#plan).then(
+      (counts) => settle({ counts }),
+      (error) => settle({ failure: readFailure(error) }),
+    );
+    const attempt: Attempt = { reading, outages };
+    return attempt;
+  }
+
+  #forget(subject: Subject): void {
+    this.#attempts.delete(subject);
+    this.#counter.stopWatching(subject);
+  }
+}

@@ -1,0 +1,105 @@
+import { planCensus } from '../census/census-plan.ts';
+import { configMapOf } from '../config/dialects.ts';
+import type { Flags } from '../config/flags.ts';
+import {
+  type ApiCall,
+  EVENTS,
+  NODES,
+  PODS,
+  type ResourceType,
+  workloadCall,
+  workloadType,
+} from '../kube/calls.ts';
+import { READ_METRICS } from '../kube/cluster-size.ts';
+import { configMapCall } from '../kube/config-map.ts';
+import { leaseCall } from '../kube/lease.ts';
+import { resizeCall } from '../kube/pods.ts';
+import type { Policy, Target } from '../sizing/policy.ts';
+
+export interface Permission {
+  /** Any one of them will do; the first is the one to ask for. */
+  calls: [ApiCall, ...ApiCall[]];
+  purpose: string;
+  required: boolean;
+}
+
+const required = (purpose: string, ...calls: Permission['calls']): Permission => ({
+  purpose,
+  calls,
+  required: true,
+});
+const optional = (purpose: string, ...calls: Permission['calls']): Permission => ({
+  purpose,
+  calls,
+  required: false,
+});
+
+/** Every right that the nanny would use, once each. */
+export function permissionsFor(flags: Flags, namespace: string, policy: Policy | undefined): Permission[] {
+  const configMap = configMapOf(flags);
+  const leaseVerbs = flags['leader-election-enable'] ? (['get', 'create', 'update'] as const) : [];
+  const permissions = [
+    ...(configMap ? [required('to read the configuration', configMapCall(namespace, configMap))] : []),
+    ...(policy
+      ? [...censusPermissions(policy, flags['use-metrics']), ...policy.targets.flatMap(targetPermissions)]
+      : []),
+    ...leaseVerbs.map((verb) =>
+      required(
+        'to elect a leader',
+        leaseCall(verb, { namespace, name: flags['leader-election-lease-name'] }),
+      ),
+    ),
+  ];
+  const alike = Map.groupBy(permissions, (permission) => JSON.stringify(permission.calls));
+  return [...alike.values()].flatMap(
+    (group) => group.find((permission) => permission.required) ?? group.slice(0, 1),
+  );
+}
+
+function censusPermissions(policy: Policy, countFromGauges: boolean): Permission[] {
+  const { nodes, pods } = planCensus(policy, countFromGauges);
+  const counting = (type: ResourceType, gauge: boolean, tallied: boolean) => {
+    const list = { verb: 'list', type } as const;
+    const purpose = `to count ${type.plural}`;
+    if (gauge)
+      return [
+        required(purpose, READ_METRICS, list),
+        optional(`${purpose} while the gauge is unusable`, list),
+      ];
+    return [
+      required(purpose, list),
+      ...(tallied ? [optional(`${purpose} without a list on every poll`, { verb: 'watch', type })] : []),
+    ];
+  };
+  return [
+    ...(nodes ? counting(NODES, nodes.gauge, nodes.tally !== undefined) : []),
+    ...(pods ? counting(PODS, pods.gauge, true) : []),
+  ];
+}
+
+function targetPermissions({ workload, resizeMode, oomGuardMs, rules }: Target): Permission[] {
+  const { namespace } = workload;
+  const permissions = [
+    required('to read it', workloadCall('get', workload), workloadCall('patch', workload)),
+  ];
+  if (resizeMode !== 'in-place')
+    permissions.push(
+      required('to resize it', workloadCall('patch', workload), workloadCall('update', workload)),
+    );
+
+  if (resizeMode !== 'recreate') {
+    const inPlace = resizeMode === 'in-place' ? required : optional;
+    permissions.push(
+      inPlace('to resize in place', resizeCall(namespace)),
+      inPlace('to find the pods', { verb: 'list', type: PODS, namespace }),
+      optional('to follow the pods without a list on every poll', { verb: 'watch', type: PODS, namespace }),
+    );
+    if (workload.kind === 'Deployment')
+      permissions.push(
+        inPlace('to tell whose pods they are', { verb: 'list', type: workloadType('ReplicaSet'), namespace }),
+      );
+  } else if (oomGuardMs > 0 && rules.some((rule) => rule.resource === 'memory')) {
+    permissions.push(optional('for the OOM guard', { verb: 'list', type: PODS, namespace }));
+  }
+  return [...permissions, optional('to record Events', { verb: 'create', type: EVENTS, namespace })];
+}

@@ -1,0 +1,132 @@
+import { dialectOf } from '../config/dialects.ts';
+import type { Flags } from '../config/flags.ts';
+import { ConfigError } from '../config/problems.ts';
+import { PolicySource } from '../config/source.ts';
+import { type Counts, describeCounts, type Target, unitsOf } from '../sizing/policy.ts';
+import { countResizes, type ProjectedSize, projectSizes } from '../sizing/projection.ts';
+import { formatQuantity, larger, type Quantity } from '../sizing/quantity.ts';
+import { containersIn, workloadId } from '../sizing/resources.ts';
+import { printable } from '../util/text.ts';
+
+const BAR_WIDTH = 16;
+
+interface TargetPlan {
+  target: Target;
+  rows: { nodes: number; counts: Counts; sizes: ProjectedSize[] }[];
+  resizes: number;
+}
+
+/** What the configuration would ask for across cluster sizes, as a table or as JSON. */
+export async function planCommand(flags: Flags): Promise<string> {
+  const source = new PolicySource(
+    dialectOf(flags, flags.namespace ?? 'default', () => {
+      throw new ConfigError(
+        'plan does not connect; save the text as a file named NannyConfiguration and pass --config-dir',
+      );
+    }),
+  );
+  const { policy, error, warnings } = await source.reload();
+  if (!policy) throw error;
+  for (const warning of warnings) console.error(`pod_nanny: warning: ${printable(warning)}`);
+
+  const assumptions = {
+    coresPerNode: flags['cores-per-node'],
+    podsPerNode: flags['pods-per-node'],
+    containersPerPod: flags['containers-per-pod'],
+  };
+  const sizes = [...new Set(flags.nodes)].sort((a, b) => a - b);
+  const plans = policy.targets.map((target): TargetPlan => {
+    const units = unitsOf(target);
+    const countsAt = (nodes: number): Counts => {
+      const pods = nodes * assumptions.podsPerNode;
+      const all = {
+        nodes,
+        cores: nodes * assumptions.coresPerNode,
+        pods,
+        containers: pods * assumptions.containersPerPod,
+      };
+      return Object.fromEntries(units.map((unit) => [unit, all[unit]]));
+    };
+    const rows = sizes.map((nodes) => ({
+      nodes,
+      counts: countsAt(nodes),
+      sizes: projectSizes(target, countsAt(nodes)),
+    }));
+    return { target, rows, resizes: countResizes(target, countsAt, Math.min(...sizes), Math.max(...sizes)) };
+  });
+
+  if (flags.output === 'json') return JSON.stringify({ assumptions, targets: plans.map(asJson) }, null, 2);
+  const each = describeCounts({
+    cores: assumptions.coresPerNode,
+    pods: assumptions.podsPerNode,
+    containers: assumptions.podsPerNode * assumptions.containersPerPod,
+  });
+  return [...plans.map((one) => asTables(one, flags)), `Assumed for each node: ${each}.`].join('\n\n');
+}
+
+function asJson({ target, rows, resizes }: TargetPlan) {
+  const values = (sizes: ProjectedSize[], field: 'requests' | 'limits') =>
+    Object.fromEntries(
+      sizes.flatMap(({ resource, [field]: value }) =>
+        value === undefined ? [] : [[resource, formatQuantity(value, resource)]],
+      ),
+    );
+  const containers = (sizes: ProjectedSize[]) =>
+    Object.fromEntries(
+      [...Map.groupBy(sizes, (size) => size.container)].map(([name, own]) => [
+        name,
+        { requests: values(own, 'requests'), limits: values(own, 'limits') },
+      ]),
+    );
+  return {
+    target: workloadId(target.workload),
+    resizes,
+    sizes: rows.map(({ nodes, counts, sizes }) => ({ nodes, ...counts, containers: containers(sizes) })),
+  };
+}
+
+function asTables({ target, rows, resizes }: TargetPlan, { given }: Flags): string {
+  const named = given.has('policy') || given.has('deployment') || given.has('target');
+  const tables = containersIn(target.rules).map((container) => {
+    const columns = target.rules.flatMap((rule, index) => {
+      if (rule.container !== container) return [];
+      const sizes = rows.map((row) => row.sizes[index]);
+      const show = (value: Quantity | undefined, otherwise: string) =>
+        value === undefined ? otherwise : formatQuantity(value, rule.resource);
+      return [
+        column(
+          `${rule.resource} request`,
+          sizes.map((size) => show(size?.requests, 'keep') + (size?.capped ? ' max' : '')),
+        ),
+        column(
+          'limit',
+          sizes.map((size) => show(size?.limits, rule.limit.kind)),
+        ),
+        bars(sizes.map((size) => size?.requests ?? size?.limits ?? 0n)),
+      ];
+    });
+    const lines = column(
+      'nodes',
+      rows.map((row) => `${row.nodes}`),
+    ).map((first, line) => [first, ...columns.map((cells) => cells[line])].join('  ').trimEnd());
+    return [...(named ? [`${workloadId(target.workload)}, container ${container}`] : []), ...lines].join(
+      '\n',
+    );
+  });
+  const growth = `Growing from ${rows[0]?.nodes} to ${rows.at(-1)?.nodes} nodes, one at a time, causes ${resizes} resize${resizes === 1 ? '' : 's'}.`;
+  return `${tables.join('\n\n')}\n${growth}`;
+}
+
+function column(heading: string, cells: string[]): string[] {
+  const width = Math.max(heading.length, ...cells.map((cell) => cell.length));
+  return [heading, ...cells].map((cell) => cell.padStart(width));
+}
+
+function bars(values: Quantity[]): string[] {
+  const longest = values.reduce(larger, 1n);
+  const bar = (value: Quantity) => {
+    const eighths = Math.ceil(Number((value * BigInt(BAR_WIDTH * 800)) / longest) / 100);
+    return '█'.repeat(Math.floor(eighths / 8)) + (' ▏▎▍▌▋▊▉'[eighths % 8] ?? '').trim();
+  };
+  return ['', ...values.map(bar)].map((cell) => cell.padEnd(BAR_WIDTH));
+}

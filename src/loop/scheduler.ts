@@ -1,0 +1,178 @@
+import type { PolicySource } from '../config/source.ts';
+import { readFailure } from '../kube/classify.ts';
+import type { Context } from '../reconcile/context.ts';
+import { Reconciler } from '../reconcile/reconciler.ts';
+import type { Outlets } from '../report/outlets.ts';
+import { CONFIGURATION, reportReload } from '../report/reload-report.ts';
+import type { Policy } from '../sizing/policy.ts';
+import { workloadId } from '../sizing/resources.ts';
+import { createLimiter } from '../util/limiter.ts';
+import { Cadence } from './cadence.ts';
+import type { Leadership } from './leadership.ts';
+
+interface Job {
+  reconciler: Reconciler;
+  cadence: Cadence;
+  /** From when a round starts it until its poll ends. */
+  started: boolean;
+  /** When it last began to work. It is absent while the job waits for a slot, which is no sign of a stall. */
+  workingSince?: number | undefined;
+}
+
+/** Targets that failed last time have slots of their own, so that hanging ones cannot take them all. */
+const SLOTS = { healthy: 16, failing: 4 };
+
+/** Decides when each target is polled. A round reloads the policy and starts the targets that are due, and waits for none. */
+export class Scheduler {
+  readonly #context: Context;
+  readonly #outlets: Outlets;
+  readonly #source: PolicySource;
+  readonly #leadership: Leadership;
+  readonly #pollPeriodMs: number;
+  readonly #reloads: Cadence;
+  readonly #lanes = { healthy: createLimiter(SLOTS.healthy), failing: createLimiter(SLOTS.failing) };
+  #jobs = new Map<string, Job>();
+  #policy: Policy | undefined;
+  #regularAt = 0;
+  #wake: (() => void) | undefined;
+
+  constructor(parts: {
+    context: Context;
+    outlets: Outlets;
+    source: PolicySource;
+    leadership: Leadership;
+    pollPeriodMs: number;
+  }) {
+    this.#context = parts.context;
+    this.#outlets = parts.outlets;
+    this.#source = parts.source;
+    this.#leadership = parts.leadership;
+    this.#pollPeriodMs = parts.pollPeriodMs;
+    this.#reloads = new Cadence(parts.pollPeriodMs);
+    parts.outlets.health.expect(CONFIGURATION);
+  }
+
+  /** Polls every target once, and says whether all went well. */
+  async runOnce(): Promise<boolean> {
+    await this.#reload(Math.random());
+    const succeeded = await Promise.all(
+      [...this.#jobs.values()].map((job) => this.#poll(job, Math.random())),
+    );
+    return !this.#reloads.failing && succeeded.every(Boolean);
+  }
+
+  /** Runs until the process ends. All times are on the monotonic clock. */
+  async run(): Promise<never> {
+    this.#leadership.onChange(() => {
+      this.#regularAt = 0;
+      this.#wake?.();
+    });
+    for (;;) {
+      await this.#round();
+      await this.#untilDue();
+    }
+  }
+
+  async #round(): Promise<void> {
+    const now = performance.now();
+    // Until there is a policy, there are no regular rounds to wait for.
+    const regular = now >= this.#regularAt || !this.#policy;
+    const random = Math.random();
+    const due = () => this.#idleJobs().filter((job) => job.cadence.isDue(now, regular));
+
+    // While every target backs off, a configuration that is read through the API waits with them.
+    const allWait = this.#jobs.size > 0 && this.#idleJobs().length === this.#jobs.size && due().length === 0;
+    const reloadDue = this.#reloads.isDue(now, regular || due().length > 0);
+    if (reloadDue && !allWait) await this.#reload(random);
+    if (regular) {
+      // Counted from now and not from the last round, so that polls do not bunch up after a pause.
+      this.#regularAt = performance.now() + this.#pollPeriodMs;
+      this.#context.census.expire();
+    }
+
+    if (this.#leadership.signal().aborted) this.#standBy();
+    else for (const job of due()) void this.#poll(job, random).then(() => this.#wake?.());
+    this.#outlets.health.noteProgress(
+      Math.min(now, ...[...this.#jobs.values()].map((job) => job.workingSince ?? now)),
+    );
+  }
+
+  /** A poll that ends, or a change of leader, can bring the next round forward, and so wakes this. */
+  async #untilDue(): Promise<void> {
+    do {
+      await new Promise<void>((resolve) => {
+        const timer = setTimeout(resolve, Math.max(1, Math.ceil(this.#dueAt() - performance.now())));
+        this.#wake = () => {
+          clearTimeout(timer);
+          resolve();
+        };
+      });
+    } while (performance.now() < this.#dueAt());
+  }
+
+  #dueAt(): number {
+    const cadences = this.#policy ? this.#idleJobs().map((job) => job.cadence) : [this.#reloads];
+    return Math.min(this.#regularAt, ...cadences.map((cadence) => cadence.wakeAt ?? this.#regularAt));
+  }
+
+  #standBy(): void {
+    this.#context.census.stopWatching();
+    for (const { reconciler, cadence } of this.#jobs.values()) {
+      reconciler.standBy();
+      cadence.succeeded();
+    }
+  }
+
+  async #poll(job: Job, random: number): Promise<boolean> {
+    const { reconciler, cadence } = job;
+    job.started = true;
+    job.workingSince = performance.now();
+    // A slow census is awaited outside the slots, where it holds up no target that counts something else.
+    // The poll asks again when its turn comes, and gets a newer count if this one has grown old by then.
+    await this.#context.census.read(reconciler.units);
+    job.workingSince = undefined;
+    const verdict = await this.#lanes[cadence.failing ? 'failing' : 'healthy'](() => {
+      job.workingSince = performance.now();
+      return reconciler.poll(() => this.#leadership.signal());
+    });
+    job.started = false;
+    job.workingSince = undefined;
+
+    if (verdict?.kind !== 'failed') cadence.succeeded();
+    else if (verdict.stage === 'count' && verdict.failure.kind === 'outage')
+      cadence.postponed(verdict.failure.retryAfterMs ?? 0);
+    else cadence.failed(verdict.failure, random);
+    return verdict !== undefined && verdict.kind !== 'failed';
+  }
+
+  #idleJobs(): Job[] {
+    return [...this.#jobs.values()].filter((job) => !job.started);
+  }
+
+  async #reload(random: number): Promise<void> {
+    const reload = await this.#source.reload();
+    reportReload(this.#outlets, reload, this.#policy);
+    if (reload.error) this.#reloads.failed(readFailure(reload.error), random);
+    else this.#reloads.succeeded();
+    if (reload.policy && reload.policy !== this.#policy) this.#adopt(reload.policy);
+  }
+
+  #adopt(policy: Policy): void {
+    const former = this.#jobs;
+    this.#policy = policy;
+    this.#context.census.adopt(policy);
+    this.#jobs = new Map();
+    for (const target of policy.targets) {
+      const id = workloadId(target.workload);
+      const job = former.get(id) ?? {
+        reconciler: new Reconciler(this.#context, this.#outlets, target),
+        cadence: new Cadence(this.#pollPeriodMs),
+        started: false,
+      };
+      former.delete(id);
+      job.reconciler.retarget(target);
+      this.#jobs.set(id, job);
+    }
+    for (const { reconciler } of former.values()) reconciler.close();
+  }
+}

@@ -1,0 +1,50 @@
+import type { Change, Resources } from '../sizing/resources.ts';
+import type { Failure } from '../util/backoff.ts';
+import type { Instant, PodView } from './observation.ts';
+import type { StoredState } from './state.ts';
+
+/** A write that a plan wants. Each is conditional on the version of the object that the plan saw. */
+export type Action = WriteTemplate | ResizePod | SaveState;
+
+export interface Resize {
+  changes: readonly Change[];
+  /** Completes "because ...". */
+  reason: string;
+  /** All the resources of the pod or template once the changes are made. */
+  resources: Resources;
+  fingerprint: string;
+}
+
+export interface WriteTemplate extends Resize {
+  kind: 'write-template';
+  /** Goes into the annotation in the same write, because a sidecar may not live to make another. */
+  stored: StoredState;
+  policyFingerprint: string;
+  /** Why the pods could not be resized in place. */
+  fallback?: string | undefined;
+}
+
+export interface ResizePod extends Resize {
+  kind: 'resize-pod';
+  pod: PodView;
+  restarts: boolean;
+}
+
+/** Writes the annotation alone, which restarts no pod. */
+export interface SaveState {
+  kind: 'save-state';
+  stored: StoredState;
+}
+
+/** How an action went. */
+export type Answer =
+  /** `resources` are what the server stored, which a mutating webhook may have changed. */
+  | { kind: 'done'; resources: Resources }
+  /** The object changed or vanished after it was read. */
+  | { kind: 'outdated'; failure: Failure }
+  | { kind: 'refused'; failure: Failure; forbidden: boolean }
+  /** The write may have landed all the same. */
+  | { kind: 'unanswered'; failure: Failure };
+
+/** `random` is from 0 to 1, for the jitter of a retry. */
+export type Result = Answer & { at: Instant; random: number };

@@ -1,0 +1,114 @@
+import type { History } from '../sizing/decide.ts';
+import type { Target } from '../sizing/policy.ts';
+import { containersIn } from '../sizing/resources.ts';
+import type { SaveState } from './actions.ts';
+import { policyFingerprint } from './fingerprint.ts';
+import type { Instant, Observation, PodsView } from './observation.ts';
+import { INITIAL_STATE, NOTHING_STORED, type StoredState, type TargetState, withTransient } from './state.ts';
+import type { Situation } from './step.ts';
+
+// How the stored state moves between the workload's annotation and the copy in this process.
+
+/** Several nannies may look after one workload, each its own container. */
+const MAX_WRITE_RECORDS = 4;
+
+/**
+ * Brings the state up to date with what was observed. The annotation outlives the process, and the copy
+ * in memory outlives a writer that deletes or restores the annotation, so the later of the two counts.
+ */
+export function recall(
+  target: Target,
+  { workload, pods, now }: Observation,
+  previous: TargetState,
+): { state: TargetState; replicaWrote: boolean } {
+  const known = previous.transient.uid === workload.uid;
+  let state = known ? previous : startAfresh(previous, workload.uid);
+
+  const key = policyFingerprint(target);
+  const remembered = state.stored.writes.get(key);
+  if (workload.stored.savedAt > state.stored.savedAt) {
+    const writes = new Map(workload.stored.writes);
+    if (remembered && !writes.has(key)) writes.set(key, remembered);
+    const oomKills = latestKills(workload.stored.oomKills, state.stored.oomKills);
+    state = { ...state, stored: { ...workload.stored, writes, oomKills } };
+  }
+
+  const last = state.stored.writes.get(key);
+  const isNews = last !== undefined && last.at !== remembered?.at;
+  if (isNews) {
+    // The delays count from the last resize, whichever replica made it.
+    const wroteAt = now.uptime - Math.max(0, now.wall - last.at);
+    state = withTransient(state, { resizedAt: Math.max(state.transient.resizedAt, wroteAt) });
+  }
+  if (pods) state = withTransient(noteOomKills(state, target, pods, now), { podsReadAt: now.uptime });
+  return { state, replicaWrote: known && isNews };
+}
+
+/** A workload that was deleted and created again has reverted nothing. Its containers need as much as ever. */
+function startAfresh({ stored, transient }: TargetState, uid: string): TargetState {
+  const { resizedAt, window } = transient;
+  return {
+    stored: { ...NOTHING_STORED, oomKills: stored.oomKills },
+    transient: {
+      ...INITIAL_STATE.transient,
+      uid,
+      resizedAt,
+      window,
+      unsaved: stored.oomKills.size > 0,
+    },
+  };
+}
+
+function noteOomKills(state: TargetState, target: Target, { pods }: PodsView, now: Instant): TargetState {
+  const { oomKills } = state.stored;
+  const fresh = pods
+    .flatMap((pod) => pod.oomKills)
+    .filter(({ container, at }) => now.wall - at < target.oomGuardMs && at > (oomKills.get(container) ?? 0));
+  if (fresh.length === 0) return state;
+  const seen = fresh.map(({ container, at }) => [container, at] as const);
+  return learn(state, { oomKills: latestKills(oomKills, seen) });
+}
+
+function latestKills(known: StoredState['oomKills'], others: Iterable<readonly [string, number]>) {
+  const merged = new Map(known);
+  for (const [container, at] of others) merged.set(container, Math.max(at, merged.get(container) ?? 0));
+  return merged;
+}
+
+/** Changes the stored state in memory. The next write takes it along, or `planSaving` makes one. */
+export const learn = (state: TargetState, changes: Partial<StoredState>): TargetState => ({
+  stored: { ...state.stored, ...changes },
+  transient: { ...state.transient, unsaved: true },
+});
+
+/** The stored state as a write is to carry it: later than any copy so far, and of bounded size. */
+export function toSave({ target, now }: Situation, stored: StoredState): StoredState {
+  const managed = containersIn(target.rules);
+  const expired = ([container, at]: [string, number]) =>
+    managed.includes(container) && now.wall - at >= target.oomGuardMs;
+  return {
+    ...stored,
+    savedAt: Math.max(now.wall, stored.savedAt + 1),
+    writes: new Map([...stored.writes].sort(([, a], [, b]) => b.at - a.at).slice(0, MAX_WRITE_RECORDS)),
+    oomKills: new Map([...stored.oomKills].filter((kill) => !expired(kill))),
+  };
+}
+
+export function planSaving(situation: Situation): SaveState[] {
+  const { state, now, dryRun } = situation;
+  const retryAt = state.transient.refusals['save-state']?.retryAt ?? 0;
+  if (!state.transient.unsaved || dryRun || now.uptime < retryAt) return [];
+  return [{ kind: 'save-state', stored: toSave(situation, state.stored) }];
+}
+
+/** What the delays, the window and the OOM guard need to know of the past. */
+export function historyOf({ target, state, now }: Situation): History {
+  const recent = [...state.stored.oomKills].filter(
+    ([, at]) => target.oomGuardMs > 0 && now.wall - at < target.oomGuardMs,
+  );
+  return {
+    sinceResizeMs: now.uptime - state.transient.resizedAt,
+    window: state.transient.window,
+    oomKilled: new Set(recent.map(([container]) => container)),
+  };
+}

@@ -1,0 +1,96 @@
+import { slotsOf } from '../sizing/policy.ts';
+import { differences, slotKey } from '../sizing/resources.ts';
+import { memoize } from '../util/memoize.ts';
+import { formatDuration } from '../util/text.ts';
+import { resourcesFingerprint } from './fingerprint.ts';
+import type { PodShape, PodView } from './observation.ts';
+import type { Paced } from './pacing.ts';
+import type { PodMemory } from './state.ts';
+import type { Situation } from './step.ts';
+
+/** How one running pod is doing with its size. */
+export interface PodStanding extends Omit<Paced, 'next'> {
+  pod: PodView;
+  /** What to remember of it for the next poll. */
+  memory: PodMemory;
+  /** Why it has failed, or has been `suspect` for too long. */
+  problem?: string | undefined;
+  /** Whether a resize by the nanny has taken effect since the last poll. */
+  justApplied?: boolean;
+  /** Whether the watch has yet to bring the nanny's own write, so that `pod` is out of date. */
+  stale?: boolean;
+}
+
+interface ShapeFacts {
+  fingerprint: string;
+  matchesTemplate: boolean;
+  /** `undefined` if the kubelet does not say. */
+  enacted: boolean | undefined;
+}
+
+export function reviewPods(situation: Situation, pods: readonly PodView[]): PodStanding[] {
+  const { target, workload, state } = situation;
+  const slots = slotsOf(target);
+  const inTemplate = slots.filter((slot) => workload.resources.has(slotKey(slot)));
+  // Thousands of pods have a handful of shapes between them.
+  const factsOf = memoize(
+    ({ resources, enacted }: PodShape): ShapeFacts => ({
+      fingerprint: resourcesFingerprint(target, resources),
+      matchesTemplate: differences(inTemplate, workload.resources, resources).length === 0,
+      // The kubelet leaves a zero out.
+      enacted: enacted && differences(slots, resources, enacted).every(({ from, to }) => !from && !to),
+    }),
+  );
+
+  // On the first poll, a replacement shows by its resized siblings, or by holding the nanny itself.
+  const known = state.transient.inPlace?.pods;
+  const mayBeNew = known !== undefined || pods.some((pod) => !factsOf(pod.shape).matchesTemplate);
+  return pods.map((pod) => {
+    const facts = factsOf(pod.shape);
+    const newcomer = facts.matchesTemplate && (mayBeNew || pod.isOwn);
+    // It may be the canary of a nanny that is gone, so this one waits for it as if the resize were its own.
+    const request = turnedUnreadySinceResize(pod)
+      ? { fingerprint: facts.fingerprint, wasReady: true }
+      : undefined;
+    const memory = known?.get(pod.uid) ?? { newcomer, request };
+    return assess(situation, pod, memory, facts);
+  });
+}
+
+const turnedUnreadySinceResize = ({ ready, readyChangedAt, writer }: PodView): boolean =>
+  !ready && writer !== undefined && writer.isNanny && readyChangedAt >= writer.at;
+
+function assess(
+  { target, now }: Situation,
+  pod: PodView,
+  earlier: PodMemory,
+  facts: ShapeFacts,
+): PodStanding {
+  const { fingerprint, enacted } = facts;
+  const { request, lastWrite, unsettledSince = now.uptime } = earlier;
+  const withinGrace = now.uptime - unsettledSince <= target.resizeGracePeriodMs;
+  if (request?.ofVersion === pod.version && withinGrace)
+    return { pod, memory: earlier, fingerprint: request.fingerprint, progress: 'waiting', stale: true };
+
+  const revertedAt =
+    lastWrite && lastWrite.wrote !== fingerprint ? (earlier.revertedAt ?? now.wall) : undefined;
+  // Without a request of the nanny's, only a reported difference counts: a condition may be about another container.
+  const tookEffect = request ? enacted && !pod.resize && (pod.ready || !request.wasReady) : enacted !== false;
+  const settled = { pod, memory: { newcomer: earlier.newcomer, lastWrite, revertedAt }, fingerprint };
+  if (tookEffect && pod.ready)
+    return { ...settled, progress: 'proven', justApplied: request?.fingerprint === fingerprint };
+  if (tookEffect && !pod.writer?.isNanny) return { ...settled, progress: 'unready' };
+
+  const standing = { pod, memory: { ...earlier, revertedAt, unsettledSince }, fingerprint };
+  const { reason = tookEffect ? 'unready' : 'unfinished', message } = pod.resize ?? {};
+  const final = reason === 'Infeasible' || reason === 'Error';
+  if (!final && withinGrace) return { ...standing, progress: tookEffect ? 'suspect' : 'waiting' };
+  const problem = final
+    ? `the kubelet reports ${reason}`
+    : `it is still ${reason} after ${formatDuration(target.resizeGracePeriodMs)}`;
+  return {
+    ...standing,
+    progress: tookEffect ? 'suspect' : 'failed',
+    problem: message ? `${problem}: ${message}` : problem,
+  };
+}

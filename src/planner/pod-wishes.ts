@@ -1,0 +1,78 @@
+import type { History } from '../sizing/decide.ts';
+import { applyChanges, type Change } from '../sizing/resources.ts';
+import { memoize } from '../util/memoize.ts';
+import type { ResizePod } from './actions.ts';
+import { asAdmitted, decideAdmitted } from './admission.ts';
+import { holdUntil } from './fight.ts';
+import { resourcesFingerprint } from './fingerprint.ts';
+import { historyOf } from './memory.ts';
+import type { PodShape } from './observation.ts';
+import type { PodStanding } from './pod-standing.ts';
+import type { Hold } from './status.ts';
+import type { Situation } from './step.ts';
+
+export const RESIZABLE = ['cpu', 'memory'];
+
+/** A pod's standing, with what the policy wants for it. */
+export interface PodWish extends PodStanding {
+  /** Present if the pod should be resized now, pacing aside. */
+  next?: ResizePod | undefined;
+  /** Present if it should be, but a guard or a fight holds it back. */
+  hold?: Hold | undefined;
+}
+
+type ShapeWish = { hold?: Hold; resize?: Omit<ResizePod, 'pod'> };
+
+export function wishesFor(situation: Situation, standings: readonly PodStanding[]): PodWish[] {
+  const history = { ...historyOf(situation), approved: situation.state.transient.inPlace?.approved };
+  const noDelays = { ...history, sinceResizeMs: Number.POSITIVE_INFINITY };
+  const ofVeteran = memoize((shape: PodShape) => wishOfShape(situation, shape, history));
+  const ofNewcomer = memoize((shape: PodShape) => wishOfShape(situation, shape, noDelays));
+
+  return standings.map((standing): PodWish => {
+    const { pod, memory, stale } = standing;
+    if (stale) return standing;
+    const { hold, resize } = (memory.newcomer ? ofNewcomer : ofVeteran)(pod.shape);
+    if (resize) {
+      const contested = holdForRival(situation, standing, resize.changes);
+      return contested ? { ...standing, hold: contested } : { ...standing, next: { ...resize, pod } };
+    }
+    // It has caught up, so the delays apply from now on. And whoever gave it the right size is no rival.
+    const agreed = !hold &&
+      memory.revertedAt !== undefined && { lastWrite: undefined, revertedAt: undefined };
+    return { ...standing, hold, memory: { ...memory, newcomer: false, ...agreed } };
+  });
+}
+
+function wishOfShape(situation: Situation, shape: PodShape, history: History): ShapeWish {
+  const { target, state } = situation;
+  const admitted = state.transient.inPlace?.admitted;
+  const decision = decideAdmitted(situation, shape.resources, admitted, history);
+  if (decision.kind === 'keep') return {};
+  if (decision.kind === 'hold')
+    return { hold: { kind: 'held', reason: decision.guard, changes: decision.changes } };
+
+  const changes = decision.changes.filter((change) => change.due || RESIZABLE.includes(change.resource));
+  const resources = applyChanges(shape.resources, changes);
+  const fingerprint = resourcesFingerprint(target, asAdmitted(resources, admitted));
+  const restarts = changes.some(({ container, resource }) =>
+    shape.restartsOn.includes(`${container} ${resource}`),
+  );
+  return {
+    resize: { kind: 'resize-pod', changes, reason: decision.reason, resources, fingerprint, restarts },
+  };
+}
+
+function holdForRival(
+  { now }: Situation,
+  { pod, memory: { lastWrite, revertedAt } }: PodStanding,
+  changes: readonly Change[],
+): Hold | undefined {
+  if (!lastWrite || revertedAt === undefined) return undefined;
+  const until = holdUntil(lastWrite, revertedAt) ?? 0;
+  if (now.wall < until) return { kind: 'held', reason: 'fight', changes, rival: pod.writer, until };
+  // Another replica may have counted later than this one did. The next poll has a count that is newer than its write.
+  return pod.writer?.isNanny && revertedAt === now.wall
+    ? { kind: 'held', reason: 'replica', changes }
+    : undefined;
+}

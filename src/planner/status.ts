@@ -1,0 +1,85 @@
+import type { Cap } from '../sizing/formula.ts';
+import type { Counts } from '../sizing/policy.ts';
+import type { Quantity } from '../sizing/quantity.ts';
+import { type Change, type Slot, slotKey } from '../sizing/resources.ts';
+import type { Failure } from '../util/backoff.ts';
+import type { Action, Answer } from './actions.ts';
+import type { Writer } from './observation.ts';
+
+/** What one poll of one target found and did. The log, metrics, Events, readiness and `check` are all made from it. */
+export interface TargetStatus {
+  /** Absent if they could not be read, as is `uid` if the workload could not. */
+  counts?: Counts | undefined;
+  uid?: string | undefined;
+  values: readonly ValueStatus[];
+  /** The pod that the actual values are from, if they are not the template's. */
+  pod?: string | undefined;
+  verdict: Verdict;
+  happenings: readonly Happening[];
+}
+
+export interface ValueStatus extends Slot {
+  actual: Quantity | undefined;
+  wanted: Quantity | undefined;
+  cappedBy: Cap;
+}
+
+export type Verdict =
+  | { kind: 'kept' }
+  | { kind: 'resized' }
+  | Hold
+  | { kind: 'failed'; stage: 'count' | 'read' | 'write'; failure: Failure };
+
+export const HOLD_REASONS = [
+  'scale-up-delay',
+  'scale-down-delay',
+  'scale-down-window',
+  'oom-guard',
+  'fight',
+  'pacing',
+  'replica',
+  'dry-run',
+] as const;
+
+/** A resize that is wanted and does not happen yet. */
+export type Hold = { kind: 'held'; changes: readonly Change[] } & (
+  | { reason: Exclude<(typeof HOLD_REASONS)[number], 'fight'> }
+  | { reason: 'fight'; rival: Writer | undefined; until: number }
+);
+
+/** Something that is told once, when it happens. An action is here only if it was done. */
+export type Happening =
+  | Action
+  | { kind: 'pods-applied'; pods: string[] }
+  /** An optional right is missing. `loss` is a sentence that says what that costs. */
+  | { kind: 'right-missing'; loss: string; denial: string };
+
+export const failedWrite = (failure: Failure): Verdict => ({ kind: 'failed', stage: 'write', failure });
+
+/** The status once an action of its plan has been answered. */
+export function afterAction(status: TargetStatus, action: Action, answer: Answer): TargetStatus {
+  const adding = (happening: Happening) => ({ ...status, happenings: [...status.happenings, happening] });
+  if (answer.kind === 'done') {
+    if (action.kind !== 'write-template') return adding(action);
+    const values = status.values.map((value) => ({ ...value, actual: answer.resources.get(slotKey(value)) }));
+    return { ...adding(action), values, pod: undefined };
+  }
+  // Saving the state is no part of the job, and a pod that has changed is seen to by the next poll.
+  if (action.kind === 'save-state' && answer.kind === 'refused') {
+    const loss = 'what the nanny learns between resizes will not survive a restart';
+    return adding({ kind: 'right-missing', loss, denial: answer.failure.message });
+  }
+  if (action.kind === 'save-state') return status;
+  if (action.kind === 'resize-pod' && answer.kind === 'outdated') {
+    const paced = { kind: 'held', reason: 'pacing', changes: action.changes } as const;
+    return status.verdict.kind === 'resized' ? { ...status, verdict: paced } : status;
+  }
+  return { ...status, verdict: failedWrite(answer.failure) };
+}
+
+/** The status of a whole poll, from that of its last pass and the happenings of all its passes. */
+export function concluded(last: TargetStatus, happenings: readonly Happening[]): TargetStatus {
+  const resized = happenings.some(({ kind }) => kind === 'write-template' || kind === 'resize-pod');
+  const verdict = resized && last.verdict.kind !== 'failed' ? ({ kind: 'resized' } as const) : last.verdict;
+  return { ...last, verdict, happenings };
+}

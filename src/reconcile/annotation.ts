@@ -1,0 +1,100 @@
+import { isMapping } from '../config/shape.ts';
+import type { WriteRecord } from '../planner/fight.ts';
+import { NOTHING_STORED, type StoredState } from '../planner/state.ts';
+import { formatQuantity, parseQuantity } from '../sizing/quantity.ts';
+import { type Change, parseSlotKey, slotKey } from '../sizing/resources.ts';
+
+// The stored state as text. docs/architecture.md describes the format, which every later release must read.
+
+export const ANNOTATION = 'pod-nanny/resizes';
+
+const VERSION = 1;
+const MAX_LENGTH = 65_536;
+const CLOCK_SKEW_MS = 5 * 60_000;
+
+type Json = Record<string, unknown>;
+
+/** Anyone who may write the workload can write this, so whatever is damaged or implausible is left out. */
+export function parseAnnotation(text: string | undefined, now: number): StoredState {
+  const document = fieldsOf(text && text.length <= MAX_LENGTH ? tryParsing(text) : undefined);
+  if (document.v !== VERSION) return NOTHING_STORED;
+  const time = (value: unknown) => (isCount(value) && value <= now + CLOCK_SKEW_MS ? value : undefined);
+
+  const writes = mapOf(document.by, (key, value): WriteRecord | undefined => {
+    const { wrote, reverts, holds, counting, admitted, ...rest } = fieldsOf(value);
+    const at = time(rest.at);
+    if (!isHash(key) || at === undefined || !isHash(wrote) || !isCount(holds)) return undefined;
+    if (!Array.isArray(reverts) || reverts.some((revert) => time(revert) === undefined)) return undefined;
+    return {
+      at,
+      wrote,
+      reverts,
+      holds,
+      counting: isHash(counting) ? counting : undefined,
+      admitted: parseChanges(admitted),
+    };
+  });
+  return {
+    savedAt: Math.max(time(document.at) ?? 0, lastWriteAt(writes)),
+    writes,
+    oomKills: mapOf(document.oomKills, (_, at) => time(at)),
+  };
+}
+
+export function formatAnnotation({ savedAt, writes, oomKills }: StoredState): string {
+  return JSON.stringify({
+    v: VERSION,
+    by: objectOf(writes, (record) => ({ ...record, admitted: formatChanges(record.admitted) })) ?? {},
+    at: savedAt > lastWriteAt(writes) ? savedAt : undefined,
+    oomKills: objectOf(oomKills, (at) => at),
+  });
+}
+
+const lastWriteAt = (writes: StoredState['writes']) =>
+  Math.max(0, ...[...writes.values()].map(({ at }) => at));
+
+/** `{"main limits.memory": ["64Mi", "128Mi"]}`, where null is a value that is not set. */
+function formatChanges(changes: readonly Change[] = []): Json | undefined {
+  return objectOf(new Map(changes.map((change) => [slotKey(change), change])), ({ from, to, resource }) =>
+    [from, to].map((value) => (value === undefined ? null : formatQuantity(value, resource))),
+  );
+}
+
+function parseChanges(value: unknown): Change[] | undefined {
+  const changes = mapOf(value, (key, pair): Change | undefined => {
+    const slot = parseSlotKey(key);
+    if (!slot || !Array.isArray(pair) || pair.length !== 2) return undefined;
+    const [from, to] = pair.map((text) => (typeof text === 'string' ? parseQuantity(text) : undefined));
+    const sound = [from, to].every((parsed, index) =>
+      parsed === undefined ? pair[index] === null : parsed >= 0n,
+    );
+    return sound ? { ...slot, from, to } : undefined;
+  });
+  return changes.size > 0 ? [...changes.values()] : undefined;
+}
+
+function tryParsing(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+const fieldsOf = (value: unknown): Json => (isMapping(value) ? value : {});
+const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0;
+const isHash = (value: unknown): value is string => typeof value === 'string' && /^[\da-f]{8}$/.test(value);
+
+function mapOf<T>(object: unknown, parse: (key: string, value: unknown) => T | undefined): Map<string, T> {
+  return new Map(
+    Object.entries(fieldsOf(object)).flatMap(([key, value]) => {
+      const parsed = parse(key, value);
+      return parsed === undefined ? [] : [[key, parsed]];
+    }),
+  );
+}
+
+/** An empty map is left out of the text. */
+function objectOf<T>(map: ReadonlyMap<string, T>, format: (value: T) => unknown): Json | undefined {
+  return map.size > 0 ? Object.fromEntries([...map].map(([key, value]) => [key, format(value)])) : undefined;
+}

@@ -1,0 +1,14 @@
+import type { Census } from '../census/census.ts';
+import type { Api } from '../kube/api.ts';
+import type { WatchPolicy } from '../kube/mirror.ts';
+
+/** What the polls of all targets share. */
+export interface Context {
+  api: Api;
+  census: Census;
+  /** Absent where a watch would outlive its use, as when polling once. */
+  watchPolicy: WatchPolicy | undefined;
+  /** A pod of the workload, usually the one that holds the nanny. */
+  ownPod: string | undefined;
+  dryRun: boolean;
+}

@@ -1,0 +1,82 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { PODS } from '../kube/calls.ts';
+import { isForbidden, undefinedIfAbsent } from '../kube/errors.ts';
+import { listAll } from '../kube/list.ts';
+import { Mirror } from '../kube/mirror.ts';
+import { readOwnership, seemsOwned } from '../kube/ownership.ts';
+import { digestPods, type PodDigest, podsOf } from '../kube/pods.ts';
+import type { Workload } from '../kube/workload.ts';
+import type { PodsView } from '../planner/observation.ts';
+import { slotsOf, type Target } from '../sizing/policy.ts';
+import { slotKey } from '../sizing/resources.ts';
+import type { Context } from './context.ts';
+
+const NONE: ReadonlySet<string> = new Set();
+
+/** Reads one workload's pods as well as RBAC allows. For resizing in place, it keeps a watch on them. */
+export class PodReader {
+  readonly #context: Context;
+  #watched: { what: string; mirror: Mirror<V1Pod, PodDigest> } | undefined;
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  async read(target: Target, workload: Workload): Promise<PodsView> {
+    const readers = [
+      ...(target.resizeMode === 'recreate' ? [] : [this.#readOwned]),
+      this.#readListed,
+      this.#readOwnPod,
+    ];
+    let denied: string | undefined;
+    for (const reader of readers) {
+      try {
+        return { outdated: NONE, ...(await reader.call(this, target, workload)), denied };
+      } catch (error) {
+        if (!isForbidden(error)) throw error;
+        denied ??= error.message;
+      }
+    }
+    return { pods: [], complete: false, outdated: NONE, denied };
+  }
+
+  /** The next read starts a new watch. */
+  stopWatching(): void {
+    this.#watched?.mirror.close();
+    this.#watched = undefined;
+  }
+
+  /** Exactly the workload's own pods, which is what it takes to write to them. */
+  async #readOwned(target: Target, workload: Workload) {
+    const { api, watchPolicy, ownPod } = this.#context;
+    const collection = podsOf(workload);
+    const what = JSON.stringify([collection, slotsOf(target).map(slotKey)]);
+    if (this.#watched?.what !== what) {
+      this.stopWatching();
+      this.#watched = {
+        what,
+        mirror: new Mirror(api, collection, digestPods(slotsOf(target), ownPod), watchPolicy),
+      };
+    }
+    const candidates = [...(await this.#watched.mirror.read()).values()];
+    const { owns, isOutdated } = await readOwnership(api, workload);
+    const pods = candidates.filter(owns);
+    return { pods, complete: true, outdated: new Set(pods.filter(isOutdated).map(({ uid }) => uid)) };
+  }
+
+  async #readListed(target: Target, workload: Workload) {
+    const digest = digestPods(slotsOf(target), this.#context.ownPod);
+    const pods: PodDigest[] = [];
+    await listAll<V1Pod>(this.#context.api, podsOf(workload), (pod) => pods.push(digest(pod)));
+    return { pods: pods.filter((pod) => seemsOwned(pod, workload.ref)), complete: true };
+  }
+
+  /** One pod, by name, is all that addon-resizer's roles allow. */
+  async #readOwnPod(target: Target, { ref }: Workload) {
+    const { api, ownPod: name } = this.#context;
+    const call = { verb: 'get', type: PODS, namespace: ref.namespace, name } as const;
+    const pod = name ? await api.object<V1Pod>(call).catch(undefinedIfAbsent) : undefined;
+    const pods = pod ? [digestPods(slotsOf(target), name)(pod)] : [];
+    return { pods: pods.filter((candidate) => seemsOwned(candidate, ref)), complete: false };
+  }
+}

@@ -1,0 +1,74 @@
+import { isDeepStrictEqual } from 'node:util';
+import { afterStandingBy, INITIAL_STATE } from '../planner/state.ts';
+import type { Verdict } from '../planner/status.ts';
+import type { Outlets } from '../report/outlets.ts';
+import { TargetReport } from '../report/target-report.ts';
+import { type Target, type Unit, unitsOf } from '../sizing/policy.ts';
+import type { Context } from './context.ts';
+import { poll } from './poll.ts';
+import { WorkloadConnection } from './workload-connection.ts';
+
+/** Looks after one workload for as long as a policy names it. It holds the state from one poll to the next. */
+export class Reconciler {
+  readonly #context: Context;
+  readonly #connection: WorkloadConnection;
+  readonly #report: TargetReport;
+  #target: Target;
+  #state = INITIAL_STATE;
+  /** Goes up whenever a poll that is under way must no longer write or be believed. */
+  #epoch = 0;
+  #retired = false;
+
+  constructor(context: Context, outlets: Outlets, target: Target) {
+    this.#context = context;
+    this.#target = target;
+    this.#connection = new WorkloadConnection(context, target.workload);
+    this.#report = new TargetReport(outlets, target, context.dryRun ? undefined : context.api);
+  }
+
+  get units(): readonly Unit[] {
+    return unitsOf(this.#target);
+  }
+
+  /** A reload that leaves the target as it was changes nothing here. */
+  retarget(target: Target): void {
+    if (isDeepStrictEqual(target, this.#target)) return;
+    this.#epoch++;
+    this.#target = target;
+    this.#report.retarget(target);
+    if (target.resizeMode === 'recreate') this.#connection.stopWatching();
+  }
+
+  /** A standby neither polls the target nor answers for it. */
+  standBy(): void {
+    this.#epoch++;
+    this.#state = afterStandingBy(this.#state);
+    this.#connection.stopWatching();
+    this.#report.standBy();
+  }
+
+  close(): void {
+    this.#epoch++;
+    this.#retired = true;
+    this.#connection.stopWatching();
+    this.#report.close();
+  }
+
+  /** Polls once and reports. Returns the verdict, unless the poll was overtaken by a reload or an election. */
+  async poll(leadership: () => AbortSignal): Promise<Verdict | undefined> {
+    if (this.#retired || leadership().aborted) return undefined;
+    const epoch = this.#epoch;
+    const overtaken = () => epoch !== this.#epoch;
+    const permit = () => (overtaken() ? AbortSignal.abort() : leadership());
+    this.#report.pollBegan();
+    const access = this.#connection.access(this.#target, { permit });
+    const { state, status } = await poll(this.#target, this.#state, access, this.#context.dryRun);
+
+    this.#state = leadership().aborted ? afterStandingBy(state) : state;
+    if (!overtaken()) return this.#report.publish(status).then(() => status.verdict);
+    // It may have begun a watch after the last one was stopped.
+    if (this.#retired || this.#target.resizeMode === 'recreate') this.#connection.stopWatching();
+    await this.#report.publishWrites(status);
+    return undefined;
+  }
+}

@@ -1,0 +1,85 @@
+import { writeFailure } from '../kube/classify.ts';
+import { ApiError, isAbsent, isConflict } from '../kube/errors.ts';
+import { type PodDigest, resizePod } from '../kube/pods.ts';
+import { type Workload, WorkloadClient } from '../kube/workload.ts';
+import type { Action, Answer } from '../planner/actions.ts';
+import { type Target, unitsOf } from '../sizing/policy.ts';
+import type { Resources, WorkloadRef } from '../sizing/resources.ts';
+import { sleep } from '../util/wait.ts';
+import { ANNOTATION, formatAnnotation } from './annotation.ts';
+import type { Context } from './context.ts';
+import { PodReader } from './pod-reader.ts';
+import type { TargetAccess } from './poll.ts';
+import { readWorkload } from './read-workload.ts';
+import { viewOf } from './workload-view.ts';
+
+export interface WriteMode {
+  /** Asked just before each write. A write is neither sent nor awaited once it has aborted. */
+  permit(): AbortSignal;
+  /** Have the server check each write and store nothing. */
+  serverDryRun?: boolean;
+}
+
+export const NO_RESIZE_SUBRESOURCE =
+  'this API server has no pods/resize subresource; it takes Kubernetes 1.33';
+
+/** The reads and writes of one workload on the real cluster. It outlives a poll to keep its watch on the pods. */
+export class WorkloadConnection {
+  readonly #context: Context;
+  readonly #client: WorkloadClient;
+  readonly #pods: PodReader;
+
+  constructor(context: Context, ref: WorkloadRef) {
+    this.#context = context;
+    this.#client = new WorkloadClient(context.api, ref);
+    this.#pods = new PodReader(context);
+  }
+
+  stopWatching(): void {
+    this.#pods.stopWatching();
+  }
+
+  /** The access for one poll. */
+  access(target: Target, mode: WriteMode): TargetAccess {
+    const { api, census } = this.#context;
+    let workload: Workload;
+    return {
+      now: () => ({ wall: Date.now(), uptime: performance.now() }),
+      random: Math.random,
+      pause: (delayMs) => sleep(delayMs, mode.permit()),
+      readCounts: () => census.read(unitsOf(target)),
+      readWorkload: async () => {
+        workload = await readWorkload(api, this.#client, target);
+        return viewOf(workload, target);
+      },
+      lookUp: async () => ({ pods: await this.#pods.read(target, workload) }),
+      apply: (action) =>
+        this.#send(workload, action, mode).then(
+          (resources): Answer => ({ kind: 'done', resources }),
+          (error) => answerTo(action, error),
+        ),
+    };
+  }
+
+  async #send(workload: Workload, action: Action, mode: WriteMode): Promise<Resources> {
+    const options = { signal: mode.permit(), dryRun: mode.serverDryRun };
+    options.signal.throwIfAborted();
+    if (action.kind === 'resize-pod') {
+      // The planner hands back a pod that `PodReader` gave it.
+      const pod = action.pod as PodDigest;
+      return resizePod(this.#context.api, workload.ref.namespace, pod, action.changes, options);
+    }
+    const changes = action.kind === 'write-template' ? action.changes : [];
+    const annotations = { [ANNOTATION]: formatAnnotation(action.stored) };
+    return (await this.#client.write(workload, { ...options, changes, annotations })).resources;
+  }
+}
+
+function answerTo(action: Action, error: unknown): Answer {
+  const failure = writeFailure(error);
+  if (isConflict(error) || isAbsent(error)) return { kind: 'outdated', failure };
+  if (!(error instanceof ApiError) || failure.kind === 'outage') return { kind: 'unanswered', failure };
+  const message =
+    action.kind === 'resize-pod' && error.code === 404 ? NO_RESIZE_SUBRESOURCE : failure.message;
+  return { kind: 'refused', failure: { ...failure, message }, forbidden: error.forbidden };
+}

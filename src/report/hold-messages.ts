@@ -1,0 +1,37 @@
+import { FIELD_MANAGER } from '../kube/api.ts';
+import type { Hold } from '../planner/status.ts';
+
+/** Why a resize is held back, in words that say what to do if that is not wanted. */
+export function explainHold(hold: Hold): string {
+  switch (hold.reason) {
+    case 'scale-up-delay':
+      return 'the scale-up delay has not passed';
+    case 'scale-down-delay':
+      return 'the scale-down delay has not passed';
+    case 'scale-down-window':
+      return 'the scale-down window has not passed at this size';
+    case 'oom-guard':
+      return 'the container was recently OOM-killed';
+    case 'pacing':
+      return 'an earlier pod has yet to take its resize';
+    case 'replica':
+      return 'another replica has just resized it, so the cluster is counted again first';
+    case 'dry-run':
+      return 'this is a dry run';
+    case 'fight': {
+      const [rival, remedy] = describeRival(hold.rival?.manager);
+      return `${rival} keeps reverting the resources, so the nanny will not fight it before ${new Date(hold.until).toISOString()}. To stop it, ${remedy}`;
+    }
+  }
+}
+
+function describeRival(manager: string | undefined): [who: string, remedy: string] {
+  if (manager === FIELD_MANAGER) {
+    return [`another ${manager}`, 'run one nanny for each container'];
+  }
+  const who = manager ? `the field manager ${JSON.stringify(manager)}` : 'another writer';
+  if (manager?.includes('argocd'))
+    return [who, 'list the resources under ignoreDifferences and set RespectIgnoreDifferences=true'];
+  if (manager?.includes('nanny')) return [who, 'remove the other nanny'];
+  return [who, "remove the container's resources from the manifest that it applies, or resize in place"];
+}

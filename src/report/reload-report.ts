@@ -1,0 +1,31 @@
+import type { Reload } from '../config/source.ts';
+import { type Policy, UNITS, unitsOf } from '../sizing/policy.ts';
+import { messageOf } from '../util/errors.ts';
+import type { Outlets } from './outlets.ts';
+
+export const CONFIGURATION = 'the configuration';
+
+/** Tells how a reload went. `inForce` is the policy from before it. */
+export function reportReload(
+  { log, quietLog, health, metrics }: Outlets,
+  { policy, error, warnings }: Reload,
+  inForce: Policy | undefined,
+): void {
+  metrics.configValid.set(Number(!error));
+  if (policy) health.release(CONFIGURATION);
+  else health.failed(CONFIGURATION, messageOf(error));
+
+  const consequence = policy ? 'the last good one stays in force' : 'nothing changes';
+  const complaint = `the configuration cannot be used, so ${consequence}`;
+  if (error) quietLog.raise(CONFIGURATION, 'error', `${complaint}: ${messageOf(error)}`);
+  else quietLog.resolve(CONFIGURATION, CONFIGURATION);
+  if (!policy || policy === inForce) return;
+
+  if (inForce) log.info('reloaded the configuration');
+  for (const warning of warnings) log.warn(warning);
+  const units = new Set(policy.targets.flatMap(unitsOf));
+  for (const unit of UNITS) {
+    if (units.has(unit)) metrics.clusterSize.inc({ unit }, 0);
+    else metrics.clusterSize.remove({ unit });
+  }
+}

@@ -1,0 +1,103 @@
+import type { WorkloadEvent } from '../kube/events.ts';
+import type { Hold, TargetStatus } from '../planner/status.ts';
+import { describeCounts, type Target, unitsOf } from '../sizing/policy.ts';
+import { describeChanges, type WorkloadRef, workloadId } from '../sizing/resources.ts';
+import type { Failure } from '../util/backoff.ts';
+import { announce, changeFields, describeCaps, warning } from './announcements.ts';
+import { explainHold } from './hold-messages.ts';
+import type { Outlets } from './outlets.ts';
+
+const OUTAGE = 'calls to the API server';
+
+/** Turns one target's statuses into log lines. Each method returns the Events that go with the lines it wrote. */
+export class TargetLog {
+  readonly #outlets: Outlets;
+  readonly #id: string;
+  readonly #namespace: string;
+  /** The last refusal that an Event has told of, until a poll succeeds. */
+  #lastRefusal: string | undefined;
+
+  constructor(outlets: Outlets, workload: WorkloadRef) {
+    this.#outlets = outlets;
+    this.#id = workloadId(workload);
+    this.#namespace = workload.namespace;
+  }
+
+  happenings(status: TargetStatus): WorkloadEvent[] {
+    const { log, quietLog } = this.#outlets;
+    for (const happening of status.happenings) {
+      if (happening.kind !== 'right-missing') continue;
+      const { loss, denial } = happening;
+      quietLog.notice(`right ${this.#namespace} ${loss}`, 'warn', `${loss}: ${denial}`, {}, loss);
+    }
+    return announce(this.#id, status).flatMap(({ level, message, fields, event }) => {
+      log[level]({ target: this.#id, ...fields }, message);
+      return event ?? [];
+    });
+  }
+
+  verdict(target: Target, { counts, values, verdict }: TargetStatus): WorkloadEvent[] {
+    const { log, quietLog } = this.#outlets;
+    const id = this.#id;
+    const fields = { target: id, counts };
+    // Targets that count the same things fail together, and that is said once.
+    const census = `counting ${unitsOf(target).join(' and ')}`;
+    if (counts) quietLog.resolve(census, census);
+
+    const caps = describeCaps(values);
+    if (caps.length > 0) quietLog.notice(`${id} cap`, 'warn', `${id} is capped: ${caps.join('; ')}`, fields);
+    else if (values.length > 0) quietLog.withdraw(`${id} cap`);
+
+    if (verdict.kind === 'failed') {
+      if (verdict.stage !== 'count') return this.#failed(verdict.failure, fields);
+      quietLog.raise(census, 'error', `${census} failed, so nothing changes: ${verdict.failure.message}`);
+      return [];
+    }
+    this.#lastRefusal = undefined;
+    this.#leaveOutage();
+    quietLog.resolve(`${id} poll`, id, fields);
+    if (verdict.kind === 'held') return this.#held(verdict, fields);
+    quietLog.withdraw(`${id} hold`);
+    if (verdict.kind === 'kept' && log.isLevelEnabled('debug'))
+      log.debug(fields, `${id} is the right size for ${describeCounts(counts ?? {})}`);
+    return [];
+  }
+
+  close(): void {
+    this.#leaveOutage();
+    this.#outlets.quietLog.forget(`${this.#id} `);
+  }
+
+  #failed({ kind, message, sharedCause }: Failure, fields: object): WorkloadEvent[] {
+    const { quietLog, affectedByOutage } = this.#outlets;
+    if (sharedCause) {
+      const targets = affectedByOutage.add(this.#id).size;
+      quietLog.raise(OUTAGE, 'error', `${this.#id}: ${message}`, { ...fields, targets }, sharedCause);
+    } else {
+      this.#leaveOutage();
+      quietLog.raise(`${this.#id} poll`, 'error', `${this.#id}: ${message}`, fields);
+    }
+    if (kind !== 'refusal' || message === this.#lastRefusal) return [];
+    this.#lastRefusal = message;
+    return [warning('ResizeRefused', message)];
+  }
+
+  #leaveOutage(): void {
+    const { quietLog, affectedByOutage } = this.#outlets;
+    if (affectedByOutage.delete(this.#id) && affectedByOutage.size === 0) quietLog.resolve(OUTAGE, OUTAGE);
+  }
+
+  #held(hold: Hold, pollFields: object): WorkloadEvent[] {
+    const { log, quietLog } = this.#outlets;
+    const { reason, changes } = hold;
+    const fields = { ...pollFields, reason, changes: changeFields(changes) };
+    const why = explainHold(hold);
+    const wish = `would resize ${this.#id} (${describeChanges(changes)}), but ${why}`;
+    const key = `${this.#id} hold`;
+    if (reason === 'fight' && quietLog.notice(key, 'warn', `${this.#id}: ${why}`, fields))
+      return [warning('ResizeFight', why)];
+    const routine = reason === 'fight' || reason === 'pacing' || reason === 'replica';
+    if (routine || !quietLog.notice(key, 'info', wish, fields)) log.debug(fields, wish);
+    return [];
+  }
+}

@@ -1,0 +1,68 @@
+import type { Api } from '../kube/api.ts';
+import type { WorkloadEvent } from '../kube/events.ts';
+import type { TargetStatus } from '../planner/status.ts';
+import type { Target } from '../sizing/policy.ts';
+import { workloadId } from '../sizing/resources.ts';
+import { EventRecorder } from './event-recorder.ts';
+import type { Outlets } from './outlets.ts';
+import { TargetLog } from './target-log.ts';
+import { clearAlerts, measure, moveSeries } from './target-metrics.ts';
+
+/** Turns each status of one target into log lines, metrics, readiness and Events, for as long as a policy names it. */
+export class TargetReport {
+  readonly #outlets: Outlets;
+  readonly #id: string;
+  readonly #log: TargetLog;
+  readonly #events: EventRecorder | undefined;
+  #target: Target;
+
+  /** Without `api` it records no Events. */
+  constructor(outlets: Outlets, target: Target, api: Api | undefined) {
+    this.#outlets = outlets;
+    this.#target = target;
+    this.#id = workloadId(target.workload);
+    this.#log = new TargetLog(outlets, target.workload);
+    this.#events = api && new EventRecorder(api, outlets);
+    moveSeries(outlets.metrics, undefined, target);
+    outlets.health.expect(this.#id);
+  }
+
+  retarget(target: Target): void {
+    moveSeries(this.#outlets.metrics, this.#target, target);
+    this.#target = target;
+  }
+
+  standBy(): void {
+    this.#outlets.health.release(this.#id);
+    clearAlerts(this.#outlets.metrics, this.#id);
+  }
+
+  close(): void {
+    this.#outlets.health.release(this.#id);
+    moveSeries(this.#outlets.metrics, this.#target, undefined);
+    this.#log.close();
+  }
+
+  /** From here on, a poll that does not end counts against readiness. */
+  pollBegan(): void {
+    this.#outlets.health.attempting(this.#id);
+  }
+
+  async publish(status: TargetStatus): Promise<void> {
+    const { metrics, health } = this.#outlets;
+    const events = [...this.#log.happenings(status), ...this.#log.verdict(this.#target, status)];
+    measure(metrics, this.#id, status);
+    if (status.verdict.kind === 'failed') health.failed(this.#id, status.verdict.failure.message);
+    else health.succeeded(this.#id);
+    await this.#record(status, events);
+  }
+
+  /** For a poll that outlived its target or its leadership: its verdict is void, but what it wrote is told. */
+  publishWrites(status: TargetStatus): Promise<void> {
+    return this.#record(status, this.#log.happenings(status));
+  }
+
+  async #record({ uid }: TargetStatus, events: WorkloadEvent[]): Promise<void> {
+    if (uid) for (const event of events) await this.#events?.record(this.#target.workload, uid, event);
+  }
+}

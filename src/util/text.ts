@@ -1,0 +1,20 @@
+/** Text from users and servers can forge no line and move no cursor. */
+export const printable = (text: string): string =>
+  text.replace(
+    /[^ -~\xa0-\uffff]/g,
+    (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`,
+  );
+
+/** `1h30m`, `45s`, `250ms` */
+export function formatDuration(milliseconds: number): string {
+  if (milliseconds < 1000) return `${Math.round(milliseconds)}ms`;
+  const seconds = Math.round(milliseconds / 1000);
+  const parts = { h: Math.floor(seconds / 3600), m: Math.floor(seconds / 60) % 60, s: seconds % 60 };
+  return Object.entries(parts)
+    .map(([unit, amount]) => (amount > 0 ? `${amount}${unit}` : ''))
+    .join('');
+}
+
+/** `1 node`, `3 nodes` */
+export const countOf = (count: number, singular: string): string =>
+  `${count} ${singular}${count === 1 ? '' : 's'}`;

@@ -1,0 +1,92 @@
+// One process of the nanny: the real poll and planner, with the model for a cluster and faults in between.
+import { afterStandingBy, INITIAL_STATE } from '../../src/planner/state.ts';
+import { poll } from '../../src/reconcile/poll.ts';
+import { describeChanges } from '../../src/sizing/resources.ts';
+import { TransportError } from '../../src/transport/failure.ts';
+
+const failure = (kind, message) => ({ kind, message });
+const NO_ANSWER = { kind: 'unanswered', failure: failure('outage', 'no answer') };
+const CONFLICT = { kind: 'outdated', failure: failure('outage', 'conflict') };
+const REFUSED = { kind: 'refused', failure: failure('refusal', 'a webhook says no'), forbidden: false };
+
+export class Replica {
+  constructor(name, world) {
+    this.name = name;
+    this.world = world;
+    this.restart();
+  }
+
+  restart() {
+    this.state = INITIAL_STATE;
+    this.startedAt = this.world.cluster.now;
+    this.killsSeen = [];
+  }
+
+  standBy() {
+    this.state = afterStandingBy(this.state);
+  }
+
+  /** `meanwhile` runs between the count and the read of the workload, as another replica's poll may. */
+  async poll(meanwhile = undefined) {
+    const { world } = this;
+    const { cluster, referee, target } = world;
+    const seen = { replica: this, counts: undefined, disturbed: false, kills: [] };
+    const strikes = (fault) => {
+      const struck = world.strikes(fault);
+      if (struck) world.trace(`${this.name}: ${fault}`);
+      seen.disturbed ||= struck;
+      return struck;
+    };
+    let [version, killed] = [0, false];
+    const reading = strikes('failed count')
+      ? { failure: failure('outage', 'no count') }
+      : { counts: { nodes: cluster.nodes } };
+    seen.counts = reading.counts;
+    await meanwhile?.();
+
+    const failRead = () => {
+      if (killed || strikes('failed read')) throw new TransportError('reset', 'no answer');
+    };
+    const access = {
+      now: () => ({ wall: cluster.now, uptime: cluster.now - this.startedAt }),
+      random: world.random,
+      pause: async () => {},
+      readCounts: async () => reading,
+      async readWorkload() {
+        failRead();
+        version = cluster.workload.version;
+        return cluster.workloadView(cluster.now);
+      },
+      async lookUp(need) {
+        failRead();
+        seen.kills.push(...cluster.pods.flatMap((pod) => pod.oomKills));
+        return cluster.lookUp(need);
+      },
+      apply: async (action) => {
+        killed ||= strikes('killed before a write');
+        if (killed || strikes('lost request')) return NO_ANSWER;
+        if (strikes('refusal')) return REFUSED;
+        const pod = action.pod && cluster.pods.find(({ uid }) => uid === action.pod.uid);
+        const current = action.pod
+          ? pod?.version === action.pod.version
+          : version === cluster.workload.version;
+        if (!current || strikes('conflict')) return CONFLICT;
+
+        world.trace(
+          `${this.name}: ${action.kind} ${pod?.name ?? ''} ${describeChanges(action.changes ?? [])}`,
+        );
+        referee.beforeWrite(action, seen, pod);
+        const resources = cluster.apply(action);
+        killed ||= strikes('killed after a write');
+        return killed || strikes('lost answer') ? NO_ANSWER : { kind: 'done', resources };
+      },
+    };
+
+    const { state, status } = await poll(target, this.state, access, false);
+    this.state = state;
+    referee.afterPoll(status, seen);
+    if (killed) this.restart();
+    world.polls++;
+    return status;
+  }
+}

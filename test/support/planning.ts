@@ -1,0 +1,53 @@
+// Calls the planner directly, with the time passed in.
+import { plan } from '../../src/planner/plan.ts';
+import { record } from '../../src/planner/record.ts';
+import { INITIAL_STATE } from '../../src/planner/state.ts';
+import { describeChanges } from '../../src/sizing/resources.ts';
+import { ModelCluster } from '../simulation/model.ts';
+import { sized, targetFor } from './fixtures.ts';
+import { both } from './objects.ts';
+
+export const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
+
+/** A model cluster of ten nodes whose pods are running, and a nanny that has just started. */
+export async function planningScene(flags, { replicas = 1, values = { cpu: '50m', memory: '256Mi' } } = {}) {
+  const cluster = new ModelCluster(replicas, sized(both(values), 'main'));
+  cluster.advance(HOUR);
+  const startNanny = async (...more) =>
+    new Planner(cluster, await targetFor('--container=main', flags, more));
+  return { cluster, nanny: await startNanny(), startNanny };
+}
+
+class Planner {
+  state = INITIAL_STATE;
+  /** How far this nanny's wall clock is off. */
+  skewMs = 0;
+
+  constructor(cluster, target) {
+    Object.assign(this, { cluster, target, startedAt: cluster.now });
+  }
+
+  /** Plans once, carries out the actions unless `answer` stands in for them, and says what came of it in a line. */
+  poll({ answer = undefined, nodes = this.cluster.nodes } = {}) {
+    const { cluster, target } = this;
+    const now = { wall: cluster.now + this.skewMs, uptime: cluster.now - this.startedAt };
+    const observation = { now, counts: { nodes }, workload: cluster.workloadView(now.wall), dryRun: false };
+    let planned = plan(target, observation, this.state);
+    while (planned.needs)
+      planned = plan(target, Object.assign(observation, cluster.lookUp(planned)), this.state);
+
+    Object.assign(this, planned);
+    for (const action of planned.actions) {
+      const result = answer ?? { kind: 'done', resources: cluster.apply(action) };
+      this.state = record(target, this.state, action, { ...result, at: now, random: 0 });
+    }
+    const { verdict } = planned.status;
+    const writes = planned.actions.filter(({ changes }) => changes);
+    const describe = ({ pod, changes }) =>
+      describeChanges(changes.filter(({ field }) => field === 'limits')).replace(
+        'main',
+        pod ? 'pod' : 'template',
+      );
+    return writes.map(describe).join('; ') || (verdict.reason ?? verdict.failure?.message ?? verdict.kind);
+  }
+}

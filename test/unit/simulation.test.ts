@@ -1,0 +1,10 @@
+import { expect, test } from 'vitest';
+import { simulate } from '../simulation/run.ts';
+import { range } from '../support/wait.ts';
+
+// A run throws, with its seed and a trace, when an invariant breaks.
+test.each(range(0, 6))('the planner holds its invariants in slice %i of the simulation', async (slice) => {
+  let writes = 0;
+  for (const seed of range(1 + 20 * slice, 21 + 20 * slice)) writes += (await simulate(seed)).writes;
+  expect(writes).toBeGreaterThan(100);
+});
