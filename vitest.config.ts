@@ -9,7 +9,9 @@ export default defineConfig({
     hookTimeout: 240_000,
     // Each end-to-end file runs an API server of its own.
     maxWorkers: 2,
+    // The cases on the real node, which mostly wait.
+    maxConcurrency: 8,
     setupFiles: ['test/support/setup.ts'],
-    projects: ['unit', 'transport', 'e2e'].map(project),
+    projects: ['unit', 'transport', 'e2e', 'node'].map(project),
   },
 });

@@ -27,6 +27,7 @@ const account = await namespace.createAccount([
   LIST_NODES,
   { ...rule('deployments', 'get patch', 'apps'), resourceNames: ['addon'] },
   rule('events', 'create'),
+  rule('limitranges resourcequotas', 'list'),
 ]);
 
 function start(...flags) {
@@ -47,7 +48,7 @@ async function growTo(nodes) {
   );
 }
 
-say('Three nodes. The nanny may only list nodes, get and patch one Deployment, and record Events');
+say('Three nodes. The nanny may get and patch one Deployment, record Events, and list nodes and limits');
 await setNodes(cluster, 3);
 let nanny = start();
 await growTo(3);
@@ -72,7 +73,7 @@ await growTo(25);
 await nanny.stop();
 
 say("Now in place, with the rights for it, as five more join. The kubelet's reports are simulated");
-playKubelet(cluster, namespace);
+const kubelet = playKubelet(cluster, namespace);
 await account.grant([
   rule('pods', 'list watch'),
   rule('pods/resize', 'patch'),
@@ -81,7 +82,8 @@ await account.grant([
 async function showPod(cpu) {
   const { metadata } = await until('the pod', async () => {
     const [pod, ...others] = await namespace.pods();
-    return others.length === 0 && pod?.status.containerStatuses?.[0].resources.requests.cpu === cpu && pod;
+    const status = pod?.status.containerStatuses?.[0];
+    return others.length === 0 && status?.ready && status.resources.requests.cpu === cpu && pod;
   });
   console.log(
     `   Pod ${metadata.name} (uid ${metadata.uid.slice(0, 8)}) runs with ${cpu}; the template says ${await addon.cpu()}.`,
@@ -91,6 +93,13 @@ await showPod('350m');
 await setNodes(cluster, 30);
 nanny = start('--resize-mode=in-place');
 await until('the kubelet', () => /for 30 nodes[\s\S]*the kubelet applied/.test(nanny.stdout));
+await showPod('400m');
+
+say('Now a policy asks for 32Mi, where the addon needs 100Mi');
+await nanny.stop();
+kubelet.needsMemory = '100Mi';
+nanny = start('--memory=32Mi', '--extra-memory=0', '--rollout-timeout=30s');
+await until('the rollback', () => nanny.stdout.includes('goes no lower than'));
 await showPod('400m');
 
 say('Cleaning up');

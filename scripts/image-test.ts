@@ -3,9 +3,10 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, realpathSync, symlinkSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { startCluster } from '../test/support/cluster.ts';
 import { createNamespace, setNodes } from '../test/support/objects.ts';
+import { copyProgram } from '../test/support/programs.ts';
 import { exitOnSignals, scratchDir, startProcess } from '../test/support/scratch.ts';
 import { RUNTIME_FLAGS } from './runtime.js';
 
@@ -44,15 +45,7 @@ const local = ['--pull-never', '--quiet', `--signature-policy=${store}/policy.js
 function standIn(tag, programs, instructions = '', furnish = (_root) => {}) {
   const context = scratchDir({ Dockerfile: `FROM scratch\nCOPY root/ /\n${instructions}` });
   const root = join(context, 'root');
-  for (const [path, source] of Object.entries(programs)) {
-    cpSync(realpathSync(source), join(root, path));
-    for (const [, library] of output('ldd', realpathSync(source)).matchAll(/(\/\S+) \(0x/g)) {
-      cpSync(
-        realpathSync(library),
-        join(root, basename(library).startsWith('ld-') ? library : `/usr/lib/${basename(library)}`),
-      );
-    }
-  }
+  for (const [path, source] of Object.entries(programs)) copyProgram(source, root, path);
   furnish(root);
   buildah('bud', '--isolation=chroot', ...local, `--tag=${tag}`, context);
 }

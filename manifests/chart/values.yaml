@@ -2,6 +2,7 @@
 image:
   repository: localhost/pod-nanny
   tag: ""
+  pullPolicy: ""
 imagePullSecrets: []
 
 # `nodes` and `targets` are those of a policy file (docs/policy.md). The RBAC is derived from them.
@@ -21,6 +22,8 @@ targets:
 highAvailability: false
 # That Lease is named after the release. Set addon-resizer to share one with the Go tool.
 leaseName: ""
+# Lets the nanny evict a StatefulSet's pod that is stuck at a size that it cannot run at.
+eviction: false
 # A PodMonitor and alert rules, for the Prometheus Operator.
 monitoring: false
 # More flags, such as --poll-period=30000. One that needs another right does not get it.

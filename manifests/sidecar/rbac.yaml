@@ -29,9 +29,9 @@ rules:
     resources: [deployments]
     resourceNames: [metrics-server]
     verbs: [get, patch]
-  # Optional, for the OOM guard.
+  # Optional: to look before a resize, and to watch it land.
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, limitranges, resourcequotas]
     verbs: [list]
   # Optional.
   - apiGroups: [""]

@@ -7,12 +7,23 @@ import type { Happening, ValueStatus } from '../planner/status.ts';
 import type { Context } from '../reconcile/context.ts';
 import { poll, type TargetAccess } from '../reconcile/poll.ts';
 import { NO_RESIZE_SUBRESOURCE, WorkloadConnection } from '../reconcile/workload-connection.ts';
+import { describeCaps } from '../report/announcements.ts';
 import { explainHold } from '../report/hold-messages.ts';
 import { describeCounts, type Target } from '../sizing/policy.ts';
 import { containersIn, formatValue, slotKey, workloadId } from '../sizing/resources.ts';
 import type { Findings } from './findings.ts';
 
 const ALWAYS = new AbortController().signal;
+
+const CONDITION_VERDICTS = {
+  'on-trial': 'note',
+  paused: 'warn',
+  'rolled-back': 'FAIL',
+  blocked: 'FAIL',
+  'failed-size': 'FAIL',
+  'stuck-pod': 'FAIL',
+  'oom-loop': 'warn',
+} as const;
 
 /** Polls the target as the nanny would once its delays had passed, with a server-side dry run for each write. */
 export async function checkTarget(context: Context, configured: Target, findings: Findings): Promise<void> {
@@ -21,7 +32,7 @@ export async function checkTarget(context: Context, configured: Target, findings
   const connection = new WorkloadConnection(context, target.workload);
   const access = connection.access(target, { permit: () => ALWAYS, serverDryRun: true });
   const { status, workload } = await rehearse(target, access);
-  const { counts, values, verdict, happenings } = status;
+  const { counts, values, verdict, conditions, happenings } = status;
 
   if (counts) findings.add('ok', `sized for ${describeCounts(counts)}`);
   if (!workload) {
@@ -44,7 +55,12 @@ export async function checkTarget(context: Context, configured: Target, findings
   if (target.resizeMode !== 'in-place') warnOfOwners(workload, findings);
 
   for (const happening of happenings) describeHappening(happening, findings);
-  if (verdict.kind === 'held') findings.add('warn', `the resize would wait, because ${explainHold(verdict)}`);
+  for (const { type, message } of conditions)
+    findings.add(CONDITION_VERDICTS[type], type === 'paused' ? `it ${message}` : message);
+  for (const cap of describeCaps(values)) findings.add('warn', cap);
+  if (verdict.kind === 'kept') await findings.attempt(checkPresentSize(access, workload, findings));
+  if (verdict.kind === 'held' && verdict.reason !== 'blocked')
+    findings.add('warn', `the resize would wait, because ${explainHold(verdict)}`);
   if (verdict.kind === 'failed')
     findings.add(
       'FAIL',
@@ -70,7 +86,7 @@ async function rehearse(target: Target, real: TargetAccess) {
         : answer;
     },
   };
-  const { status } = await poll(target, INITIAL_STATE, access, false);
+  const { status } = await poll(target, INITIAL_STATE, access, 'check');
   const values = status.values.map((value) => ({
     ...value,
     actual: workload?.resources.get(slotKey(value)),
@@ -84,9 +100,26 @@ async function checkResizeSupport(api: Api, { resizeMode }: Target, findings: Fi
   if (served === false) findings.add(resizeMode === 'in-place' ? 'FAIL' : 'warn', NO_RESIZE_SUBRESOURCE);
 }
 
+/** The workload has the wanted size already, but that does not mean that it runs. */
+async function checkPresentSize(
+  access: TargetAccess,
+  { rollout }: WorkloadView,
+  findings: Findings,
+): Promise<void> {
+  if (rollout.creationFailure) findings.add('FAIL', `its pods cannot be created: ${rollout.creationFailure}`);
+  const pods = rollout.ready < rollout.total ? (await access.lookUp({ needs: 'pods' })).pods?.pods : [];
+  const [tooLarge, tooSmall] = [
+    pods?.find(({ lacks }) => lacks.length > 0),
+    pods?.find(({ oomLoop }) => oomLoop),
+  ];
+  if (tooLarge)
+    findings.add('FAIL', `no node has enough ${tooLarge.lacks.join(' and ')} for pod ${tooLarge.name}`);
+  if (tooSmall) findings.add('FAIL', `the wanted memory is too little for pod ${tooSmall.name}`);
+}
+
 function describeValue(value: ValueStatus): string {
   const [actual, wanted] = [value.actual, value.wanted].map((amount) => formatValue(amount, value.resource));
-  return `${slotKey(value)}: actual ${actual}, wanted ${wanted}${value.cappedBy ? ` (held by its ${value.cappedBy})` : ''}`;
+  return `${slotKey(value)}: actual ${actual}, wanted ${wanted}${value.cappedBy ? ` (held by ${value.cappedBy})` : ''}`;
 }
 
 function warnOfOwners({ writers }: WorkloadView, findings: Findings): void {
@@ -99,6 +132,8 @@ function warnOfOwners({ writers }: WorkloadView, findings: Findings): void {
 
 function describeHappening(happening: Happening, findings: Findings): void {
   if (happening.kind === 'right-missing') findings.add('note', `${happening.loss}: ${happening.denial}`);
+  if ('rollback' in happening && happening.rollback)
+    findings.add('FAIL', `the last resize would be rolled back, because ${happening.reason}`);
   if (happening.kind === 'resize-pod')
     findings.add('ok', `a server-side dry run of the in-place resize passes for pod ${happening.pod.name}`);
   if (happening.kind !== 'write-template') return;

@@ -4,8 +4,10 @@ import type { Flags } from '../config/flags.ts';
 import {
   type ApiCall,
   EVENTS,
+  LIMIT_RANGES,
   NODES,
   PODS,
+  RESOURCE_QUOTAS,
   type ResourceType,
   workloadCall,
   workloadType,
@@ -13,7 +15,7 @@ import {
 import { READ_METRICS } from '../kube/cluster-size.ts';
 import { configMapCall } from '../kube/config-map.ts';
 import { leaseCall } from '../kube/lease.ts';
-import { resizeCall } from '../kube/pods.ts';
+import { evictionCall, resizeCall } from '../kube/pods.ts';
 import type { Policy, Target } from '../sizing/policy.ts';
 
 export interface Permission {
@@ -77,7 +79,7 @@ function censusPermissions(policy: Policy, countFromGauges: boolean): Permission
   ];
 }
 
-function targetPermissions({ workload, resizeMode, oomGuardMs, rules }: Target): Permission[] {
+function targetPermissions({ workload, resizeMode }: Target): Permission[] {
   const { namespace } = workload;
   const permissions = [
     required('to read it', workloadCall('get', workload), workloadCall('patch', workload)),
@@ -98,8 +100,20 @@ function targetPermissions({ workload, resizeMode, oomGuardMs, rules }: Target):
       permissions.push(
         inPlace('to tell whose pods they are', { verb: 'list', type: workloadType('ReplicaSet'), namespace }),
       );
-  } else if (oomGuardMs > 0 && rules.some((rule) => rule.resource === 'memory')) {
-    permissions.push(optional('for the OOM guard', { verb: 'list', type: PODS, namespace }));
-  }
+  } else
+    permissions.push(
+      optional('for the OOM guard, and to watch a resize land', { verb: 'list', type: PODS, namespace }),
+    );
+
+  permissions.push(
+    optional('to keep sizes within LimitRanges', { verb: 'list', type: LIMIT_RANGES, namespace }),
+  );
+  permissions.push(
+    optional('to see whether growth fits the quota', { verb: 'list', type: RESOURCE_QUOTAS, namespace }),
+  );
+  if (resizeMode !== 'in-place')
+    permissions.push(optional('to see whether growth fits a node', { verb: 'list', type: NODES }));
+  if (resizeMode !== 'in-place' && workload.kind === 'StatefulSet')
+    permissions.push(optional('to replace a pod that is stuck at a failed size', evictionCall(namespace)));
   return [...permissions, optional('to record Events', { verb: 'create', type: EVENTS, namespace })];
 }

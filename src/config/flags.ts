@@ -79,6 +79,8 @@ export const FLAG_GROUPS = {
     'oom-guard': SETTINGS.oomGuard,
     'resize-mode': SETTINGS.resizeMode,
     'resize-grace-period': SETTINGS.resizeGracePeriod,
+    'rollout-timeout': SETTINGS.rolloutTimeout,
+    rollback: SETTINGS.rollback,
   },
   'What counts': {
     'scaling-mode': defaulted(

@@ -23,6 +23,8 @@ export function singleTargetPolicy(flags: Flags, namespace: string, rules: Rule[
       oomGuard: flags['oom-guard'],
       resizeMode: flags['resize-mode'],
       resizeGracePeriod: flags['resize-grace-period'],
+      rolloutTimeout: flags['rollout-timeout'],
+      rollback: flags.rollback,
     },
     warn,
   );
@@ -39,7 +41,7 @@ export function singleTargetPolicy(flags: Flags, namespace: string, rules: Rule[
     ...(flags.target ?? { kind: 'Deployment', name: flags.deployment ?? 'example' }),
     namespace,
   } as const;
-  const target: Target = { workload, nodes, rules, ...settings };
+  const target: Target = { workload, nodes, rules, ...settings, paused: false, dryRun: false };
   // cpvpa tolerates no difference at all, where a threshold of 0 tolerates less than one percent.
   if (speaksCpvpa(flags) && settings.estimator.kind === 'linear' && !flags.given.has('threshold')) {
     target.estimator = { kind: 'exact' };

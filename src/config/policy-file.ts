@@ -4,7 +4,7 @@ import { workloadId } from '../sizing/resources.ts';
 import { labelSelector, qualifiedName, shortName, workload } from './names.ts';
 import { ConfigError, type Warn } from './problems.ts';
 import { resolveSettings, SETTINGS } from './settings.ts';
-import { mapping, scalar, validate } from './shape.ts';
+import { mapping, scalar, toggle, validate } from './shape.ts';
 import { limitRule, oneOf, quantity, type ValueType } from './values.ts';
 
 const MAX_TARGETS = 1000;
@@ -43,6 +43,10 @@ const TARGET = mapping({
   oomGuard: setting(SETTINGS.oomGuard),
   resizeMode: setting(SETTINGS.resizeMode),
   resizeGracePeriod: setting(SETTINGS.resizeGracePeriod),
+  rolloutTimeout: setting(SETTINGS.rolloutTimeout),
+  rollback: toggle(SETTINGS.rollback.help),
+  paused: toggle('Write nothing to the workload or its pods'),
+  dryRun: toggle('Decide and log, but change nothing'),
 });
 
 /** policy.schema.json is generated from this. */
@@ -59,7 +63,6 @@ export const POLICY_SCHEMA = mapping({
   ),
   targets: v.pipe(
     v.array(TARGET, 'must be a list of targets'),
-    v.minLength(1, 'is empty; add a workload'),
     v.maxLength(MAX_TARGETS, `has more than ${MAX_TARGETS} entries; split it between nannies`),
   ),
 });
@@ -70,7 +73,10 @@ export function readPolicyFile(document: unknown, defaultNamespace: string, warn
   const firstUse = new Map<string, string>();
 
   const translated = targets.map(
-    ({ workload, namespace = defaultNamespace, containers, ...settings }, index): Target => {
+    (
+      { workload, namespace = defaultNamespace, containers, paused = false, dryRun = false, ...settings },
+      index,
+    ): Target => {
       const path = `targets[${index}]`;
       const ref = { ...workload, namespace };
       const earlier = firstUse.get(workloadId(ref));
@@ -91,6 +97,8 @@ export function readPolicyFile(document: unknown, defaultNamespace: string, warn
         workload: ref,
         nodes,
         rules,
+        paused,
+        dryRun,
         ...resolveSettings(settings, (warning) => warn(`${path}: ${warning}`)),
       };
     },

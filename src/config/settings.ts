@@ -1,6 +1,6 @@
 import { type Estimator, RESIZE_MODES, type Target } from '../sizing/policy.ts';
 import type { Warn } from './problems.ts';
-import { duration, integer, oneOf } from './values.ts';
+import { boolean, duration, integer, oneOf, timeout } from './values.ts';
 
 const percent = integer(0, 100);
 
@@ -57,6 +57,12 @@ export const SETTINGS = {
     default: '5m',
     help: 'How long an in-place resize may stay unfinished',
   },
+  rolloutTimeout: {
+    type: timeout,
+    default: '5m',
+    help: 'How long a pod may take to be scheduled and ready at a new size before that size has failed',
+  },
+  rollback: { type: boolean, default: 'true', help: 'Undo a size that has failed. If false, only report it' },
 };
 
 type Values = { [Key in keyof typeof SETTINGS]: ReturnType<(typeof SETTINGS)[Key]['type']['parse']> };
@@ -66,7 +72,7 @@ export type GivenSettings = { [Key in keyof Values]?: Values[Key] | undefined };
 export function resolveSettings(
   given: GivenSettings,
   warn: Warn,
-): Omit<Target, 'workload' | 'nodes' | 'rules'> {
+): Omit<Target, 'workload' | 'nodes' | 'rules' | 'paused' | 'dryRun'> {
   const value = <Key extends keyof Values>(key: Key) =>
     (given[key] ?? SETTINGS[key].type.parse(SETTINGS[key].default)) as Values[Key];
 
@@ -100,5 +106,7 @@ export function resolveSettings(
     oomGuardMs: value('oomGuard'),
     resizeMode: value('resizeMode'),
     resizeGracePeriodMs: value('resizeGracePeriod'),
+    rolloutTimeoutMs: value('rolloutTimeout'),
+    rollback: value('rollback'),
   };
 }

@@ -1,18 +1,22 @@
 import * as v from 'valibot';
 import { ConfigError, quote, suggest, type Warn } from './problems.ts';
-import type { ValueType } from './values.ts';
+import { boolean, type ValueType } from './values.ts';
 
 const MAX_PROBLEMS = 20;
 
 /** One value of a document, read as its flag would be. */
-export function scalar<T>(type: ValueType<T>, description?: string) {
+export function scalar<T>(
+  type: ValueType<T>,
+  description?: string,
+  bare: v.GenericSchema<number> | v.GenericSchema<boolean> = v.number(),
+) {
   return v.pipe(
-    // The parser yields only strings; numbers are here for editors, which see the file with its own types.
-    v.union([v.string(), v.number()], (issue) =>
+    // The parser yields only strings; `bare` is here for editors, which see the file with its own types.
+    v.union([v.string(), bare], (issue) =>
       issue.input === null ? 'has no value' : 'must be a single value',
     ),
     v.metadata({ description, ...type.schema }),
-    v.rawTransform<string | number, T>(({ dataset, addIssue, NEVER }) => {
+    v.rawTransform<string | number | boolean, T>(({ dataset, addIssue, NEVER }) => {
       try {
         return parseValue(type, String(dataset.value).trim());
       } catch (error) {
@@ -22,6 +26,16 @@ export function scalar<T>(type: ValueType<T>, description?: string) {
       }
     }),
   );
+}
+
+/** A boolean, in any of the ways that YAML and Go spell one. */
+export function toggle(description: string) {
+  const spelt: ValueType<boolean> = {
+    ...boolean,
+    parse: (text) =>
+      /^(yes|no|on|off|true|false)$/i.test(text) ? /^(y|on|t)/i.test(text) : boolean.parse(text),
+  };
+  return v.optional(scalar(spelt, description, v.boolean()));
 }
 
 export function parseValue<T>(type: ValueType<T>, text: string): T {

@@ -9,6 +9,8 @@ export interface ResourceType {
 export const NODES: ResourceType = { group: '', plural: 'nodes', kind: 'Node' };
 export const PODS: ResourceType = { group: '', plural: 'pods', kind: 'Pod' };
 export const CONFIG_MAPS: ResourceType = { group: '', plural: 'configmaps', kind: 'ConfigMap' };
+export const LIMIT_RANGES: ResourceType = { group: '', plural: 'limitranges', kind: 'LimitRange' };
+export const RESOURCE_QUOTAS: ResourceType = { group: '', plural: 'resourcequotas', kind: 'ResourceQuota' };
 export const EVENTS: ResourceType = { group: '', plural: 'events', kind: 'Event' };
 export const LEASES: ResourceType = { group: 'coordination.k8s.io', plural: 'leases', kind: 'Lease' };
 

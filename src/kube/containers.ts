@@ -5,6 +5,7 @@ import type {
   V1ResourceRequirements,
 } from '@kubernetes/client-node';
 import type { Writer } from '../planner/observation.ts';
+import type { PodLayout } from '../sizing/confine.ts';
 import { formatQuantity, parseQuantity, type Quantity } from '../sizing/quantity.ts';
 import { type Change, type Resources, type Slot, slotKey } from '../sizing/resources.ts';
 import { timeOf } from '../util/time.ts';
@@ -20,6 +21,18 @@ export const containersOf = (spec: V1PodSpec | undefined) => LISTS.flatMap((list
 
 export const indexContainers = (spec: V1PodSpec | undefined): ContainerIndex =>
   new Map(LISTS.flatMap((list) => (spec?.[list] ?? []).map(({ name }) => [name, list] as const)));
+
+export function layoutOf(spec: V1PodSpec | undefined): PodLayout {
+  const alone = (spec?.initContainers ?? [])
+    .filter(({ restartPolicy }) => restartPolicy !== 'Always')
+    .map(({ name }) => name);
+  return {
+    alone,
+    together: containersOf(spec)
+      .map(({ name }) => name)
+      .filter((name) => !alone.includes(name)),
+  };
+}
 
 /** Reads containers or their statuses. */
 export function resourcesOf(containers: { name: string; resources?: V1ResourceRequirements }[]): Resources {

@@ -1,6 +1,7 @@
-import type { V1ContainerStatus, V1OwnerReference, V1Pod } from '@kubernetes/client-node';
-import type { OomKill, PodShape, PodView } from '../planner/observation.ts';
+import type { V1OwnerReference, V1Pod } from '@kubernetes/client-node';
+import type { PodShape, PodView } from '../planner/observation.ts';
 import { type Change, containersIn, type Resources, type Slot } from '../sizing/resources.ts';
+import { jsonReader } from '../transport/body.ts';
 import { timeOf } from '../util/time.ts';
 import type { Api, CallOptions } from './api.ts';
 import { PODS, type ResourceCall } from './calls.ts';
@@ -13,6 +14,7 @@ import {
   writersOf,
 } from './containers.ts';
 import type { Collection, KubeObject } from './list.ts';
+import { healthOf } from './pod-health.ts';
 import { selectorOf, type Workload } from './workload.ts';
 
 /** What the planner sees of a pod, and what it takes to find its owner and to patch it. */
@@ -33,7 +35,6 @@ export const controllerOf = ({ metadata }: KubeObject): V1OwnerReference | undef
   metadata?.ownerReferences?.find((owner) => owner.controller);
 
 const MAX_SHARED = 32;
-const NO_KILLS: readonly OomKill[] = [];
 
 /** Returns a digest for a list or a `Mirror`. Equal parts are shared, so 5,000 pods hold a few and not 5,000. */
 export function digestPods(slots: readonly Slot[], ownPod: string | undefined): (pod: V1Pod) => PodDigest {
@@ -62,8 +63,6 @@ export function digestPods(slots: readonly Slot[], ownPod: string | undefined): 
       incomplete: containers.length < managed.length,
     }));
     const owner = controllerOf(pod);
-    const readiness = status?.conditions?.find(({ type }) => type === 'Ready');
-    const oomKills = statuses.flatMap(oomKillsOf);
 
     return {
       uid: metadata.uid ?? '',
@@ -73,13 +72,9 @@ export function digestPods(slots: readonly Slot[], ownPod: string | undefined): 
       createdAt: timeOf(metadata.creationTimestamp),
       owner: owner && shared(owners, owner.uid, () => owner),
       revision: metadata.labels?.['pod-template-generation'] ?? metadata.labels?.['controller-revision-hash'],
-      phase: phaseOf(pod),
-      ready: statuses.length > 0 && statuses.every(({ ready }) => ready),
-      readyChangedAt: timeOf(readiness?.lastTransitionTime) || Number.POSITIVE_INFINITY,
+      ...healthOf(pod, statuses),
       shape,
-      resize: resizeCondition(pod),
       writer: writersOf(metadata.managedFields, slots).find((writer) => writer.ownsResources),
-      oomKills: oomKills.length > 0 ? oomKills : NO_KILLS,
     };
   };
 }
@@ -89,30 +84,6 @@ function shared<T>(pool: Map<string, T>, key: string, create: () => T): T {
   if (pool.size > MAX_SHARED) pool.clear();
   pool.set(key, value);
   return value;
-}
-
-function phaseOf({ metadata, status }: V1Pod): PodView['phase'] {
-  if (status?.phase === 'Succeeded' || status?.phase === 'Failed') return 'finished';
-  if (metadata?.deletionTimestamp) return 'terminating';
-  return status?.phase === 'Running' ? 'running' : 'pending';
-}
-
-const oomKillsOf = ({ name, state, lastState }: V1ContainerStatus): OomKill[] =>
-  [state?.terminated, lastState?.terminated].flatMap((ending) =>
-    ending?.reason === 'OOMKilled' ? [{ container: name, at: timeOf(ending.finishedAt) }] : [],
-  );
-
-function resizeCondition({ metadata, status }: V1Pod): PodView['resize'] {
-  const current = (status?.conditions ?? []).filter(
-    // A condition from an earlier generation answers an earlier resize.
-    (condition) =>
-      condition.status === 'True' &&
-      !((condition.observedGeneration ?? Number.NaN) < (metadata?.generation ?? 0)),
-  );
-  const condition =
-    current.find(({ type }) => type === 'PodResizePending') ??
-    current.find(({ type }) => type === 'PodResizeInProgress');
-  return condition && { reason: condition.reason ?? 'InProgress', message: condition.message ?? '' };
 }
 
 export const resizeCall = (namespace: string, name?: string): ResourceCall => ({
@@ -134,4 +105,28 @@ export async function resizePod(
   const body = { metadata: { resourceVersion: pod.version }, spec: specPatch(pod.shape.containers, changes) };
   const { spec } = await api.object<V1Pod>(resizeCall(namespace, pod.name), { ...options, body });
   return resourcesOf(containersOf(spec));
+}
+
+export const evictionCall = (namespace: string, name?: string): ResourceCall => ({
+  verb: 'create',
+  type: PODS,
+  subresource: 'eviction',
+  namespace,
+  name,
+});
+
+/** The UID keeps it from hitting a successor of the same name. */
+export async function evictPod(
+  api: Api,
+  namespace: string,
+  { name, uid }: PodView,
+  options: Pick<CallOptions, 'dryRun' | 'signal'>,
+): Promise<void> {
+  const body = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { name },
+    deleteOptions: { preconditions: { uid } },
+  };
+  await api.read(evictionCall(namespace, name), { ...options, body }, () => jsonReader(() => undefined));
 }

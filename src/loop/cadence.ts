@@ -2,6 +2,7 @@ import { type Failure, pollDelayMs } from '../util/backoff.ts';
 
 /** A retry waits this much longer for those due just after it, so that they share one round and one census. */
 const TOGETHER_MS = 20;
+const SOONEST_RECHECK_MS = 1000;
 
 /** When a recurring piece of work is next due: with the regular rounds, or after a failure at a time of its own. */
 export class Cadence {
@@ -26,9 +27,11 @@ export class Cadence {
     return this.#retryAt === undefined ? regularRound : this.#retryAt <= now;
   }
 
-  succeeded(): void {
+  /** With `recheckInMs` it is next due after that long, if that is sooner than the regular rounds come. */
+  succeeded(recheckInMs = Number.POSITIVE_INFINITY): void {
     this.#failures = 0;
-    this.#retryAt = undefined;
+    const delayMs = Math.max(recheckInMs, SOONEST_RECHECK_MS);
+    this.#retryAt = delayMs < this.#pollPeriodMs ? performance.now() + delayMs : undefined;
   }
 
   /** Work that fails in one round is given the same `random`, so it is retried in one round too. */

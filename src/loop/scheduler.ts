@@ -131,14 +131,15 @@ export class Scheduler {
     // The poll asks again when its turn comes, and gets a newer count if this one has grown old by then.
     await this.#context.census.read(reconciler.units);
     job.workingSince = undefined;
-    const verdict = await this.#lanes[cadence.failing ? 'failing' : 'healthy'](() => {
+    const status = await this.#lanes[cadence.failing ? 'failing' : 'healthy'](() => {
       job.workingSince = performance.now();
       return reconciler.poll(() => this.#leadership.signal());
     });
     job.started = false;
     job.workingSince = undefined;
 
-    if (verdict?.kind !== 'failed') cadence.succeeded();
+    const verdict = status?.verdict;
+    if (verdict?.kind !== 'failed') cadence.succeeded(status?.recheckInMs);
     else if (verdict.stage === 'count' && verdict.failure.kind === 'outage')
       cadence.postponed(verdict.failure.retryAfterMs ?? 0);
     else cadence.failed(verdict.failure, random);

@@ -4,7 +4,7 @@ import type { Instant, PodView } from './observation.ts';
 import type { StoredState } from './state.ts';
 
 /** A write that a plan wants. Each is conditional on the version of the object that the plan saw. */
-export type Action = WriteTemplate | ResizePod | SaveState;
+export type Action = WriteTemplate | ResizePod | EvictPod | SaveState;
 
 export interface Resize {
   changes: readonly Change[];
@@ -13,6 +13,8 @@ export interface Resize {
   /** All the resources of the pod or template once the changes are made. */
   resources: Resources;
   fingerprint: string;
+  /** Set if it takes back a size that has failed. */
+  rollback?: true | undefined;
 }
 
 export interface WriteTemplate extends Resize {
@@ -30,6 +32,13 @@ export interface ResizePod extends Resize {
   restarts: boolean;
 }
 
+export interface EvictPod {
+  kind: 'evict-pod';
+  pod: PodView;
+  /** The pod's UID. */
+  fingerprint: string;
+}
+
 /** Writes the annotation alone, which restarts no pod. */
 export interface SaveState {
   kind: 'save-state';
@@ -42,7 +51,8 @@ export type Answer =
   | { kind: 'done'; resources: Resources }
   /** The object changed or vanished after it was read. */
   | { kind: 'outdated'; failure: Failure }
-  | { kind: 'refused'; failure: Failure; forbidden: boolean }
+  /** It is `forbidden` by RBAC, or `overLimits` of a quota or a LimitRange, or neither. */
+  | { kind: 'refused'; failure: Failure; forbidden: boolean; overLimits: boolean }
   /** The write may have landed all the same. */
   | { kind: 'unanswered'; failure: Failure };
 

@@ -4,15 +4,16 @@ import { type Resources, slotKey } from '../sizing/resources.ts';
 import { memoize } from '../util/memoize.ts';
 
 // These are stored in annotations: changing what they hash makes running nannies forget their fights.
-const hash = (lines: string[]) => crc32(lines.sort().join('\n')).toString(16).padStart(8, '0');
+export const fingerprintOf = (lines: string[]) =>
+  crc32(lines.sort().join('\n')).toString(16).padStart(8, '0');
 
 /** Equal for two pods that have the same values in the slots that the target manages. */
 export const resourcesFingerprint = (target: Target, resources: Resources): string =>
-  hash(slotsOf(target).map((slot) => `${slotKey(slot)}=${resources.get(slotKey(slot))}`));
+  fingerprintOf(slotsOf(target).map((slot) => `${slotKey(slot)}=${resources.get(slotKey(slot))}`));
 
 /** Equal for two nannies that ask for the same sizes at the same counts. */
 export const policyFingerprint = memoize(({ rules, estimator }: Target): string =>
-  hash(
+  fingerprintOf(
     [estimator, ...rules].map((part) =>
       JSON.stringify(part, (_, value) => (typeof value === 'bigint' ? `${value}` : value)),
     ),
@@ -21,4 +22,8 @@ export const policyFingerprint = memoize(({ rules, estimator }: Target): string 
 
 /** Equal for two nannies that count the same nodes. */
 export const countingFingerprint = ({ nodes }: Target): string =>
-  hash([`selector ${nodes.selector}`, ...nodes.skip, ...nodes.skipTaints.map((key) => `taint ${key}`)]);
+  fingerprintOf([
+    `selector ${nodes.selector}`,
+    ...nodes.skip,
+    ...nodes.skipTaints.map((key) => `taint ${key}`),
+  ]);

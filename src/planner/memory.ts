@@ -2,6 +2,7 @@ import type { History } from '../sizing/decide.ts';
 import type { Target } from '../sizing/policy.ts';
 import { containersIn } from '../sizing/resources.ts';
 import type { SaveState } from './actions.ts';
+import { activeBounds, mergeBounds } from './bounds.ts';
 import { policyFingerprint } from './fingerprint.ts';
 import type { Instant, Observation, PodsView } from './observation.ts';
 import { INITIAL_STATE, NOTHING_STORED, type StoredState, type TargetState, withTransient } from './state.ts';
@@ -18,7 +19,7 @@ const MAX_WRITE_RECORDS = 4;
  */
 export function recall(
   target: Target,
-  { workload, pods, now }: Observation,
+  { workload, pods, limits, nodes, now }: Observation,
   previous: TargetState,
 ): { state: TargetState; replicaWrote: boolean } {
   const known = previous.transient.uid === workload.uid;
@@ -29,8 +30,17 @@ export function recall(
   if (workload.stored.savedAt > state.stored.savedAt) {
     const writes = new Map(workload.stored.writes);
     if (remembered && !writes.has(key)) writes.set(key, remembered);
+    const unsavedBounds = state.transient.unsaved ? state.stored.bounds : [];
     const oomKills = latestKills(workload.stored.oomKills, state.stored.oomKills);
-    state = { ...state, stored: { ...workload.stored, writes, oomKills } };
+    state = {
+      ...state,
+      stored: {
+        ...workload.stored,
+        writes,
+        oomKills,
+        bounds: mergeBounds(workload.stored.bounds, unsavedBounds),
+      },
+    };
   }
 
   const last = state.stored.writes.get(key);
@@ -40,7 +50,13 @@ export function recall(
     const wroteAt = now.uptime - Math.max(0, now.wall - last.at);
     state = withTransient(state, { resizedAt: Math.max(state.transient.resizedAt, wroteAt) });
   }
-  if (pods) state = withTransient(noteOomKills(state, target, pods, now), { podsReadAt: now.uptime });
+  const readAt = now.uptime;
+  if (pods)
+    state = withTransient(noteOomKills(state, target, pods, now), {
+      podsRead: { at: readAt, ready: workload.rollout.ready },
+    });
+  if (limits) state = withTransient(state, { limits: { view: limits, readAt } });
+  if (nodes) state = withTransient(state, { nodes: { view: nodes, readAt } });
   return { state, replicaWrote: known && isNews };
 }
 
@@ -95,20 +111,22 @@ export function toSave({ target, now }: Situation, stored: StoredState): StoredS
 }
 
 export function planSaving(situation: Situation): SaveState[] {
-  const { state, now, dryRun } = situation;
+  const { state, now, readOnly } = situation;
   const retryAt = state.transient.refusals['save-state']?.retryAt ?? 0;
-  if (!state.transient.unsaved || dryRun || now.uptime < retryAt) return [];
+  if (!state.transient.unsaved || readOnly || now.uptime < retryAt) return [];
   return [{ kind: 'save-state', stored: toSave(situation, state.stored) }];
 }
 
-/** What the delays, the window and the OOM guard need to know of the past. */
-export function historyOf({ target, state, now }: Situation): History {
+/** What the delays, the window, the OOM guard and the bounds need to know of the past. */
+export function historyOf(situation: Situation): History {
+  const { target, state, now } = situation;
   const recent = [...state.stored.oomKills].filter(
     ([, at]) => target.oomGuardMs > 0 && now.wall - at < target.oomGuardMs,
   );
   return {
     sinceResizeMs: now.uptime - state.transient.resizedAt,
     window: state.transient.window,
+    bounds: activeBounds(situation),
     oomKilled: new Set(recent.map(([container]) => container)),
   };
 }

@@ -5,8 +5,8 @@ export interface Paced {
   /** Of the resources that the pod was last asked to have. */
   fingerprint: string;
   /**
-   * Only a `proven` pod shows that its size works. A `suspect` one is unready at a size that a nanny
-   * gave it, and an `unready` one at the size that it was born with.
+   * Only a `proven` pod shows that its size works. A `suspect` one is unready, or not ready for long enough, at a
+   * size that a nanny gave it. An `unready` one is so at the size that it was born with.
    */
   progress: 'proven' | 'suspect' | 'unready' | 'waiting' | 'failed';
   /** Present if the pod needs a resize. */

@@ -1,15 +1,18 @@
-import { estimate } from '../sizing/estimate.ts';
+import { type Estimate, estimate } from '../sizing/estimate.ts';
 import type { Counts, Target } from '../sizing/policy.ts';
 import { slotKey } from '../sizing/resources.ts';
 import { slideWindow } from '../sizing/window.ts';
 import type { Failure } from '../util/backoff.ts';
 import type { Action } from './actions.ts';
+import { isRecent, planAftercare } from './aftercare.ts';
+import { conditionsOf, isPaused } from './conditions.ts';
 import { planInPlace } from './in-place.ts';
 import { planSaving, recall } from './memory.ts';
 import type { Observation } from './observation.ts';
+import { standingResize, steadyMs } from './rollout.ts';
 import { afterFailedRead, type TargetState, withTransient } from './state.ts';
 import type { TargetStatus } from './status.ts';
-import type { Need } from './step.ts';
+import type { Need, Situation, Step } from './step.ts';
 import { planTemplate } from './template.ts';
 
 export interface Plan {
@@ -24,23 +27,68 @@ export function plan(target: Target, observation: Observation, previous: TargetS
   const estimates = estimate(target, counts, workload.resources);
   const { state: recalled, replicaWrote } = recall(target, observation, previous);
   const window = slideWindow(recalled.transient.window, estimates, now.uptime, target.scaleDownWindowMs);
-  const situation = { ...observation, target, state: withTransient(recalled, { window }), replicaWrote };
+  const paused = isPaused(target, observation);
+  const pausedSince = paused ? (recalled.transient.pausedSince ?? now.uptime) : undefined;
+  const dryRun = observation.mode === 'dry-run' || target.dryRun;
+  const readOnly = paused ? 'paused' : dryRun ? 'dry-run' : undefined;
+  const state = withTransient(recalled, { window, pausedSince });
+  const situation: Situation = { ...observation, target, state, replicaWrote, readOnly };
 
-  const step = target.resizeMode === 'recreate' ? planTemplate(situation) : planInPlace(situation);
+  const step = planStep(situation);
   if ('needs' in step) return step;
-
-  const { verdict, actions = [], state = situation.state, happenings = [], shown } = step;
-  const actual = shown ? (shown.shape.enacted ?? shown.shape.resources) : workload.resources;
-  const values = estimates.map(({ range: _, ...value }) => ({
-    ...value,
-    actual: actual.get(slotKey(value)),
-  }));
+  const after = { ...situation, state: step.state ?? state };
+  const { actions = [] } = step;
   return {
-    actions: actions.some((action) => 'stored' in action)
-      ? actions
-      : [...planSaving({ ...situation, state }), ...actions],
-    state,
-    status: { counts, uid: workload.uid, values, pod: shown?.name, verdict, happenings },
+    actions: actions.some((action) => 'stored' in action) ? actions : [...planSaving(after), ...actions],
+    state: after.state,
+    status: statusOf(after, estimates, step),
+  };
+}
+
+/** The last resize is seen to before the next one is thought of. */
+function planStep(given: Situation): Step | Need {
+  const aftercare = planAftercare(given);
+  if ('needs' in aftercare || 'verdict' in aftercare) return aftercare;
+  const situation = { ...given, state: aftercare.state };
+  const step = given.target.resizeMode === 'recreate' ? planTemplate(situation) : planInPlace(situation);
+  if ('needs' in step) return step;
+  return {
+    ...step,
+    state: step.state ?? aftercare.state,
+    happenings: [...aftercare.happenings, ...(step.happenings ?? [])],
+  };
+}
+
+function statusOf(situation: Situation, estimates: Estimate[], step: Step): TargetStatus {
+  const { target, counts, workload, limits, nodes, pods, readOnly } = situation;
+  const { verdict, shown, caps, actions = [], conditions = [], happenings = [] } = step;
+  const actual = shown ? (shown.shape.enacted ?? shown.shape.resources) : workload.resources;
+  const last = standingResize(situation);
+  const landing =
+    actions.some(
+      (action) =>
+        action.kind === 'resize-pod' || (action.kind === 'write-template' && workload.rollout.total > 0),
+    ) ||
+    (last !== undefined && (last.trial || last.undoes) !== undefined && isRecent(situation, last.at)) ||
+    (shown !== undefined &&
+      pods?.pods.some(({ writer }) => writer?.isNanny && isRecent(situation, writer.at)));
+  return {
+    counts,
+    uid: workload.uid,
+    values: estimates.map(({ range: _, ...value }) => ({
+      ...value,
+      actual: actual.get(slotKey(value)),
+      ...caps?.get(slotKey(value)),
+    })),
+    pod: shown?.name,
+    // A person has taken over, so whatever stands in the way of a resize is no failure of the nanny's.
+    verdict:
+      readOnly === 'paused' && verdict.kind === 'failed'
+        ? { kind: 'held', reason: 'paused', changes: [] }
+        : verdict,
+    conditions: [...conditions, ...conditionsOf(situation)],
+    happenings: [...(limits?.denials ?? []), ...(nodes?.denials ?? []), ...happenings],
+    recheckInMs: landing ? steadyMs(target) / 6 : undefined,
   };
 }
 
@@ -53,5 +101,5 @@ export const planForFailedRead = (
 ): Plan => ({
   actions: [],
   state: afterFailedRead(state),
-  status: { counts, values: [], verdict: { kind: 'failed', stage, failure }, happenings: [] },
+  status: { counts, values: [], verdict: { kind: 'failed', stage, failure }, conditions: [], happenings: [] },
 });

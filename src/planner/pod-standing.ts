@@ -1,10 +1,11 @@
 import { slotsOf } from '../sizing/policy.ts';
-import { differences, slotKey } from '../sizing/resources.ts';
+import { differences, lowers, slotKey } from '../sizing/resources.ts';
 import { memoize } from '../util/memoize.ts';
 import { formatDuration } from '../util/text.ts';
 import { resourcesFingerprint } from './fingerprint.ts';
-import type { PodShape, PodView } from './observation.ts';
+import type { Instant, PodShape, PodView } from './observation.ts';
 import type { Paced } from './pacing.ts';
+import { steadyMs } from './rollout.ts';
 import type { PodMemory } from './state.ts';
 import type { Situation } from './step.ts';
 
@@ -60,12 +61,21 @@ export function reviewPods(situation: Situation, pods: readonly PodView[]): PodS
 const turnedUnreadySinceResize = ({ ready, readyChangedAt, writer }: PodView): boolean =>
   !ready && writer !== undefined && writer.isNanny && readyChangedAt >= writer.at;
 
-function assess(
-  { target, now }: Situation,
+const readyAtSizeForMs = ({ ready, readyChangedAt, writer }: PodView, now: Instant): number =>
+  ready ? now.wall - Math.max(readyChangedAt, writer?.at ?? 0) : -1;
+
+/** A pod that was given less is ready at first whatever the size, so the others wait to see that it stays so. */
+function isSoaking(
+  { target, workload, now }: Situation,
   pod: PodView,
-  earlier: PodMemory,
-  facts: ShapeFacts,
-): PodStanding {
+  { lastGood = workload.resources }: PodMemory,
+): boolean {
+  if (!pod.writer?.isNanny || readyAtSizeForMs(pod, now) >= steadyMs(target) / 4) return false;
+  return differences(slotsOf(target), lastGood, pod.shape.resources).some(lowers);
+}
+
+function assess(situation: Situation, pod: PodView, earlier: PodMemory, facts: ShapeFacts): PodStanding {
+  const { target, now } = situation;
   const { fingerprint, enacted } = facts;
   const { request, lastWrite, unsettledSince = now.uptime } = earlier;
   const withinGrace = now.uptime - unsettledSince <= target.resizeGracePeriodMs;
@@ -76,14 +86,19 @@ function assess(
     lastWrite && lastWrite.wrote !== fingerprint ? (earlier.revertedAt ?? now.wall) : undefined;
   // Without a request of the nanny's, only a reported difference counts: a condition may be about another container.
   const tookEffect = request ? enacted && !pod.resize && (pod.ready || !request.wasReady) : enacted !== false;
-  const settled = { pod, memory: { newcomer: earlier.newcomer, lastWrite, revertedAt }, fingerprint };
-  if (tookEffect && pod.ready)
-    return { ...settled, progress: 'proven', justApplied: request?.fingerprint === fingerprint };
+  const heldSteady = earlier.heldSteady || (tookEffect && readyAtSizeForMs(pod, now) >= steadyMs(target));
+  const memory = { ...earlier, request: undefined, unsettledSince: undefined, revertedAt, heldSteady };
+  const settled = { pod, memory, fingerprint };
+  if (tookEffect && pod.ready) {
+    const progress = heldSteady || !isSoaking(situation, pod, earlier) ? 'proven' : 'suspect';
+    return { ...settled, progress, justApplied: request?.fingerprint === fingerprint };
+  }
   if (tookEffect && !pod.writer?.isNanny) return { ...settled, progress: 'unready' };
 
   const standing = { pod, memory: { ...earlier, revertedAt, unsettledSince }, fingerprint };
   const { reason = tookEffect ? 'unready' : 'unfinished', message } = pod.resize ?? {};
-  const final = reason === 'Infeasible' || reason === 'Error';
+  // The kubelet tries again after an Error, and after a resize is Deferred.
+  const final = reason === 'Infeasible';
   if (!final && withinGrace) return { ...standing, progress: tookEffect ? 'suspect' : 'waiting' };
   const problem = final
     ? `the kubelet reports ${reason}`

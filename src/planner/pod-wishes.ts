@@ -2,14 +2,15 @@ import type { History } from '../sizing/decide.ts';
 import { applyChanges, type Change } from '../sizing/resources.ts';
 import { memoize } from '../util/memoize.ts';
 import type { ResizePod } from './actions.ts';
-import { asAdmitted, decideAdmitted } from './admission.ts';
+import { asAdmitted, asAskedFor, decideAdmitted } from './admission.ts';
 import { holdUntil } from './fight.ts';
 import { resourcesFingerprint } from './fingerprint.ts';
 import { historyOf } from './memory.ts';
 import type { PodShape } from './observation.ts';
 import type { PodStanding } from './pod-standing.ts';
+import { capChanges } from './preflight.ts';
 import type { Hold } from './status.ts';
-import type { Situation } from './step.ts';
+import type { Caps, Situation } from './step.ts';
 
 export const RESIZABLE = ['cpu', 'memory'];
 
@@ -19,9 +20,10 @@ export interface PodWish extends PodStanding {
   next?: ResizePod | undefined;
   /** Present if it should be, but a guard or a fight holds it back. */
   hold?: Hold | undefined;
+  caps?: Caps | undefined;
 }
 
-type ShapeWish = { hold?: Hold; resize?: Omit<ResizePod, 'pod'> };
+type ShapeWish = { hold?: Hold; resize?: Omit<ResizePod, 'pod'> | undefined; caps?: Caps | undefined };
 
 export function wishesFor(situation: Situation, standings: readonly PodStanding[]): PodWish[] {
   const history = { ...historyOf(situation), approved: situation.state.transient.inPlace?.approved };
@@ -32,35 +34,46 @@ export function wishesFor(situation: Situation, standings: readonly PodStanding[
   return standings.map((standing): PodWish => {
     const { pod, memory, stale } = standing;
     if (stale) return standing;
-    const { hold, resize } = (memory.newcomer ? ofNewcomer : ofVeteran)(pod.shape);
+    const { hold, resize, caps } = (memory.newcomer ? ofNewcomer : ofVeteran)(pod.shape);
     if (resize) {
       const contested = holdForRival(situation, standing, resize.changes);
-      return contested ? { ...standing, hold: contested } : { ...standing, next: { ...resize, pod } };
+      return contested ? { ...standing, hold: contested } : { ...standing, caps, next: { ...resize, pod } };
     }
     // It has caught up, so the delays apply from now on. And whoever gave it the right size is no rival.
     const agreed = !hold &&
       memory.revertedAt !== undefined && { lastWrite: undefined, revertedAt: undefined };
-    return { ...standing, hold, memory: { ...memory, newcomer: false, ...agreed } };
+    return { ...standing, hold, caps, memory: { ...memory, newcomer: false, ...agreed } };
   });
 }
 
 function wishOfShape(situation: Situation, shape: PodShape, history: History): ShapeWish {
-  const { target, state } = situation;
+  const { state } = situation;
   const admitted = state.transient.inPlace?.admitted;
   const decision = decideAdmitted(situation, shape.resources, admitted, history);
   if (decision.kind === 'keep') return {};
   if (decision.kind === 'hold')
     return { hold: { kind: 'held', reason: decision.guard, changes: decision.changes } };
 
-  const changes = decision.changes.filter((change) => change.due || RESIZABLE.includes(change.resource));
+  const resizable = decision.changes.filter((change) => change.due || RESIZABLE.includes(change.resource));
+  const { changes, caps } = capChanges(situation, asAskedFor(shape.resources, admitted), resizable);
+  return {
+    resize: changes.length > 0 ? podResize(situation, shape, changes, decision.reason) : undefined,
+    caps: caps.size > 0 ? caps : undefined,
+  };
+}
+
+export function podResize(
+  { target, state }: Situation,
+  shape: PodShape,
+  changes: readonly Change[],
+  reason: string,
+): Omit<ResizePod, 'pod'> {
   const resources = applyChanges(shape.resources, changes);
-  const fingerprint = resourcesFingerprint(target, asAdmitted(resources, admitted));
+  const fingerprint = resourcesFingerprint(target, asAdmitted(resources, state.transient.inPlace?.admitted));
   const restarts = changes.some(({ container, resource }) =>
     shape.restartsOn.includes(`${container} ${resource}`),
   );
-  return {
-    resize: { kind: 'resize-pod', changes, reason: decision.reason, resources, fingerprint, restarts },
-  };
+  return { kind: 'resize-pod', changes, reason, resources, fingerprint, restarts };
 }
 
 function holdForRival(

@@ -23,11 +23,11 @@ export function record(target: Target, state: TargetState, action: Action, resul
       const fingerprint = 'fingerprint' in action ? action.fingerprint : '';
       const earlier = state.transient.refusals[action.kind];
       const times = earlier?.fingerprint === fingerprint ? earlier.times + 1 : 1;
-      const { failure, forbidden, at, random } = result;
+      const { failure, forbidden, overLimits, at, random } = result;
       const optional = forbidden && action.kind === 'save-state';
       const retryAt =
         at.uptime + (optional ? FORBIDDEN_SAVE_RETRY_MS : refusalDelayMs(times, failure, random));
-      const refusal = { fingerprint, failure, times, retryAt };
+      const refusal = { fingerprint, failure, overLimits, times, retryAt };
       return withTransient(state, { refusals: { ...state.transient.refusals, [action.kind]: refusal } });
     }
     case 'unanswered':
@@ -36,6 +36,7 @@ export function record(target: Target, state: TargetState, action: Action, resul
       if (action.kind !== 'resize-pod') return state;
       return rememberPod(state, action.pod, {
         newcomer: state.transient.inPlace?.pods.get(action.pod.uid)?.newcomer ?? false,
+        lastGood: lastGoodAfter(action.pod, state.transient.inPlace?.pods.get(action.pod.uid)),
         request: { fingerprint: action.fingerprint, wasReady: action.pod.ready },
       });
     case 'outdated':
@@ -50,12 +51,13 @@ function recordDone(
   resources: Resources,
   at: Instant,
 ): TargetState {
+  if (action.kind === 'evict-pod') return state;
   if (action.kind === 'resize-pod') return recordPodResize(target, state, action, resources, at);
   const saved = { stored: action.stored, transient: { ...state.transient, unsaved: false } };
   if (action.kind === 'save-state') return saved;
 
   const key = action.policyFingerprint;
-  const written = withTransient(saved, { resizedAt: at.uptime, policyFingerprint: key });
+  const written = withTransient(saved, { resizedAt: at.uptime, policyFingerprint: key, podsRead: undefined });
   const [sent, admitted] = [action.stored.writes.get(key), admittedIn(target, action, resources)];
   if (!sent || admitted.length === 0) return written;
   const stored = {
@@ -95,8 +97,14 @@ function recordPodResize(
       revertedAt: earlier?.revertedAt,
     }),
     unsettledSince: at.uptime,
+    lastGood: action.rollback ? resources : lastGoodAfter(pod, earlier),
+    wasUnready: !pod.ready && !earlier?.request?.wasReady,
   });
 }
+
+/** A size that the pod has not yet stayed ready at is no size to go back to. */
+const lastGoodAfter = ({ shape }: PodView, earlier: PodMemory | undefined): Resources =>
+  (earlier?.heldSteady ? undefined : earlier?.lastGood) ?? shape.enacted ?? shape.resources;
 
 function rememberPod(state: TargetState, pod: PodView, memory: PodMemory): TargetState {
   const { inPlace } = state.transient;

@@ -1,8 +1,12 @@
+import type { Bound } from '../sizing/decide.ts';
+import type { Counts } from '../sizing/policy.ts';
 import type { Change, Resources } from '../sizing/resources.ts';
 import { EMPTY_WINDOW, type Window } from '../sizing/window.ts';
 import type { Failure } from '../util/backoff.ts';
 import type { Action } from './actions.ts';
 import type { WriteRecord } from './fight.ts';
+import type { LimitsView, NodesView } from './observation.ts';
+import type { Condition } from './status.ts';
 
 /** All that one target carries from one poll to the next. */
 export interface TargetState {
@@ -18,6 +22,43 @@ export interface StoredState {
   writes: ReadonlyMap<string, WriteRecord>;
   /** The last OOM kill that was seen of each container. A pod takes its own record with it when it is replaced. */
   oomKills: ReadonlyMap<string, number>;
+  /** The latest first: the last resize of each nanny, and those whose lowering of memory is still watched. */
+  resizes: readonly PastResize[];
+  bounds: readonly StoredBound[];
+}
+
+/** A write of the template. */
+export interface PastResize {
+  at: number;
+  counts: Counts;
+  changes: readonly Change[];
+  /** The fingerprint of the rest of the template. If someone changes that, the size is no longer to blame. */
+  template: string;
+  /** Set if it took an earlier resize back. */
+  undoes?: 'rollback' | undefined;
+  /** Absent if no pod was running. */
+  before?: Baseline | undefined;
+  /** Present while it is on trial: each value, from the last one that was good. */
+  trial?: readonly Change[] | undefined;
+}
+
+/** What was wrong before a resize, and so is not its fault. */
+export interface Baseline {
+  /** How many pods were not ready, did not exist, and had found no node. */
+  unready: number;
+  missing: number;
+  unscheduled: number;
+  /** Whether no pod was well, or at least still starting. */
+  failing: boolean;
+}
+
+export interface StoredBound extends Bound {
+  /** The fingerprint of the policy that asked for the failed size. It binds no other. */
+  policy: string;
+  at: number;
+  until: number;
+  failures: number;
+  why: string;
 }
 
 /** What only this process knows. Losing it can only make the nanny wait longer. Its times are uptimes. */
@@ -33,17 +74,37 @@ export interface TransientState {
   policyFingerprint?: string | undefined;
   /** Which write was found undone, and when that was first noticed. Both are on the wall clock. */
   revert?: { ofWriteAt: number; noticedAt: number } | undefined;
-  podsReadAt?: number | undefined;
+  /** When the pods were last read, and how many the workload's status then called ready. */
+  podsRead?: { at: number; ready: number } | undefined;
+  limits?: { view: LimitsView; readAt: number } | undefined;
+  nodes?: { view: NodesView; readAt: number } | undefined;
+  trial?: TrialClocks | undefined;
+  oomLoop?: { pod: string; container: string } | undefined;
+  /** What the pods showed when they were last read. */
+  findings: readonly Condition[];
+  pausedSince?: number | undefined;
   /** The last refused attempt at each kind of action. */
   refusals: Partial<Record<Action['kind'], Refusal>>;
   /** Absent until the pods have been seen by a poll that resizes in place. */
   inPlace?: InPlaceState | undefined;
 }
 
+export interface TrialClocks {
+  /** The `at` of the resize that is on trial. */
+  of: number;
+  desired: number;
+  movingSince: number | undefined;
+  rolledOutSince: number | undefined;
+  missingSince: number | undefined;
+  /** Whether some pod has stayed ready at the size, so that a later failure is not for want of resources. */
+  heldSteady: boolean;
+}
+
 export interface Refusal {
   /** The fingerprint of the resources that were refused. Other resources are tried at once. */
   fingerprint: string;
   failure: Failure;
+  overLimits: boolean;
   times: number;
   retryAt: number;
 }
@@ -63,16 +124,28 @@ export interface PodMemory {
   /** A resize by the nanny that has not been seen to take effect. */
   request?: { ofVersion?: string; fingerprint: string; wasReady: boolean } | undefined;
   unsettledSince?: number | undefined;
+  /** The resources that it last ran well with, before the nanny's present size. */
+  lastGood?: Resources | undefined;
+  /** Whether it was unready even before the nanny resized it. */
+  wasUnready?: boolean | undefined;
+  /** Whether it has stayed ready at its present size. */
+  heldSteady?: boolean | undefined;
   lastWrite?: WriteRecord | undefined;
   /** When `lastWrite` was found undone, on the wall clock. */
   revertedAt?: number | undefined;
 }
 
-export const NOTHING_STORED: StoredState = { savedAt: 0, writes: new Map(), oomKills: new Map() };
+export const NOTHING_STORED: StoredState = {
+  savedAt: 0,
+  writes: new Map(),
+  oomKills: new Map(),
+  resizes: [],
+  bounds: [],
+};
 
 export const INITIAL_STATE: TargetState = {
   stored: NOTHING_STORED,
-  transient: { unsaved: false, resizedAt: 0, window: EMPTY_WINDOW, refusals: {} },
+  transient: { unsaved: false, resizedAt: 0, window: EMPTY_WINDOW, refusals: {}, findings: [] },
 };
 
 export const withTransient = (state: TargetState, changes: Partial<TransientState>): TargetState => ({
@@ -86,4 +159,4 @@ export const afterFailedRead = (state: TargetState): TargetState =>
 
 /** A standby does not see what the leader does to the pods, so it forgets what it knew of them. */
 export const afterStandingBy = (state: TargetState): TargetState =>
-  withTransient(afterFailedRead(state), { inPlace: undefined });
+  withTransient(afterFailedRead(state), { inPlace: undefined, trial: undefined });

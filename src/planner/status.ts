@@ -4,7 +4,7 @@ import type { Quantity } from '../sizing/quantity.ts';
 import { type Change, type Slot, slotKey } from '../sizing/resources.ts';
 import type { Failure } from '../util/backoff.ts';
 import type { Action, Answer } from './actions.ts';
-import type { Writer } from './observation.ts';
+import { type Denial, LOSSES, type Writer } from './observation.ts';
 
 /** What one poll of one target found and did. The log, metrics, Events, readiness and `check` are all made from it. */
 export interface TargetStatus {
@@ -15,7 +15,10 @@ export interface TargetStatus {
   /** The pod that the actual values are from, if they are not the template's. */
   pod?: string | undefined;
   verdict: Verdict;
+  conditions: readonly Condition[];
   happenings: readonly Happening[];
+  /** Set while a resize is landing, which should not wait for the end of a long poll period. */
+  recheckInMs?: number | undefined;
 }
 
 export interface ValueStatus extends Slot {
@@ -38,6 +41,10 @@ export const HOLD_REASONS = [
   'fight',
   'pacing',
   'replica',
+  'rollout',
+  'blocked',
+  'rollback',
+  'paused',
   'dry-run',
 ] as const;
 
@@ -51,8 +58,26 @@ export type Hold = { kind: 'held'; changes: readonly Change[] } & (
 export type Happening =
   | Action
   | { kind: 'pods-applied'; pods: string[] }
-  /** An optional right is missing. `loss` is a sentence that says what that costs. */
-  | { kind: 'right-missing'; loss: string; denial: string };
+  | { kind: 'trial-ended'; passed: boolean; changes: readonly Change[] }
+  | Denial;
+
+/** Something that is true of a target for a while, whatever each poll's verdict is. */
+export interface Condition {
+  type: (typeof CONDITION_TYPES)[number];
+  message: string;
+  /** Set if it is no cause for a warning. */
+  routine?: boolean;
+}
+
+export const CONDITION_TYPES = [
+  'on-trial',
+  'blocked',
+  'rolled-back',
+  'failed-size',
+  'stuck-pod',
+  'oom-loop',
+  'paused',
+] as const;
 
 export const failedWrite = (failure: Failure): Verdict => ({ kind: 'failed', stage: 'write', failure });
 
@@ -66,10 +91,11 @@ export function afterAction(status: TargetStatus, action: Action, answer: Answer
   }
   // Saving the state is no part of the job, and a pod that has changed is seen to by the next poll.
   if (action.kind === 'save-state' && answer.kind === 'refused') {
-    const loss = 'what the nanny learns between resizes will not survive a restart';
-    return adding({ kind: 'right-missing', loss, denial: answer.failure.message });
+    return adding({ kind: 'right-missing', loss: LOSSES.saving, denial: answer.failure.message });
   }
   if (action.kind === 'save-state') return status;
+  // The next plan reports a pod that may not be evicted.
+  if (action.kind === 'evict-pod' && answer.kind !== 'unanswered') return status;
   if (action.kind === 'resize-pod' && answer.kind === 'outdated') {
     const paced = { kind: 'held', reason: 'pacing', changes: action.changes } as const;
     return status.verdict.kind === 'resized' ? { ...status, verdict: paced } : status;

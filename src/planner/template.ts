@@ -1,16 +1,22 @@
-import { applyChanges, lowersMemory } from '../sizing/resources.ts';
-import type { WriteTemplate } from './actions.ts';
-import { decideAdmitted, untouchedBy } from './admission.ts';
-import { recordWrite } from './fight.ts';
-import { countingFingerprint, policyFingerprint, resourcesFingerprint } from './fingerprint.ts';
-import { historyOf, toSave } from './memory.ts';
-import { findRevert } from './revert.ts';
+import {
+  applyChanges,
+  type Change,
+  describeChanges,
+  grows,
+  lowersMemory,
+  withPartners,
+} from '../sizing/resources.ts';
+import { decideAdmitted } from './admission.ts';
+import { policyFingerprint, resourcesFingerprint } from './fingerprint.ts';
+import { historyOf } from './memory.ts';
+import { LOSSES } from './observation.ts';
+import { capChanges, findBlockages, keepsCause, knownLimits, worthLooking } from './preflight.ts';
+import { findRevert, type Revert } from './revert.ts';
+import { awaitsLastResize, steadyMs, templateAsAsked } from './rollout.ts';
 import { withTransient } from './state.ts';
-import { failedWrite } from './status.ts';
+import { type Condition, failedWrite, type Happening, type Hold } from './status.ts';
 import type { Need, Situation, Step } from './step.ts';
-
-/** A dry run never makes its shrink, and must not list the pods for it on every poll. */
-const DRY_RUN_READS_PODS_EVERY_MS = 60_000;
+import { templateWrite, type Wish } from './template-write.ts';
 
 /** Plans for a workload that is resized by writing its pod template. `fallback` is why in place came to this. */
 export function planTemplate(situation: Situation, fallback?: string): Step | Need {
@@ -27,61 +33,88 @@ export function planTemplate(situation: Situation, fallback?: string): Step | Ne
     case 'hold':
       return { verdict: { kind: 'held', reason: decision.guard, changes: decision.changes } };
     case 'resize':
-      return planWrite(situation, { ...decision, fallback });
+      return planWrite(situation, { changes: decision.changes, reason: decision.reason, fallback });
   }
 }
 
-type Wish = Pick<WriteTemplate, 'changes' | 'reason' | 'fallback'>;
+/** Writes as much of a wish as can run, unless something says that now is not the time. */
+export function planWrite(given: Situation, wish: Wish): Step | Need {
+  if (worthLooking(given) && !knownLimits(given)) return { needs: 'limits' };
+  const { changes, caps } = capChanges(given, templateAsAsked(given), wish.changes);
+  if (changes.length === 0) return { verdict: { kind: 'kept' }, caps };
 
-/** Writes the template, unless something says that now is not the time. */
-export function planWrite(situation: Situation, wish: Wish): Step | Need {
-  const { target, workload, now, pods, dryRun } = situation;
-  const { changes } = wish;
-  const revert = findRevert(situation);
-  const state = withTransient(situation.state, { revert: revert?.noticed });
-  const hold = (reason: 'replica' | 'dry-run'): Step => ({
-    verdict: { kind: 'held', reason, changes },
-    state,
-  });
+  const revert = findRevert(given);
+  const situation = { ...given, state: withTransient(given.state, { revert: revert?.noticed }) };
+  const hold = findHold(situation, changes, revert);
+  const step = hold ? { verdict: hold } : planUnlessBlocked(situation, { ...wish, changes }, wish, revert);
+  return 'needs' in step ? step : { ...step, state: situation.state, caps };
+}
 
-  if (revert?.holdUntil && now.wall < revert.holdUntil)
-    return {
-      verdict: { kind: 'held', reason: 'fight', changes, rival: revert.rival, until: revert.holdUntil },
-      state,
-    };
+function findHold(
+  situation: Situation,
+  changes: readonly Change[],
+  revert: Revert | undefined,
+): Hold | undefined {
+  if (revert?.holdUntil && situation.now.wall < revert.holdUntil)
+    return { kind: 'held', reason: 'fight', changes, rival: revert.rival, until: revert.holdUntil };
   // The other replica may have counted later than this one did. The next poll has a count that is newer than its write.
-  if (situation.replicaWrote && !revert) return hold('replica');
+  if (situation.replicaWrote && !revert) return { kind: 'held', reason: 'replica', changes };
+  return awaitsLastResize(situation, changes) ? { kind: 'held', reason: 'rollout', changes } : undefined;
+}
 
-  const resources = applyChanges(workload.resources, changes);
-  const fingerprint = resourcesFingerprint(target, resources);
+function planUnlessBlocked(
+  situation: Situation,
+  allowed: Wish,
+  wished: Wish,
+  revert: Revert | undefined,
+): Step | Need {
+  const blockages = findBlockages(situation, allowed.changes);
+  if ('needs' in blockages) return blockages;
+  const blocked = withPartners(
+    allowed.changes,
+    (change) => grows(change) && blockages.some(({ resource }) => resource === change.resource),
+  );
+  const why = [...new Set(blockages.map((blockage) => blockage.why))].join(', and ');
+  const conditions: Condition[] =
+    blocked.length > 0
+      ? [{ type: 'blocked', message: `${describeChanges(blocked)} is not written, because ${why}` }]
+      : [];
+
+  const changes = allowed.changes.filter((change) => !blocked.includes(change));
+  if (!keepsCause(changes, wished.changes))
+    return { verdict: { kind: 'held', reason: 'blocked', changes: blocked }, conditions };
+  const step = planSending(situation, { ...allowed, changes }, revert);
+  return 'needs' in step ? step : { ...step, conditions };
+}
+
+function planSending(situation: Situation, wish: Wish, revert: Revert | undefined): Step | Need {
+  const { target, workload, state, now, pods, limits, readOnly } = situation;
+  const { changes } = wish;
   const refusal = state.transient.refusals['write-template'];
+  const fingerprint = resourcesFingerprint(target, applyChanges(workload.resources, changes));
   if (refusal?.fingerprint === fingerprint && now.uptime < refusal.retryAt)
-    return { verdict: failedWrite(refusal.failure), state };
+    return { verdict: failedWrite(refusal.failure) };
 
+  // The rollout will take the pods' record of OOM kills with it, and a trial must know how they were before.
   const guarded = target.oomGuardMs > 0 && changes.some(lowersMemory);
-  const { podsReadAt = Number.NEGATIVE_INFINITY } = state.transient;
-  const readLately = dryRun && now.uptime - podsReadAt < DRY_RUN_READS_PODS_EVERY_MS;
-  if (guarded && !pods && !readLately) return { needs: 'pods' };
-  if (dryRun) return hold('dry-run');
+  const { podsRead } = state.transient;
+  // A write that is never made must not list the pods on every poll.
+  const readLately = readOnly && podsRead && now.uptime - podsRead.at < steadyMs(target);
+  if ((guarded || workload.rollout.total > 0) && !pods && !readLately) return { needs: 'pods' };
+  if (readOnly) return { verdict: { kind: 'held', reason: readOnly, changes } };
+  if (worthLooking(situation) && !limits) return { needs: 'limits' };
 
-  const key = policyFingerprint(target);
-  const last = state.stored.writes.get(key);
-  const writes = new Map(state.stored.writes);
-  // After a reload, the record of the former policy would look like a rival's.
-  writes.delete(state.transient.policyFingerprint ?? key);
-  writes.set(key, {
-    ...recordWrite(last, { at: now.wall, wrote: fingerprint, revertedAt: revert?.at }),
-    counting: countingFingerprint(target),
-    admitted: untouchedBy(changes, last?.admitted),
-  });
-  const stored = toSave(situation, { ...state.stored, writes });
-  const blind = guarded && pods?.denied && !pods.complete && pods.pods.length === 0;
+  const action = templateWrite(situation, wish, {}, revert?.at);
   return {
     verdict: { kind: 'resized' },
-    actions: [{ ...wish, kind: 'write-template', resources, fingerprint, stored, policyFingerprint: key }],
-    state,
-    happenings: blind
-      ? [{ kind: 'right-missing', loss: 'the OOM guard is off', denial: pods.denied ?? '' }]
-      : [],
+    actions: [action],
+    happenings: wish.fallback ? [] : blindSpots(situation, guarded),
   };
+}
+
+/** What a write has to do without, if the pods may not be listed. */
+function blindSpots({ pods }: Situation, guarded: boolean): Happening[] {
+  if (!pods?.denied || pods.complete) return [];
+  const loss = guarded && pods.pods.length === 0 ? LOSSES.oomGuard : LOSSES.pods;
+  return [{ kind: 'right-missing', loss, denial: pods.denied }];
 }

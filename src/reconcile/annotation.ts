@@ -1,7 +1,9 @@
 import { isMapping } from '../config/shape.ts';
+import { LONGEST_BOUND_MS } from '../planner/bounds.ts';
 import type { WriteRecord } from '../planner/fight.ts';
-import { NOTHING_STORED, type StoredState } from '../planner/state.ts';
-import { formatQuantity, parseQuantity } from '../sizing/quantity.ts';
+import { NOTHING_STORED, type PastResize, type StoredBound, type StoredState } from '../planner/state.ts';
+import { UNITS } from '../sizing/policy.ts';
+import { formatQuantity, parseQuantity, type Quantity } from '../sizing/quantity.ts';
 import { type Change, parseSlotKey, slotKey } from '../sizing/resources.ts';
 
 // The stored state as text. docs/architecture.md describes the format, which every later release must read.
@@ -10,6 +12,7 @@ export const ANNOTATION = 'pod-nanny/resizes';
 
 const VERSION = 1;
 const MAX_LENGTH = 65_536;
+const MAX_WHY_LENGTH = 400;
 const CLOCK_SKEW_MS = 5 * 60_000;
 
 type Json = Record<string, unknown>;
@@ -38,16 +41,68 @@ export function parseAnnotation(text: string | undefined, now: number): StoredSt
     savedAt: Math.max(time(document.at) ?? 0, lastWriteAt(writes)),
     writes,
     oomKills: mapOf(document.oomKills, (_, at) => time(at)),
+    resizes: listOf(document.resizes, (fields) => parseResize(fields, time(fields.at))),
+    bounds: listOf(document.bounds, (fields) => parseBound(fields, time(fields.at))),
   };
 }
 
-export function formatAnnotation({ savedAt, writes, oomKills }: StoredState): string {
+export function formatAnnotation({ savedAt, writes, oomKills, resizes, bounds }: StoredState): string {
   return JSON.stringify({
     v: VERSION,
     by: objectOf(writes, (record) => ({ ...record, admitted: formatChanges(record.admitted) })) ?? {},
     at: savedAt > lastWriteAt(writes) ? savedAt : undefined,
     oomKills: objectOf(oomKills, (at) => at),
+    resizes: arrayOf(resizes, (resize) => ({
+      ...resize,
+      changes: formatChanges(resize.changes),
+      trial: formatChanges(resize.trial),
+    })),
+    bounds: arrayOf(bounds, ({ container, field, resource, value, why, ...rest }) => ({
+      slot: slotKey({ container, field, resource }),
+      value: formatAmount(value, resource),
+      ...rest,
+      why: why.slice(0, MAX_WHY_LENGTH),
+    })),
   });
+}
+
+function parseResize({ template, undoes, ...fields }: Json, at: number | undefined): PastResize | undefined {
+  const changes = parseChanges(fields.changes);
+  if (at === undefined || !changes || !isHash(template)) return undefined;
+  const { unready, missing, unscheduled, failing } = fieldsOf(fields.before);
+  const counts = fieldsOf(fields.counts);
+  return {
+    at,
+    counts: Object.fromEntries(
+      UNITS.flatMap((unit) => (isCount(counts[unit]) ? [[unit, counts[unit]]] : [])),
+    ),
+    changes,
+    template,
+    undoes: undoes === 'rollback' ? undoes : undefined,
+    before:
+      isCount(unready) && isCount(missing) && isCount(unscheduled)
+        ? { unready, missing, unscheduled, failing: failing === true }
+        : undefined,
+    trial: parseChanges(fields.trial),
+  };
+}
+
+function parseBound(
+  { kind, policy, until, failures, why, ...fields }: Json,
+  at: number | undefined,
+): StoredBound | undefined {
+  const [slot, value] = [parseSlotKey(String(fields.slot)), parseAmount(fields.value)];
+  if (!slot || value === false || at === undefined || (kind !== 'floor' && kind !== 'ceiling'))
+    return undefined;
+  if (
+    !isHash(policy) ||
+    !isCount(until) ||
+    until > at + LONGEST_BOUND_MS ||
+    !isCount(failures) ||
+    typeof why !== 'string'
+  )
+    return undefined;
+  return { ...slot, kind, value, policy, at, until, failures, why };
 }
 
 const lastWriteAt = (writes: StoredState['writes']) =>
@@ -56,7 +111,7 @@ const lastWriteAt = (writes: StoredState['writes']) =>
 /** `{"main limits.memory": ["64Mi", "128Mi"]}`, where null is a value that is not set. */
 function formatChanges(changes: readonly Change[] = []): Json | undefined {
   return objectOf(new Map(changes.map((change) => [slotKey(change), change])), ({ from, to, resource }) =>
-    [from, to].map((value) => (value === undefined ? null : formatQuantity(value, resource))),
+    [from, to].map((value) => formatAmount(value, resource)),
   );
 }
 
@@ -64,13 +119,20 @@ function parseChanges(value: unknown): Change[] | undefined {
   const changes = mapOf(value, (key, pair): Change | undefined => {
     const slot = parseSlotKey(key);
     if (!slot || !Array.isArray(pair) || pair.length !== 2) return undefined;
-    const [from, to] = pair.map((text) => (typeof text === 'string' ? parseQuantity(text) : undefined));
-    const sound = [from, to].every((parsed, index) =>
-      parsed === undefined ? pair[index] === null : parsed >= 0n,
-    );
-    return sound ? { ...slot, from, to } : undefined;
+    const [from, to] = pair.map(parseAmount);
+    return from === false || to === false ? undefined : { ...slot, from, to };
   });
   return changes.size > 0 ? [...changes.values()] : undefined;
+}
+
+const formatAmount = (value: Quantity | undefined, resource: string) =>
+  value === undefined ? null : formatQuantity(value, resource);
+
+/** False if it is damaged. */
+function parseAmount(text: unknown): Quantity | undefined | false {
+  if (text === null) return undefined;
+  const amount = typeof text === 'string' ? parseQuantity(text) : undefined;
+  return amount !== undefined && amount >= 0n && amount;
 }
 
 function tryParsing(text: string): unknown {
@@ -98,3 +160,9 @@ function mapOf<T>(object: unknown, parse: (key: string, value: unknown) => T | u
 function objectOf<T>(map: ReadonlyMap<string, T>, format: (value: T) => unknown): Json | undefined {
   return map.size > 0 ? Object.fromEntries([...map].map(([key, value]) => [key, format(value)])) : undefined;
 }
+
+const listOf = <T>(array: unknown, parse: (fields: Json) => T | undefined): T[] =>
+  Array.isArray(array) ? array.flatMap((item) => parse(fieldsOf(item)) ?? []) : [];
+
+const arrayOf = <T>(items: readonly T[], format: (item: T) => unknown) =>
+  items.length > 0 ? items.map(format) : undefined;

@@ -1,7 +1,7 @@
 import type { Reading } from '../census/census.ts';
 import { readFailure } from '../kube/classify.ts';
 import type { Action, Answer } from '../planner/actions.ts';
-import type { Instant, Lookups, WorkloadView } from '../planner/observation.ts';
+import type { Instant, Lookups, Mode, WorkloadView } from '../planner/observation.ts';
 import { type Plan, plan, planForFailedRead } from '../planner/plan.ts';
 import { record } from '../planner/record.ts';
 import type { TargetState } from '../planner/state.ts';
@@ -39,12 +39,12 @@ export async function poll(
   target: Target,
   previous: TargetState,
   access: TargetAccess,
-  dryRun: boolean,
+  mode: Mode,
 ): Promise<PollOutcome> {
   let state = previous;
   const happenings: Happening[] = [];
   for (let pass = 1; ; pass++) {
-    const planned = await readAndPlan(target, state, access, dryRun);
+    const planned = await readAndPlan(target, state, access, mode);
     const { status, again, ...applied } = await applyAndRecord(target, planned, access);
     state = applied.state;
     happenings.push(...status.happenings);
@@ -57,7 +57,7 @@ async function readAndPlan(
   target: Target,
   state: TargetState,
   access: TargetAccess,
-  dryRun: boolean,
+  mode: Mode,
 ): Promise<Plan> {
   const first = await access.readCounts();
   if ('failure' in first) return planForFailedRead(state, 'count', first.failure);
@@ -67,7 +67,7 @@ async function readAndPlan(
       // The last read may have been slow, and no plan is made from an old count.
       const reading = await access.readCounts();
       if ('failure' in reading) return planForFailedRead(state, 'count', reading.failure);
-      const planned = plan(target, { ...lookups, ...reading, workload, now: access.now(), dryRun }, state);
+      const planned = plan(target, { ...lookups, ...reading, workload, now: access.now(), mode }, state);
       if (!('needs' in planned)) return planned;
       lookups = { ...lookups, ...(await access.lookUp(planned)) };
     }
@@ -89,7 +89,7 @@ async function applyAndRecord(target: Target, planned: Plan, access: TargetAcces
 }
 
 function callsForAnotherPass({ transient }: TargetState, action: Action, answer: Answer): boolean {
-  if (action.kind === 'resize-pod') return answer.kind === 'refused';
+  if ('pod' in action) return answer.kind === 'refused';
   // What the answer to a write has taught must be saved before the rollout ends a sidecar.
   return answer.kind === 'outdated' || (answer.kind === 'done' && transient.unsaved);
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { afterStandingBy, INITIAL_STATE } from '../planner/state.ts';
-import type { Verdict } from '../planner/status.ts';
+import type { TargetStatus } from '../planner/status.ts';
 import type { Outlets } from '../report/outlets.ts';
 import { TargetReport } from '../report/target-report.ts';
 import { type Target, type Unit, unitsOf } from '../sizing/policy.ts';
@@ -54,18 +54,23 @@ export class Reconciler {
     this.#report.close();
   }
 
-  /** Polls once and reports. Returns the verdict, unless the poll was overtaken by a reload or an election. */
-  async poll(leadership: () => AbortSignal): Promise<Verdict | undefined> {
+  /** Polls once and reports. Returns the status, unless the poll was overtaken by a reload or an election. */
+  async poll(leadership: () => AbortSignal): Promise<TargetStatus | undefined> {
     if (this.#retired || leadership().aborted) return undefined;
     const epoch = this.#epoch;
     const overtaken = () => epoch !== this.#epoch;
     const permit = () => (overtaken() ? AbortSignal.abort() : leadership());
     this.#report.pollBegan();
     const access = this.#connection.access(this.#target, { permit });
-    const { state, status } = await poll(this.#target, this.#state, access, this.#context.dryRun);
+    const { state, status } = await poll(
+      this.#target,
+      this.#state,
+      access,
+      this.#context.dryRun ? 'dry-run' : 'live',
+    );
 
     this.#state = leadership().aborted ? afterStandingBy(state) : state;
-    if (!overtaken()) return this.#report.publish(status).then(() => status.verdict);
+    if (!overtaken()) return this.#report.publish(status).then(() => status);
     // It may have begun a watch after the last one was stopped.
     if (this.#retired || this.#target.resizeMode === 'recreate') this.#connection.stopWatching();
     await this.#report.publishWrites(status);

@@ -1,6 +1,6 @@
 import { writeFailure } from '../kube/classify.ts';
 import { ApiError, isAbsent, isConflict } from '../kube/errors.ts';
-import { type PodDigest, resizePod } from '../kube/pods.ts';
+import { evictPod, type PodDigest, resizePod } from '../kube/pods.ts';
 import { type Workload, WorkloadClient } from '../kube/workload.ts';
 import type { Action, Answer } from '../planner/actions.ts';
 import { type Target, unitsOf } from '../sizing/policy.ts';
@@ -8,6 +8,7 @@ import type { Resources, WorkloadRef } from '../sizing/resources.ts';
 import { sleep } from '../util/wait.ts';
 import { ANNOTATION, formatAnnotation } from './annotation.ts';
 import type { Context } from './context.ts';
+import { lookUpLimits, lookUpNodes } from './lookups.ts';
 import { PodReader } from './pod-reader.ts';
 import type { TargetAccess } from './poll.ts';
 import { readWorkload } from './read-workload.ts';
@@ -22,6 +23,8 @@ export interface WriteMode {
 
 export const NO_RESIZE_SUBRESOURCE =
   'this API server has no pods/resize subresource; it takes Kubernetes 1.33';
+
+const OVER_LIMITS = /exceeded quota|failed quota|(maximum|minimum) \S+ usage per|limit to request ratio/;
 
 /** The reads and writes of one workload on the real cluster. It outlives a poll to keep its watch on the pods. */
 export class WorkloadConnection {
@@ -52,7 +55,11 @@ export class WorkloadConnection {
         workload = await readWorkload(api, this.#client, target);
         return viewOf(workload, target);
       },
-      lookUp: async () => ({ pods: await this.#pods.read(target, workload) }),
+      lookUp: async ({ needs }) => {
+        if (needs === 'limits') return { limits: await lookUpLimits(api, workload) };
+        if (needs === 'nodes') return { nodes: await lookUpNodes(api, workload) };
+        return { pods: await this.#pods.read(target, workload) };
+      },
       apply: (action) =>
         this.#send(workload, action, mode).then(
           (resources): Answer => ({ kind: 'done', resources }),
@@ -64,6 +71,10 @@ export class WorkloadConnection {
   async #send(workload: Workload, action: Action, mode: WriteMode): Promise<Resources> {
     const options = { signal: mode.permit(), dryRun: mode.serverDryRun };
     options.signal.throwIfAborted();
+    if (action.kind === 'evict-pod') {
+      await evictPod(this.#context.api, workload.ref.namespace, action.pod, options);
+      return action.pod.shape.resources;
+    }
     if (action.kind === 'resize-pod') {
       // The planner hands back a pod that `PodReader` gave it.
       const pod = action.pod as PodDigest;
@@ -81,5 +92,10 @@ function answerTo(action: Action, error: unknown): Answer {
   if (!(error instanceof ApiError) || failure.kind === 'outage') return { kind: 'unanswered', failure };
   const message =
     action.kind === 'resize-pod' && error.code === 404 ? NO_RESIZE_SUBRESOURCE : failure.message;
-  return { kind: 'refused', failure: { ...failure, message }, forbidden: error.forbidden };
+  return {
+    kind: 'refused',
+    failure: { ...failure, message },
+    forbidden: error.forbidden,
+    overLimits: error.code === 403 && OVER_LIMITS.test(error.message),
+  };
 }

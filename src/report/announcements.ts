@@ -1,6 +1,6 @@
 import type { WorkloadEvent } from '../kube/events.ts';
 import type { Resize } from '../planner/actions.ts';
-import type { TargetStatus, ValueStatus } from '../planner/status.ts';
+import type { Condition, TargetStatus, ValueStatus } from '../planner/status.ts';
 import { describeCounts } from '../sizing/policy.ts';
 import { type Change, describeChanges, formatValue } from '../sizing/resources.ts';
 
@@ -23,7 +23,14 @@ export function announce(id: string, { counts = {}, happenings }: TargetStatus):
   return happenings.flatMap((happening): Announcement | [] => {
     switch (happening.kind) {
       case 'write-template': {
-        const { fallback } = happening;
+        const { fallback, rollback, reason } = happening;
+        if (rollback) {
+          const event = warning(
+            'ResizeRolledBack',
+            `Rolled back ${describeChanges(happening.changes)}, because ${reason}`,
+          );
+          return { level: 'warn', ...line(`rolled back ${id}`, happening), event };
+        }
         if (!fallback)
           return {
             level: 'info',
@@ -43,6 +50,14 @@ export function announce(id: string, { counts = {}, happenings }: TargetStatus):
       }
       case 'resize-pod': {
         const pod = happening.pod.name;
+        if (happening.rollback) {
+          const { message, fields } = line(`rolled back pod ${pod} of ${id}`, happening);
+          const event = warning(
+            'ResizeRolledBack',
+            `Rolled back pod ${pod} (${describeChanges(happening.changes)}), because ${happening.reason}`,
+          );
+          return { level: 'warn', message, fields: { ...fields, pod }, event };
+        }
         const { message, fields } = line(`requested an in-place resize of pod ${pod} of ${id}`, happening);
         // One Event stands for all the pods of a poll.
         const pods = podResizes.map((resize) => resize.pod.name).join(', ');
@@ -61,6 +76,27 @@ export function announce(id: string, { counts = {}, happenings }: TargetStatus):
           message: `the kubelet applied the in-place resize of ${pods.join(', ')}`,
           fields: { pods },
           event: normal('InPlaceResizeApplied', `Applied by the kubelet. Pods: ${pods.join(', ')}`),
+        };
+      }
+      case 'evict-pod': {
+        const pod = happening.pod.name;
+        const why = 'it was stuck at a size that it cannot run at';
+        return {
+          level: 'warn',
+          message: `evicted pod ${pod} of ${id}, because ${why}`,
+          fields: { pod },
+          event: warning('StuckPodEvicted', `Evicted pod ${pod}, because ${why}`),
+        };
+      }
+      case 'trial-ended': {
+        const { passed, changes } = happening;
+        const ending = passed
+          ? 'has passed its trial'
+          : 'is no longer on trial, because its pods can no longer show whether it works';
+        return {
+          level: 'info',
+          message: `the resize of ${id} (${describeChanges(changes)}) ${ending}`,
+          fields: { changes: changeFields(changes) },
         };
       }
       default:
@@ -88,8 +124,18 @@ export const changeFields = (changes: readonly Change[]) =>
 /** Each value that a cap holds down, in a clause. */
 export const describeCaps = (values: readonly ValueStatus[]): string[] =>
   values.flatMap(({ container, field, resource, wanted, cappedBy }) => {
-    const cap = cappedBy === 'limit' ? 'the limit, which it may not pass' : 'its maximum';
     return cappedBy
-      ? [`${field}.${resource} of ${container} is held at ${formatValue(wanted, resource)} by ${cap}`]
+      ? [`${field}.${resource} of ${container} is held at ${formatValue(wanted, resource)} by ${cappedBy}`]
       : [];
   });
+
+/** The reason of each condition's Event. A trial has none, since the Event of its resize tells of it. */
+export const CONDITION_REASONS: Record<Condition['type'], string | undefined> = {
+  'on-trial': undefined,
+  blocked: 'ResizeBlocked',
+  'rolled-back': 'ResizeBounded',
+  'failed-size': 'ResizeFailed',
+  'stuck-pod': 'PodStuck',
+  'oom-loop': 'OOMLoop',
+  paused: 'ResizePaused',
+};

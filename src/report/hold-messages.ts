@@ -16,6 +16,14 @@ export function explainHold(hold: Hold): string {
       return 'an earlier pod has yet to take its resize';
     case 'replica':
       return 'another replica has just resized it, so the cluster is counted again first';
+    case 'rollout':
+      return 'its last resize is still rolling out';
+    case 'blocked':
+      return 'its pods could not run at that size';
+    case 'rollback':
+      return 'a size in that direction has failed';
+    case 'paused':
+      return 'it is paused';
     case 'dry-run':
       return 'this is a dry run';
     case 'fight': {

@@ -2,7 +2,7 @@ import Counter from 'prom-client/lib/counter.js';
 import Gauge from 'prom-client/lib/gauge.js';
 import Histogram from 'prom-client/lib/histogram.js';
 import Registry from 'prom-client/lib/registry.js';
-import { HOLD_REASONS } from '../planner/status.ts';
+import { CONDITION_TYPES, HOLD_REASONS } from '../planner/status.ts';
 import { DISCARD_CAUSES } from '../transport/failure.ts';
 
 export const OUTCOMES = [
@@ -53,12 +53,23 @@ export function createMetrics(version: string) {
       'The size in the template, in cores or bytes; in place, that of one pod, a lagging one if any',
       ...slot,
     ),
-    capped: gauge('capped', '1 while a maximum or a kept limit holds a size down', 'target'),
+    capped: gauge(
+      'capped',
+      '1 while a maximum, a kept limit or a LimitRange keeps a value from its formula',
+      'target',
+    ),
     fighting: gauge(
       'fighting',
       '1 while the nanny holds off because another writer undoes its resizes',
       'target',
     ),
+    condition: gauge(
+      'condition',
+      `1 while a condition is true of the target. Conditions: ${CONDITION_TYPES.join(', ')}`,
+      'target',
+      'condition',
+    ),
+    rollbacks: counter('rollbacks', 'Writes of a template or a pod that took a failed size back', 'target'),
     resizes: counter(
       'resizes',
       'Writes of a template or a pod. One that moves values both ways counts as up and as down',

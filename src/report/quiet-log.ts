@@ -66,8 +66,9 @@ export class QuietLog {
     return true;
   }
 
-  withdraw(key: string): void {
-    this.#notices.delete(key);
+  /** Returns whether there was a notice. */
+  withdraw(key: string): boolean {
+    return this.#notices.delete(key);
   }
 
   /** Drops, without a word, all that is kept under keys that start so. */

@@ -1,9 +1,10 @@
 import type { WorkloadEvent } from '../kube/events.ts';
-import type { Hold, TargetStatus } from '../planner/status.ts';
+import { LOSSES } from '../planner/observation.ts';
+import { CONDITION_TYPES, type Hold, type TargetStatus } from '../planner/status.ts';
 import { describeCounts, type Target, unitsOf } from '../sizing/policy.ts';
 import { describeChanges, type WorkloadRef, workloadId } from '../sizing/resources.ts';
 import type { Failure } from '../util/backoff.ts';
-import { announce, changeFields, describeCaps, warning } from './announcements.ts';
+import { announce, CONDITION_REASONS, changeFields, describeCaps, warning } from './announcements.ts';
 import { explainHold } from './hold-messages.ts';
 import type { Outlets } from './outlets.ts';
 
@@ -28,7 +29,13 @@ export class TargetLog {
     for (const happening of status.happenings) {
       if (happening.kind !== 'right-missing') continue;
       const { loss, denial } = happening;
-      quietLog.notice(`right ${this.#namespace} ${loss}`, 'warn', `${loss}: ${denial}`, {}, loss);
+      quietLog.notice(
+        `right ${this.#namespace} ${loss}`,
+        loss === LOSSES.oomGuard ? 'warn' : 'info',
+        `${loss}: ${denial}`,
+        {},
+        loss,
+      );
     }
     return announce(this.#id, status).flatMap(({ level, message, fields, event }) => {
       log[level]({ target: this.#id, ...fields }, message);
@@ -61,6 +68,24 @@ export class TargetLog {
     if (verdict.kind === 'kept' && log.isLevelEnabled('debug'))
       log.debug(fields, `${id} is the right size for ${describeCounts(counts ?? {})}`);
     return [];
+  }
+
+  conditions({ uid, conditions }: TargetStatus): WorkloadEvent[] {
+    const { log, quietLog } = this.#outlets;
+    // A poll that could not read the workload knows nothing of them.
+    if (!uid) return [];
+    return CONDITION_TYPES.flatMap((type): WorkloadEvent | [] => {
+      const [key, reason] = [`${this.#id} ${type}`, CONDITION_REASONS[type]];
+      const condition = conditions.find((candidate) => candidate.type === type);
+      const fields = { target: this.#id, condition: type };
+      if (!condition && quietLog.withdraw(key) && type === 'paused')
+        log.info(fields, `${this.#id} is no longer paused`);
+      if (!condition || !reason) return [];
+      const { message, routine } = condition;
+      const line = type === 'paused' ? `${this.#id} ${message}` : `${this.#id}: ${message}`;
+      if (!quietLog.notice(key, routine ? 'info' : 'warn', line, fields)) return [];
+      return { type: routine ? 'Normal' : 'Warning', reason, message: line };
+    });
   }
 
   close(): void {
@@ -96,7 +121,7 @@ export class TargetLog {
     const key = `${this.#id} hold`;
     if (reason === 'fight' && quietLog.notice(key, 'warn', `${this.#id}: ${why}`, fields))
       return [warning('ResizeFight', why)];
-    const routine = reason === 'fight' || reason === 'pacing' || reason === 'replica';
+    const routine = ['fight', 'pacing', 'replica', 'blocked'].includes(reason) || changes.length === 0;
     if (routine || !quietLog.notice(key, 'info', wish, fields)) log.debug(fields, wish);
     return [];
   }

@@ -1,4 +1,10 @@
-import { type Happening, HOLD_REASONS, type TargetStatus } from '../planner/status.ts';
+import {
+  CONDITION_TYPES,
+  type Condition,
+  type Happening,
+  HOLD_REASONS,
+  type TargetStatus,
+} from '../planner/status.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import { ONE, type Quantity } from '../sizing/quantity.ts';
 import { type Slot, shrinks, workloadId } from '../sizing/resources.ts';
@@ -34,10 +40,11 @@ function seriesOf(metrics: Metrics, managed: Target): Series[] {
   const target = workloadId(managed.workload);
   const results = managed.resizeMode === 'recreate' ? [] : IN_PLACE_RESULTS;
   return [
-    ...[metrics.lastSuccess, metrics.capped, metrics.fighting].map((metric) => ({
+    ...[metrics.lastSuccess, metrics.capped, metrics.fighting, metrics.rollbacks].map((metric) => ({
       metric,
       labels: { target },
     })),
+    ...CONDITION_TYPES.map((condition) => ({ metric: metrics.condition, labels: { target, condition } })),
     ...DIRECTIONS.map((direction) => ({ metric: metrics.resizes, labels: { target, direction } })),
     ...HOLD_REASONS.map((reason) => ({ metric: metrics.holds, labels: { target, reason } })),
     ...results.map((result) => ({ metric: metrics.inPlace, labels: { target, result } })),
@@ -59,7 +66,7 @@ const OUTCOME_LABELS = {
 export function measure(
   metrics: Metrics,
   target: string,
-  { counts, values, verdict, happenings }: TargetStatus,
+  { counts, values, verdict, conditions, happenings }: TargetStatus,
 ): void {
   metrics.outcomes.inc({ outcome: OUTCOME_LABELS[verdict.kind === 'failed' ? verdict.stage : verdict.kind] });
   for (const [unit, count] of Object.entries(counts ?? {})) metrics.clusterSize.set({ unit }, count);
@@ -67,7 +74,10 @@ export function measure(
     metrics.wanted.set(slotLabels(target, value), asSample(value.wanted));
     metrics.actual.set(slotLabels(target, value), asSample(value.actual));
   }
-  if (values.length > 0) metrics.capped.set({ target }, Number(values.some((value) => value.cappedBy)));
+  if (values.length > 0) {
+    metrics.capped.set({ target }, Number(values.some((value) => value.cappedBy)));
+    setConditions(metrics, target, conditions);
+  }
   for (const happening of happenings) countHappening(metrics, target, happening);
   if (verdict.kind === 'failed') return;
 
@@ -81,6 +91,7 @@ function countHappening(metrics: Metrics, target: string, happening: Happening):
     metrics.inPlace.inc({ target, result: 'applied' }, happening.pods.length);
   if (happening.kind !== 'write-template' && happening.kind !== 'resize-pod') return;
 
+  if (happening.rollback) metrics.rollbacks.inc({ target });
   if (!happening.changes.every(shrinks)) metrics.resizes.inc({ target, direction: 'up' });
   if (happening.changes.some(shrinks)) metrics.resizes.inc({ target, direction: 'down' });
   if (happening.kind === 'resize-pod') metrics.inPlace.inc({ target, result: 'requested' });
@@ -90,4 +101,10 @@ function countHappening(metrics: Metrics, target: string, happening: Happening):
 /** A standby knows nothing of these, and must not keep an alert firing. */
 export function clearAlerts(metrics: Metrics, target: string): void {
   for (const gauge of [metrics.fighting, metrics.capped]) gauge.set({ target }, 0);
+  setConditions(metrics, target, []);
+}
+
+function setConditions(metrics: Metrics, target: string, conditions: readonly Condition[]): void {
+  for (const condition of CONDITION_TYPES)
+    metrics.condition.set({ target, condition }, Number(conditions.some(({ type }) => type === condition)));
 }

@@ -50,9 +50,14 @@ export class TargetReport {
 
   async publish(status: TargetStatus): Promise<void> {
     const { metrics, health } = this.#outlets;
-    const events = [...this.#log.happenings(status), ...this.#log.verdict(this.#target, status)];
+    const events = [
+      ...this.#log.happenings(status),
+      ...this.#log.conditions(status),
+      ...this.#log.verdict(this.#target, status),
+    ];
     measure(metrics, this.#id, status);
-    if (status.verdict.kind === 'failed') health.failed(this.#id, status.verdict.failure.message);
+    const problem = problemIn(status);
+    if (problem) health.failed(this.#id, problem);
     else health.succeeded(this.#id);
     await this.#record(status, events);
   }
@@ -63,6 +68,14 @@ export class TargetReport {
   }
 
   async #record({ uid }: TargetStatus, events: WorkloadEvent[]): Promise<void> {
-    if (uid) for (const event of events) await this.#events?.record(this.#target.workload, uid, event);
+    if (uid && !this.#target.dryRun)
+      for (const event of events) await this.#events?.record(this.#target.workload, uid, event);
   }
+}
+
+/** Why the nanny is not ready: it cannot do its job, or has left the addon at a failed size for a person to mend. */
+function problemIn({ verdict, conditions }: TargetStatus): string | undefined {
+  if (verdict.kind === 'failed') return verdict.failure.message;
+  if (conditions.some(({ type }) => type === 'paused')) return undefined;
+  return conditions.find(({ type }) => type === 'failed-size' || type === 'stuck-pod')?.message;
 }

@@ -1,10 +1,30 @@
 import { type Estimate, estimate } from './estimate.ts';
 import type { Counts, Target } from './policy.ts';
 import { larger, type Quantity, smaller } from './quantity.ts';
-import { type Change, formatValue, lowersMemory, type Resources, slotKey } from './resources.ts';
+import {
+  type Change,
+  formatValue,
+  grows,
+  lowers,
+  lowersMemory,
+  type Resources,
+  type Slot,
+  slotKey,
+} from './resources.ts';
 import { EMPTY_WINDOW, earlierPeak, type Window } from './window.ts';
 
-export type Guard = 'scale-up-delay' | 'scale-down-delay' | 'scale-down-window' | 'oom-guard';
+export type Guard = 'scale-up-delay' | 'scale-down-delay' | 'scale-down-window' | 'oom-guard' | 'rollback';
+
+/** The last good value of a slot, past which it may not go since a size failed. */
+export interface Bound extends Slot {
+  kind: 'floor' | 'ceiling';
+  value: Quantity | undefined;
+}
+
+export function crosses(bound: Bound, value: Quantity | undefined): boolean {
+  const change = { ...bound, from: bound.value, to: value };
+  return bound.kind === 'floor' ? lowers(change) : grows(change);
+}
 
 /** What the guards need to know of the past. */
 export interface History {
@@ -15,6 +35,7 @@ export interface History {
   oomKilled: ReadonlySet<string>;
   /** The resources that other pods were already given. A delay does not keep this pod from following them. */
   approved?: Resources | undefined;
+  bounds?: readonly Bound[];
 }
 
 export const NO_HISTORY: History = {
@@ -47,7 +68,10 @@ export function decide(target: Target, counts: Counts, actual: Resources, histor
   const plans = values.map(({ slot, from, fault }) => {
     const { container, field, resource } = slot;
     const wish: Move = { container, field, resource, from, to: slot.range?.[side], due: fault !== undefined };
-    return { wish, fault, ...restrain(wish, target, history) };
+    const to = withinBounds(wish, history.bounds ?? []);
+    const restrained = restrain({ ...wish, to }, target, history);
+    const guard: Guard | undefined = restrained.guard ?? (to === wish.to ? undefined : 'rollback');
+    return { wish, fault, to: restrained.to, guard };
   });
 
   const changes = keepRequestsWithinLimits(plans.map(({ wish, to }) => ({ ...wish, to }))).filter(moves);
@@ -71,6 +95,15 @@ function faultOf({ range }: Estimate, actual: Quantity | undefined) {
   if (actual === undefined) return 'missing';
   if (actual < range.lowest) return 'too low';
   return actual > range.highest ? 'too high' : undefined;
+}
+
+/** A value never moves to a size that has failed, though it may stay at one, or come down to one from above. */
+function withinBounds(wish: Move, bounds: readonly Bound[]): Quantity | undefined {
+  const bound = bounds.find((one) => slotKey(one) === slotKey(wish) && crosses(one, wish.to));
+  if (!bound || wish.to === wish.from) return wish.to;
+  if (!crosses(bound, wish.from)) return bound.value;
+  if (bound.kind === 'floor') return lowers(wish) ? wish.from : bound.value;
+  return grows(wish) ? wish.from : wish.to;
 }
 
 /** How far one value may move now, and the guard that stops it there. */

@@ -2,7 +2,8 @@ import type { Counts, Formula, Rule } from './policy.ts';
 import { divideUp, LARGEST, larger, ONE, type Quantity, roundUp, smaller } from './quantity.ts';
 import { type Resources, type Slot, slotKey } from './resources.ts';
 
-export type Cap = 'maximum' | 'limit' | undefined;
+/** Completes "held at this value by ...". */
+export type Cap = string | undefined;
 
 export interface Size {
   requests: Quantity | undefined;
@@ -18,7 +19,11 @@ export function sizeAt(rule: Rule, counts: Counts, actual: Resources, { rounded 
   const request = rule.request && evaluate(rule.request, counts, round);
   const within = (limits: Quantity | undefined, limitCap?: Cap): Size =>
     request && limits !== undefined && request.value > limits
-      ? { requests: limits, limits, cappedBy: { requests: 'limit', limits: limitCap } }
+      ? {
+          requests: limits,
+          limits,
+          cappedBy: { requests: 'the limit, which it may not pass', limits: limitCap },
+        }
       : { requests: request?.value, limits, cappedBy: { requests: request?.cap, limits: limitCap } };
 
   switch (limit.kind) {
@@ -50,5 +55,5 @@ function evaluate(
   }
   const value = round(smaller(larger(base + extra, min), max));
   // A value that does not grow with the cluster is fixed, and nothing holds it down.
-  return { value, cap: extra > 0n && base + extra >= max ? 'maximum' : undefined };
+  return { value, cap: extra > 0n && base + extra >= max ? 'its maximum' : undefined };
 }

@@ -34,6 +34,10 @@ export interface Target {
   oomGuardMs: number;
   resizeMode: (typeof RESIZE_MODES)[number];
   resizeGracePeriodMs: number;
+  rolloutTimeoutMs: number;
+  rollback: boolean;
+  paused: boolean;
+  dryRun: boolean;
 }
 
 /** How to size one resource of one container. */

@@ -1,4 +1,4 @@
-import { formatQuantity, type Quantity } from './quantity.ts';
+import { formatQuantity, LARGEST, type Quantity } from './quantity.ts';
 
 export const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'] as const;
 
@@ -25,10 +25,6 @@ export function parseSlotKey(key: string): Slot | undefined {
   const [, container, field, resource] = /^(\S+) (requests|limits)\.(\S+)$/.exec(key) ?? [];
   return container && resource ? { container, field: field as Slot['field'], resource } : undefined;
 }
-
-/** Whether two slots are the request or the limit of one resource of one container. */
-export const sameResource = (a: Slot, b: Slot): boolean =>
-  a.container === b.container && a.resource === b.resource;
 
 export const containersIn = (places: readonly { container: string }[]): string[] => [
   ...new Set(places.map((place) => place.container)),
@@ -66,10 +62,24 @@ export const reversed = (change: Change): Change => ({ ...change, from: change.t
 
 export const shrinks = ({ from, to }: Change): boolean => from !== undefined && to !== undefined && to < from;
 
-/** Setting a first limit lowers memory too, because the container had no bound before. */
-export const lowersMemory = (change: Change): boolean =>
-  change.resource === 'memory' &&
-  (shrinks(change) || (change.field === 'limits' && change.from === undefined));
+/** A limit that is not set is no bound at all, and a request that is not set is none. */
+export const magnitude = ({ field }: Slot, value: Quantity | undefined): Quantity =>
+  value ?? (field === 'limits' ? LARGEST + 1n : -1n);
+
+/** Unlike `shrinks`, these count setting a first limit as lowering it, and removing one as growth. */
+export const lowers = (change: Change): boolean =>
+  magnitude(change, change.to) < magnitude(change, change.from);
+export const grows = (change: Change): boolean =>
+  magnitude(change, change.to) > magnitude(change, change.from);
+export const lowersMemory = (change: Change): boolean => change.resource === 'memory' && lowers(change);
+
+/** The chosen changes, and with each request its limit and with each limit its request, since the two must stay in order. */
+export function withPartners<T extends Change>(changes: readonly T[], choose: (change: T) => boolean): T[] {
+  const chosen = changes.filter(choose);
+  return changes.filter((change) =>
+    chosen.some((one) => one.container === change.container && one.resource === change.resource),
+  );
+}
 
 export const formatValue = (value: Quantity | undefined, resource: string): string =>
   value === undefined ? 'unset' : formatQuantity(value, resource);

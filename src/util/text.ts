@@ -18,3 +18,6 @@ export function formatDuration(milliseconds: number): string {
 /** `1 node`, `3 nodes` */
 export const countOf = (count: number, singular: string): string =>
   `${count} ${singular}${count === 1 ? '' : 's'}`;
+
+/** `2030-01-31T18:00:00Z` */
+export const formatTime = (unixMs: number): string => `${new Date(unixMs).toISOString().slice(0, 19)}Z`;

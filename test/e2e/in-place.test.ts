@@ -204,7 +204,7 @@ test('--dry-run and check resize nothing', async () => {
 
 describe.each([
   ['Infeasible', { answer: 'Infeasible' }, /the kubelet reports Infeasible: says the test/],
-  ['an Error', { answer: 'Error' }, /the kubelet reports Error/],
+  ['an Error for too long', { answer: 'Error', flags: '--resize-grace-period=1s' }, /still Error after 1s/],
   [
     'Deferred for too long',
     { answer: 'Deferred', flags: '--resize-grace-period=1s' },
@@ -222,18 +222,12 @@ describe.each([
   ],
   ['no right to list pods', { rules: [...LEAST_RULES, rule('events', 'create')] }, /cannot list pods/],
   ['a change of QoS class', { resources: {} }, /QOS/],
-  ['a refusal at admission', { limitRange: { max: { cpu: '60m' }, type: 'Container' } }, /maximum cpu usage/],
   ['a limit to remove', { flags: '--cpu-limit=none' }, /a limit cannot be removed/],
   ['ephemeral storage', { flags: '--storage=1Gi' }, /ephemeral-storage cannot be changed/],
-])('with %s', (_, { answer = 'apply', flags = [], limitRange = undefined, ...options }, cause) => {
+])('with %s', (_, { answer = 'apply', flags = [], ...options }, cause) => {
   async function failingScene() {
     const scene = await setPodScene(cluster, options);
     scene.kubelet.answer = () => answer;
-    if (limitRange)
-      await cluster.call('POST', `${scene.namespace.core}/limitranges`, {
-        metadata: { name: 'small' },
-        spec: { limits: [limitRange] },
-      });
     return scene;
   }
 
@@ -263,7 +257,6 @@ describe.each([
     // As a sidecar would be, it is restarted in the middle of the rollout.
     await first.stop();
     await start(OR_RECREATE, flags).polls(3, 'resources_within_limits');
-    if (limitRange) await cluster.call('DELETE', `${namespace.core}/limitranges/small`);
     kubelet.startsPods = true;
     await untilPodsHave('130m');
     expect(account.requests('patch', 'deployments')).toHaveLength(1);

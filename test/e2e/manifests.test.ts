@@ -7,7 +7,8 @@ import { playKubelet } from '../support/kubelet.ts';
 import { OWN_PORTS, runNanny, startNanny } from '../support/nanny.ts';
 import { both, container, createNamespace, logIn, setNodes, workloadAt } from '../support/objects.ts';
 import { SIZED_ADDON, setScene, untilTestEnds, useCluster } from '../support/scene.ts';
-import { mountedVolume, scratchDir, scratchFile } from '../support/scratch.ts';
+import { mountedVolume, scratchDir } from '../support/scratch.ts';
+import { valuesFile } from '../support/tools.ts';
 import { until } from '../support/wait.ts';
 
 const cluster = useCluster({ controllers: true });
@@ -20,7 +21,6 @@ const run = (command, args, options = {}) =>
   });
 const kubectl = (args, input = '') =>
   run('kubectl', [`--kubeconfig=${cluster.kubeconfig()}`, ...args], { input });
-const valuesFile = (values) => `--values=${scratchFile(JSON.stringify(values))}`;
 const renderChart = (values) =>
   run('helm', ['template', 'pod-nanny', 'manifests/chart', '--namespace=kube-system', valuesFile(values)]);
 const OVERLAYS = readdirSync('manifests/overlays').map((name) => `overlays/${name}`);
@@ -173,6 +173,7 @@ test('the chart derives every right that its targets need', async () => {
 test.each([
   ['base', {}],
   ['overlays/high-availability', { highAvailability: true }],
+  ['overlays/eviction', { eviction: true }],
   ['overlays/monitoring', { monitoring: true }],
   [
     'overlays/in-place',
@@ -217,7 +218,7 @@ test('promtool accepts the alert rules and the metrics that they read', async ()
     'rules.yaml': rules,
     'test.yaml': readFileSync('test/fixtures/alerts.test.yaml'),
   });
-  expect(run('promtool', ['check', 'rules', 'rules.yaml'], { cwd })).toContain('4 rules found');
+  expect(run('promtool', ['check', 'rules', 'rules.yaml'], { cwd })).toContain('9 rules found');
   expect(run('promtool', ['test', 'rules', 'test.yaml'], { cwd })).toContain('SUCCESS');
 
   const nanny = (await setScene(cluster)).start(SIZED_ADDON, '--resize-mode=in-place-or-recreate');

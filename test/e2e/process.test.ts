@@ -46,8 +46,11 @@ test('bad flags and a bad policy exit with 2, with no stack trace and no API cal
     2,
     'pod_nanny: --treshold: is not a flag; did you mean --threshold?\npod_nanny: --memory: "-1" is negative; use zero or more\n',
   ]);
-  const policy = await once(`--policy=${scratchFile(policyFile([]))}`);
-  expect([policy.status, policy.stderr]).toEqual([2, expect.stringContaining('targets: is empty')]);
+  const policy = await once(`--policy=${scratchFile(policyFile([{}]))}`);
+  expect([policy.status, policy.stderr]).toEqual([
+    2,
+    expect.stringContaining('targets[0].workload: is required'),
+  ]);
   expect(proxy.dials).toBe(0);
 });
 

@@ -59,8 +59,9 @@ export class Replica {
       },
       async lookUp(need) {
         failRead();
-        seen.kills.push(...cluster.pods.flatMap((pod) => pod.oomKills));
-        return cluster.lookUp(need);
+        const found = cluster.lookUp(need);
+        seen.kills.push(...(found.pods?.pods.flatMap((pod) => pod.oomKills) ?? []));
+        return found;
       },
       apply: async (action) => {
         killed ||= strikes('killed before a write');
@@ -73,16 +74,17 @@ export class Replica {
         if (!current || strikes('conflict')) return CONFLICT;
 
         world.trace(
-          `${this.name}: ${action.kind} ${pod?.name ?? ''} ${describeChanges(action.changes ?? [])}`,
+          `${this.name}: ${action.rollback ? `rollback, because ${action.reason}:` : action.kind} ${pod?.name ?? ''} ${describeChanges(action.changes ?? [])}`,
         );
         referee.beforeWrite(action, seen, pod);
-        const resources = cluster.apply(action);
+        const answer = cluster.apply(action);
+        if (answer.kind === 'done') referee.afterWrite(action);
         killed ||= strikes('killed after a write');
-        return killed || strikes('lost answer') ? NO_ANSWER : { kind: 'done', resources };
+        return killed || strikes('lost answer') ? NO_ANSWER : answer;
       },
     };
 
-    const { state, status } = await poll(target, this.state, access, false);
+    const { state, status } = await poll(target, this.state, access, 'live');
     this.state = state;
     referee.afterPoll(status, seen);
     if (killed) this.restart();

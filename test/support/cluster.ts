@@ -30,9 +30,15 @@ export const untilGauge = (cluster, resource, count) =>
     200_000,
   );
 
-/** A real etcd and kube-apiserver on loopback, and on request the workload controllers. */
-export async function startCluster({ binaries = '', controllers = false, flags = [] } = {}) {
-  const pki = createPki();
+/** A real etcd and kube-apiserver on loopback, and on request the controllers of workloads and quotas, and the scheduler. */
+export async function startCluster({
+  binaries = '',
+  controllers = false,
+  scheduler = false,
+  flags = [],
+  serverNames = undefined,
+} = {}) {
+  const pki = createPki(serverNames);
   const token = randomUUID();
   const signingKey = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({
     type: 'pkcs1',
@@ -184,16 +190,19 @@ export async function startCluster({ binaries = '', controllers = false, flags =
   };
 
   await cluster.startApiServer();
-  if (controllers) {
-    const flags = [
-      '--controllers=deployment,replicaset,statefulset,daemonset',
+  const startClient = (name, ...more) => {
+    const common = [
+      `--kubeconfig=${cluster.kubeconfig()}`,
       '--leader-elect=false',
       '--secure-port=0',
       '--kube-api-qps=200',
     ];
-    processes.push(
-      start(join(binaries, 'kube-controller-manager'), [`--kubeconfig=${cluster.kubeconfig()}`, ...flags]),
-    );
+    processes.push(start(join(binaries, name), [...common, ...more]));
+  };
+  if (controllers) {
+    const names = 'deployment,replicaset,statefulset,daemonset,resourcequota,root-ca-cert-publisher';
+    startClient('kube-controller-manager', `--controllers=${names}`, `--root-ca-file=${pki.ca.certPath}`);
   }
+  if (scheduler) startClient('kube-scheduler');
   return cluster;
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { parseQuantity } from '../../src/sizing/quantity.ts';
 import { inParallel } from './wait.ts';
 
 const CONDITIONS = {
@@ -7,23 +8,27 @@ const CONDITIONS = {
   Deferred: 'PodResizePending',
   Error: 'PodResizeInProgress',
 };
+const BELOW_USAGE =
+  'cannot decrease memory limits: attempting to set container "main" memory limit below current usage';
+const NODE_MEMORY = parseQuantity('16Gi');
 
-function transition(pod, type, holds) {
-  const status = holds ? 'True' : 'False';
-  const earlier = pod.status.conditions?.find((condition) => condition.type === type);
-  return earlier?.status === status
-    ? earlier
-    : { type, status, lastTransitionTime: new Date().toISOString() };
-}
+const memoryOf = (resources, field) => parseQuantity(resources?.[field]?.memory ?? '');
+const now = () => `${new Date().toISOString().slice(0, 19)}Z`;
 
 /**
- * Plays the kubelet's status reports, and nothing else of it: pods become Running and Ready, and a
- * resize gets `answer(pod)`: apply, ignore, restart (applied but not ready), Infeasible, Deferred or Error.
+ * Plays the reports of the scheduler and the kubelet, as test/node shows the real ones making them, and nothing else.
+ * Nodes have 16Gi. A resize gets `answer(pod)`: apply, ignore, restart (applied but not ready), Infeasible, Deferred or Error.
  */
 export function playKubelet(cluster, namespace) {
   const kubelet = {
     answer: (_pod) => 'apply',
     startsPods: true,
+    /** With a lower limit, the first container is OOM-killed again and again. */
+    needsMemory: '0',
+    /** Whether a running pod passes its readiness probe. */
+    isReady: (_pod) => true,
+    /** The names of pods whose node has died. */
+    lost: new Set(),
     stopped: false,
     async stop() {
       kubelet.stopped = true;
@@ -32,58 +37,13 @@ export function playKubelet(cluster, namespace) {
   };
 
   const report = async (pod) => {
-    const started = pod.status.phase === 'Running';
-    if (!started && (!kubelet.startsPods || pod.status.phase !== 'Pending')) return;
-    const sidecars = pod.spec.initContainers ?? [];
-    const statuses = (containers, ready) =>
-      containers.map(({ name, image, resources }) => ({
-        name,
-        image,
-        imageID: '',
-        restartCount: 0,
-        ready,
-        started: true,
-        resources,
-        state: { running: {} },
-      }));
-    const reported = [...(pod.status.containerStatuses ?? []), ...(pod.status.initContainerStatuses ?? [])];
-    const upToDate = [...pod.spec.containers, ...sidecars].every(({ resources }, index) =>
-      isDeepStrictEqual(reported[index]?.resources, resources),
-    );
-    const complaint = pod.status.conditions?.find(({ type }) => type.startsWith('PodResize'));
-    if (started && upToDate && !complaint && reported[0].ready) return;
-
-    const answer = started && !(upToDate && complaint) ? kubelet.answer(pod) : 'apply';
-    const { generation } = pod.metadata;
-    if (answer === 'ignore' || (complaint?.reason === answer && complaint.observedGeneration === generation))
-      return;
-    const ready = answer !== 'restart';
-    const status = {
-      ...pod.status,
-      phase: 'Running',
-      conditions: [transition(pod, 'Ready', ready)],
-    };
-    if (CONDITIONS[answer]) {
-      status.conditions.push({
-        type: CONDITIONS[answer],
-        status: 'True',
-        reason: answer,
-        message: 'says the test',
-        observedGeneration: generation,
-      });
-    } else
-      Object.assign(status, {
-        containerStatuses: statuses(pod.spec.containers, ready),
-        initContainerStatuses: statuses(sidecars, true),
-      });
-
-    await cluster
-      .call('PUT', `${namespace.core}/pods/${pod.metadata.name}/status`, { ...pod, status })
-      .catch((error) => {
-        if (error.status !== 409 && error.status !== 404) throw error;
-      });
+    const status = statusOf(pod, kubelet);
+    if (!status || isDeepStrictEqual(summary(status), summary(pod.status))) return;
+    const path = `${namespace.core}/pods/${pod.metadata.name}/status`;
+    await cluster.call('PUT', path, { ...pod, status: { ...pod.status, ...status } }).catch((error) => {
+      if (error.status !== 409 && error.status !== 404) throw error;
+    });
   };
-
   const loop = (async () => {
     while (!kubelet.stopped) {
       await inParallel(await namespace.pods(), report, 4);
@@ -91,4 +51,112 @@ export function playKubelet(cluster, namespace) {
     }
   })();
   return kubelet;
+}
+
+const summary = ({ phase, conditions = [], containerStatuses = [], initContainerStatuses = [] }) => [
+  phase,
+  conditions.map(({ type, status, reason, observedGeneration }) => [
+    type,
+    status,
+    reason,
+    observedGeneration,
+  ]),
+  [...containerStatuses, ...initContainerStatuses].map(({ ready, resources = {}, restartCount }) => [
+    ready,
+    resources,
+    restartCount,
+  ]),
+];
+
+function statusOf(pod, kubelet) {
+  const { metadata, spec, status } = pod;
+  const condition = (type, holds, more = {}) => {
+    const earlier = status.conditions?.find((one) => one.type === type && (one.status === 'True') === holds);
+    return {
+      type,
+      status: holds ? 'True' : 'False',
+      lastTransitionTime: earlier?.lastTransitionTime ?? now(),
+      ...more,
+    };
+  };
+  const [main] = spec.containers;
+  const isTooSmall = (resources) => memoryOf(resources, 'limits') < parseQuantity(kubelet.needsMemory);
+  const isTooLarge = memoryOf(main.resources, 'requests') > NODE_MEMORY;
+  const statuses = (containers = [], fields = {}) =>
+    containers.map(({ name, image, resources }) => ({
+      name,
+      image,
+      imageID: '',
+      restartCount: 0,
+      ready: true,
+      resources,
+      state: { running: {} },
+      ...fields,
+    }));
+  const unready = condition('Ready', false, { reason: 'ContainersNotReady' });
+
+  // The node controller marks such a pod unready, and gives no reason.
+  if (kubelet.lost.has(metadata.name)) return { ...status, conditions: [condition('Ready', false)] };
+  if (status.phase === 'Pending') {
+    const message = '0/4 nodes are available: 4 Insufficient memory.';
+    if (isTooLarge)
+      return {
+        phase: 'Pending',
+        conditions: [condition('PodScheduled', false, { reason: 'Unschedulable', message })],
+      };
+    if (!kubelet.startsPods) return undefined;
+    const waiting = {
+      ready: false,
+      resources: undefined,
+      state: { waiting: { reason: 'ImagePullBackOff' } },
+    };
+    if (main.image.endsWith(':bad'))
+      return {
+        phase: 'Pending',
+        conditions: [unready],
+        containerStatuses: statuses(spec.containers, waiting),
+      };
+  } else if (status.phase !== 'Running') return undefined;
+
+  // A pod that is too small is ready for a moment first. A resize then shows in its status, and does not end the loop.
+  const [reported] = status.containerStatuses ?? [];
+  if (status.phase === 'Running' && (reported?.state.waiting || isTooSmall(reported?.resources))) {
+    const lastState = reported.lastState?.terminated
+      ? reported.lastState
+      : { terminated: { reason: 'OOMKilled', exitCode: 137, finishedAt: now() } };
+    const looping = {
+      ready: false,
+      restartCount: 2,
+      lastState,
+      state: { waiting: { reason: 'CrashLoopBackOff' } },
+    };
+    return { phase: 'Running', conditions: [unready], containerStatuses: statuses(spec.containers, looping) };
+  }
+
+  const held = [...(status.containerStatuses ?? []), ...(status.initContainerStatuses ?? [])];
+  const upToDate = [...spec.containers, ...(spec.initContainers ?? [])].every(({ resources }, index) =>
+    isDeepStrictEqual(held[index]?.resources, resources),
+  );
+  const putBack = upToDate && status.conditions?.some(({ type }) => type.startsWith('PodResize'));
+  let [answer, message] = ['apply', 'says the test'];
+  if (status.phase === 'Running' && !putBack && !(upToDate && reported.ready)) {
+    if (isTooSmall(main.resources)) [answer, message] = ['Error', BELOW_USAGE];
+    else answer = isTooLarge ? 'Infeasible' : kubelet.answer(pod);
+  }
+  if (answer === 'ignore') return undefined;
+  if (CONDITIONS[answer]) {
+    const complaint = condition(CONDITIONS[answer], true, {
+      reason: answer,
+      message,
+      observedGeneration: metadata.generation,
+    });
+    return { ...status, conditions: [condition('Ready', true), complaint] };
+  }
+  const ready = answer !== 'restart' && kubelet.isReady(pod);
+  return {
+    phase: 'Running',
+    conditions: [ready ? condition('Ready', true) : unready],
+    containerStatuses: statuses(spec.containers, { ready, lastState: reported?.lastState }),
+    initContainerStatuses: statuses(spec.initContainers),
+  };
 }

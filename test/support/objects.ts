@@ -13,10 +13,10 @@ export const LIST_NODES = rule('nodes', 'list');
 export const PATCH_WORKLOADS = rule('deployments statefulsets daemonsets replicasets', 'get patch', 'apps');
 export const LEAST_RULES = [LIST_NODES, PATCH_WORKLOADS];
 
-export const node = (name, { labels = {}, spec = {}, ready = 'True', cpu = '4' } = {}) => ({
+export const node = (name, { labels = {}, spec = {}, ready = 'True', cpu = '4', memory = '16Gi' } = {}) => ({
   metadata: { name, labels },
   spec,
-  status: { capacity: { cpu }, conditions: [{ type: 'Ready', status: ready }] },
+  status: { capacity: { cpu, memory }, conditions: [{ type: 'Ready', status: ready }] },
 });
 
 /** Adds or removes nodes named `node-N` until there are `count` of them. Any other node is removed. */
@@ -64,6 +64,19 @@ export async function createNamespace(cluster, name = `test-${++serial}`, labels
     pods: () => list('pods'),
     events: () => list('events'),
     createAccount: (rules = LEAST_RULES) => createAccount(cluster, name, rules),
+
+    limitRange: (...limits) =>
+      cluster.call('POST', `${core}/limitranges`, { metadata: { name: 'range' }, spec: { limits } }),
+
+    /** It takes the quota controller, which fills in what is used. */
+    async quota(hard) {
+      await cluster.call('POST', `${core}/resourcequotas`, { metadata: { name: 'quota' }, spec: { hard } });
+      await until(
+        'the quota',
+        async () => (await cluster.call('GET', `${core}/resourcequotas/quota`)).status.used,
+        240_000,
+      );
+    },
 
     async createWorkload({
       name: workloadName = 'addon',
@@ -141,6 +154,7 @@ export async function logIn(cluster, namespace, name) {
   const token = await issueToken();
 
   const account = {
+    name,
     path,
     username,
     token,

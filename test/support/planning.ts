@@ -10,11 +10,22 @@ import { both } from './objects.ts';
 export const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
 
 /** A model cluster of ten nodes whose pods are running, and a nanny that has just started. */
-export async function planningScene(flags, { replicas = 1, values = { cpu: '50m', memory: '256Mi' } } = {}) {
+export async function planningScene(
+  flags,
+  { replicas = 1, values = { cpu: '50m', memory: '256Mi' }, ...traits } = {},
+) {
   const cluster = new ModelCluster(replicas, sized(both(values), 'main'));
+  Object.assign(cluster, traits).advance(SECOND);
   cluster.advance(HOUR);
+  const kind = traits.style?.endsWith('Set') ? traits.style : 'Deployment';
   const startNanny = async (...more) =>
-    new Planner(cluster, await targetFor('--container=main', flags, more));
+    new Planner(
+      cluster,
+      await targetFor('--container=main', flags, more).then((target) => ({
+        ...target,
+        workload: { ...target.workload, kind },
+      })),
+    );
   return { cluster, nanny: await startNanny(), startNanny };
 }
 
@@ -27,27 +38,44 @@ class Planner {
     Object.assign(this, { cluster, target, startedAt: cluster.now });
   }
 
+  /** Polls every ten seconds for this long, and returns each thing that it said, without repeats. */
+  pollFor(milliseconds) {
+    const said = [];
+    for (let elapsed = 0; elapsed < milliseconds; elapsed += 10 * SECOND) {
+      this.cluster.advance(10 * SECOND);
+      const line = this.poll();
+      if (line !== said.at(-1)) said.push(line);
+    }
+    return said;
+  }
+
+  get conditions() {
+    return this.status.conditions.map(({ type }) => type);
+  }
+
   /** Plans once, carries out the actions unless `answer` stands in for them, and says what came of it in a line. */
-  poll({ answer = undefined, nodes = this.cluster.nodes } = {}) {
+  poll({ answer = undefined, nodes = this.cluster.nodes, counts = { nodes } } = {}) {
     const { cluster, target } = this;
     const now = { wall: cluster.now + this.skewMs, uptime: cluster.now - this.startedAt };
-    const observation = { now, counts: { nodes }, workload: cluster.workloadView(now.wall), dryRun: false };
+    const observation = { now, counts, workload: cluster.workloadView(now.wall), mode: 'live' };
     let planned = plan(target, observation, this.state);
     while (planned.needs)
       planned = plan(target, Object.assign(observation, cluster.lookUp(planned)), this.state);
 
     Object.assign(this, planned);
     for (const action of planned.actions) {
-      const result = answer ?? { kind: 'done', resources: cluster.apply(action) };
+      const result = answer ?? cluster.apply(action);
       this.state = record(target, this.state, action, { ...result, at: now, random: 0 });
     }
     const { verdict } = planned.status;
-    const writes = planned.actions.filter(({ changes }) => changes);
+    const writes = planned.actions.filter(({ kind }) => kind !== 'save-state');
     const describe = ({ pod, changes }) =>
-      describeChanges(changes.filter(({ field }) => field === 'limits')).replace(
-        'main',
-        pod ? 'pod' : 'template',
-      );
+      !changes
+        ? 'evict'
+        : describeChanges(changes.filter(({ field }) => field === 'limits')).replace(
+            'main',
+            pod ? 'pod' : 'template',
+          );
     return writes.map(describe).join('; ') || (verdict.reason ?? verdict.failure?.message ?? verdict.kind);
   }
 }

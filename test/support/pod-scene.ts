@@ -11,6 +11,7 @@ export const IN_PLACE_RULES = [
   rule('replicasets', 'list', 'apps'),
   rule('events', 'create'),
 ];
+export const WATCHFUL_RULES = [...IN_PLACE_RULES, rule('limitranges resourcequotas', 'list')];
 export const BORN_AS = both({ cpu: '50m', memory: '64Mi' });
 
 /** A scene whose workload has running pods, made by the real controllers. */
@@ -23,9 +24,10 @@ export async function setPodScene(
     resources = BORN_AS,
     main = {},
     pod = {},
+    spec: moreSpec = {},
   } = {},
 ) {
-  const spec = kind === 'DaemonSet' ? {} : { replicas };
+  const spec = kind === 'DaemonSet' ? moreSpec : { replicas, ...moreSpec };
   const scene = await setScene(cluster, {
     rules,
     workload: { kind, spec, pod: { containers: [container('main', resources, main)], ...pod } },
@@ -36,15 +38,26 @@ export async function setPodScene(
   const pods = async () => (await scene.namespace.pods()).filter(({ metadata }) => metadata.generateName);
   const cpus = async () =>
     (await pods()).map(({ spec }) => byValue(spec.containers[0].resources).requests?.cpu).sort();
-  const running = async () => (await pods()).filter(({ status }) => status.phase === 'Running');
   const count = kind === 'DaemonSet' ? 3 : replicas;
-  await until('the pods to run', async () => (await running()).length === count);
+  const untilReady = () =>
+    until('the pods to be ready', async () => {
+      const { status, metadata } = await scene.addon.read();
+      const [ready, updated] = [
+        status.readyReplicas ?? status.numberReady,
+        status.updatedReplicas ?? status.updatedNumberScheduled,
+      ];
+      const rolledOut =
+        status.observedGeneration === metadata.generation && (kind === 'ReplicaSet' || updated === count);
+      return rolledOut && ready === count && (await pods()).length === count;
+    });
+  await untilReady();
 
   return {
     ...scene,
     kubelet,
     pods,
     cpus,
+    untilReady,
     uids: async () => (await pods()).map(({ metadata }) => metadata.uid).sort(),
     resizes: () => scene.account.requests('patch', 'pods/resize'),
     untilPodsHave: (cpu) =>

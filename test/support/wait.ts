@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Polls until `condition` gives something truthy, and returns it. The deadline only keeps a failure from hanging. */
-export async function until(what, condition, timeoutMs = 40_000) {
+export async function until(what, condition, timeoutMs = 40_000, everyMs = 25) {
   const deadline = performance.now() + timeoutMs;
   for (;;) {
     const value = await condition();
     if (value) return value;
     if (performance.now() > deadline)
       throw new Error(`timed out waiting for ${typeof what === 'function' ? await what() : what}`);
-    await sleep(25);
+    await sleep(everyMs);
   }
 }
 

@@ -190,7 +190,7 @@ targets:
       'nodes.skip[0]: "notready" is not known; did you mean "not-ready"?',
     ],
     [policyFile([target()], { apiVersion: 'pod-nanny/v2' }), 'apiVersion: '],
-    [policyFile([]), 'targets: is empty'],
+    [policyFile([target({ paused: 'maybe' })]), 'paused: "maybe" is not a boolean'],
     ['', 'is missing or empty'],
     [`${YAML}---\n${YAML}`, 'more than one YAML document'],
     ['['.repeat(100_000), 'maxDepth (20)'],

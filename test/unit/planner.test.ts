@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { afterStandingBy } from '../../src/planner/state.ts';
 import { slotsOf } from '../../src/sizing/policy.ts';
 import { differences } from '../../src/sizing/resources.ts';
-import { MI } from '../simulation/model.ts';
+import { MI } from '../simulation/sizes.ts';
 import { HOUR, MINUTE, planningScene, SECOND } from '../support/planning.ts';
 import { range } from '../support/wait.ts';
 

@@ -36,6 +36,9 @@ spec:
       containers:
         - name: pod-nanny
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          {{- with .Values.image.pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
           command: [/pod_nanny]
           args:
             - --policy=/etc/pod-nanny/policy.yaml

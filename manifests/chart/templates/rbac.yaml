@@ -15,15 +15,12 @@ metadata:
   {{- $own := get $rules $namespace | default list }}
   {{- $own = append $own (dict "apiGroups" (list "apps") "resources" (list $resource) "resourceNames" (splitList "/" .workload | rest) "verbs" $verbs) }}
 
-  {{- $guarded := not (regexMatch "^0+[a-z]*$" (toString .oomGuard)) }}
   {{- range .containers }}
     {{- range . }}
       {{- range $key, $_ := . }}{{ $_ := set $amounts $key true }}{{ end }}
     {{- end }}
-    {{- if and .memory $guarded }}
-      {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list")) }}
-    {{- end }}
   {{- end }}
+  {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods" "limitranges" "resourcequotas") "verbs" (list "list")) }}
   {{- $_ := set $rules $namespace (append $own (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create"))) }}
 
   {{- if ne $mode "recreate" }}
@@ -38,9 +35,10 @@ metadata:
 {{- end }}
 
 {{- $census := list }}
-{{- if or $amounts.perNode $amounts.perCore }}
+{{- /* Even a target that counts no nodes looks at them, to see whether it would still fit one. */}}
+{{- if .Values.targets }}
   {{- $filter := .Values.nodes | default dict }}
-  {{- $plain := empty (or $amounts.perCore $filter.selector $filter.skip $filter.skipTaints) }}
+  {{- $plain := empty (or $amounts.perCore (and $amounts.perNode (or $filter.selector $filter.skip $filter.skipTaints))) }}
   {{- $census = append $census (dict "apiGroups" (list "") "resources" (list "nodes") "verbs" ($plain | ternary (list "list") (list "list" "watch"))) }}
 {{- end }}
 {{- if or $amounts.perPod $amounts.perContainer }}
@@ -52,6 +50,10 @@ metadata:
 {{- end }}
 {{- range $namespace, $own := $rules }}
 {{- include "pod-nanny.grant" (dict "root" $ "suffix" "" "namespace" $namespace "rules" $own) }}
+{{- if $.Values.eviction }}
+{{- $evict := dict "apiGroups" (list "") "resources" (list "pods/eviction") "verbs" (list "create") }}
+{{- include "pod-nanny.grant" (dict "root" $ "suffix" "-eviction" "namespace" $namespace "rules" (list $evict)) }}
+{{- end }}
 {{- end }}
 {{- range $namespace, $own := $inPlaceRules }}
 {{- include "pod-nanny.grant" (dict "root" $ "suffix" "-in-place" "namespace" $namespace "rules" $own) }}

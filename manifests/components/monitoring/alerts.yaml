@@ -32,3 +32,31 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: "The configuration of {{ $labels.job }} cannot be used. The nanny's log names the key."
+        - alert: PodNannyBlocked
+          expr: max by (job, target) (max_over_time(pod_nanny_condition{condition="blocked"}[5m])) == 1
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: "{{ $labels.target }} is not growing, because a quota or the size of the nodes would keep its pods from running."
+        - alert: PodNannyRolledBack
+          expr: max by (job, target) (max_over_time(pod_nanny_condition{condition="rolled-back"}[5m])) == 1
+          labels: { severity: warning }
+          annotations:
+            summary: "A resize of {{ $labels.target }} failed and was undone. Its policy asks for a size that does not work."
+        - alert: PodNannyAddonDown
+          expr: max by (job, target) (max_over_time(pod_nanny_condition{condition=~"failed-size|stuck-pod"}[5m])) == 1
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: "{{ $labels.target }} has a pod at a size that does not work, and the nanny may not mend it. Its log says what to run."
+        - alert: PodNannyOOMLoop
+          expr: max by (job, target) (max_over_time(pod_nanny_condition{condition="oom-loop"}[5m])) == 1
+          labels: { severity: warning }
+          annotations:
+            summary: "A container of {{ $labels.target }} is OOM-killed again and again. The nanny's log names it."
+        - alert: PodNannyPaused
+          expr: max by (job, target) (max_over_time(pod_nanny_condition{condition="paused"}[5m])) == 1
+          for: 24h
+          labels: { severity: info }
+          annotations:
+            summary: "{{ $labels.target }} has been paused for over a day, and is not following the size of the cluster."

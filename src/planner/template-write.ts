@@ -1,0 +1,73 @@
+import { applyChanges } from '../sizing/resources.ts';
+import type { WriteTemplate } from './actions.ts';
+import { untouchedBy } from './admission.ts';
+import { recordWrite } from './fight.ts';
+import { countingFingerprint, policyFingerprint, resourcesFingerprint } from './fingerprint.ts';
+import { toSave } from './memory.ts';
+import { concerns, templateAsAsked } from './rollout.ts';
+import type { PastResize, StoredState } from './state.ts';
+import type { Situation } from './step.ts';
+import { baselineOf, beginTrial, watchedLowerings } from './trial.ts';
+
+/** Enough for the last resize of several nannies, and for the lowerings of memory that are still watched. */
+const MAX_PAST_RESIZES = 8;
+
+export type Wish = Pick<WriteTemplate, 'changes' | 'reason' | 'fallback' | 'rollback'>;
+
+/** The action for a write of the template, with all that the annotation is to say about it. */
+export function templateWrite(
+  situation: Situation,
+  wish: Wish,
+  more: Partial<StoredState> = {},
+  revertedAt?: number,
+): WriteTemplate {
+  const { target, workload, state, now } = situation;
+  const resources = applyChanges(workload.resources, wish.changes);
+  const fingerprint = resourcesFingerprint(target, resources);
+  const key = policyFingerprint(target);
+  const last = state.stored.writes.get(key);
+  const writes = new Map(state.stored.writes);
+  // After a reload, the record of the former policy would look like a rival's.
+  writes.delete(state.transient.policyFingerprint ?? key);
+  writes.set(key, {
+    ...recordWrite(last, { at: now.wall, wrote: fingerprint, revertedAt }),
+    counting: countingFingerprint(target),
+    admitted: untouchedBy(wish.changes, last?.admitted),
+  });
+  const stored = toSave(situation, {
+    ...state.stored,
+    ...more,
+    writes,
+    resizes: resizesAfter(situation, wish),
+  });
+  return { ...wish, kind: 'write-template', resources, fingerprint, stored, policyFingerprint: key };
+}
+
+function resizesAfter(situation: Situation, { changes, rollback }: Wish): PastResize[] {
+  const { target, workload, counts, state, now } = situation;
+  const before = baselineOf(situation);
+  const latest: PastResize = {
+    at: now.wall,
+    counts,
+    changes: changes.map(({ container, field, resource, from, to }) => ({
+      container,
+      field,
+      resource,
+      from,
+      to,
+    })),
+    template: workload.templateFingerprint,
+    undoes: rollback && 'rollback',
+    before,
+    trial:
+      rollback || !before
+        ? undefined
+        : beginTrial(situation, applyChanges(templateAsAsked(situation), changes)),
+  };
+  const watched = watchedLowerings(situation);
+  const earlier = state.stored.resizes.flatMap((resize) => {
+    if (!concerns(target, resize)) return resize;
+    return watched.includes(resize) ? { ...resize, trial: undefined } : [];
+  });
+  return [latest, ...earlier].slice(0, MAX_PAST_RESIZES);
+}

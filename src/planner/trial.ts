@@ -1,0 +1,227 @@
+import { slotsOf } from '../sizing/policy.ts';
+import type { Quantity } from '../sizing/quantity.ts';
+import {
+  applyChanges,
+  type Change,
+  differences,
+  grows,
+  lowers,
+  lowersMemory,
+  type Resources,
+  reversed,
+  slotKey,
+  withPartners,
+} from '../sizing/resources.ts';
+import { formatDuration } from '../util/text.ts';
+import type { PodView, Rollout } from './observation.ts';
+import { concerns, isReplaced, isRolledOut, standingResize, steadyMs, templateAsAsked } from './rollout.ts';
+import type { Baseline, PastResize, TrialClocks } from './state.ts';
+import type { Situation } from './step.ts';
+
+// A resize of a running workload is on trial until its pods have stayed ready at the new size.
+
+/** Changes that did harm, each from the last good value, and a clause that says what happened. */
+export interface Harm {
+  changes: readonly Change[];
+  why: string;
+}
+
+export type Judgement =
+  { kind: 'open' } | { kind: 'passed' } | { kind: 'void' } | ({ kind: 'failed' } & Harm);
+
+/** A rollout that is stuck for some other reason does not keep its trial open for ever. */
+const LONGEST_TRIAL_MS = 24 * 3_600_000;
+
+export const isSteady = (pod: PodView, { target, now }: Situation): boolean =>
+  pod.ready && now.wall - pod.readyChangedAt >= steadyMs(target);
+
+/** A container in a crash loop is ready for a moment after each start. */
+export const isHealthy = (pod: PodView, situation: Situation): boolean =>
+  pod.ready && !pod.nodeLost && (!pod.hasRestarted || isSteady(pod, situation));
+
+/** How the workload is doing before a write, unless it has no running pod. */
+export function baselineOf(situation: Situation): Baseline | undefined {
+  const { target, workload, pods, now } = situation;
+  // In the middle of a trial, the pods that are down are no measure of what is normal.
+  const last = standingResize(situation);
+  if (last?.trial) return last.before;
+
+  const { desired, total, ready } = workload.rollout;
+  const running = pods?.pods.filter(({ phase, nodeLost }) => phase === 'running' && !nodeLost) ?? [];
+  if (ready === 0 && running.length === 0) return undefined;
+  // A sidecar's first write comes while the addon beside it is still starting.
+  const isStarting = (pod: PodView) =>
+    !pod.hasRestarted && now.wall - pod.createdAt < target.rolloutTimeoutMs;
+  return {
+    unready: Math.max(0, desired - ready),
+    missing: Math.max(0, desired - total),
+    unscheduled: pods?.pods.filter(({ lacks }) => lacks.length > 0).length ?? 0,
+    failing: running.length > 0 && !running.some((pod) => isHealthy(pod, situation) || isStarting(pod)),
+  };
+}
+
+/** The values that a write of these resources puts on trial, each from the last one that was good. */
+export function beginTrial(situation: Situation, resources: Resources): readonly Change[] | undefined {
+  const { target, workload, pods } = situation;
+  const healthy = pods?.pods.find((pod) => pod.phase === 'running' && isHealthy(pod, situation));
+  const unproven = standingResize(situation)?.trial;
+  if (!unproven && workload.rollout.creationFailure) return undefined;
+
+  // A size that is itself still on trial is no size to go back to.
+  const inForce = (target.resizeMode !== 'recreate' && healthy?.shape.enacted) || templateAsAsked(situation);
+  const changes = differences(
+    slotsOf(target),
+    applyChanges(inForce, unproven?.map(reversed) ?? []),
+    resources,
+  );
+  return changes.length > 0 ? changes : undefined;
+}
+
+/** Keeps the clocks of a trial that the pods cannot supply. */
+export function timeTrial(
+  { target, workload: { rollout }, state, now }: Situation,
+  resize: PastResize,
+): TrialClocks {
+  const earlier = state.transient.trial?.of === resize.at ? state.transient.trial : undefined;
+  const since = (holds: boolean, start: number | undefined) => (holds ? (start ?? now.uptime) : undefined);
+  const { observed, desired, total, ready } = rollout;
+  const { kind } = target.workload;
+  // These two kinds have no condition for it. A StatefulSet also leaves pods out while an earlier one is not ready.
+  const creates = kind === 'DaemonSet' || (kind === 'StatefulSet' && ready === total);
+  const missing = creates && observed && desired - total > (resize.before?.missing ?? 0);
+  return {
+    of: resize.at,
+    desired,
+    movingSince: since(rollout.moves, earlier?.movingSince),
+    rolledOutSince: since(
+      resize.before !== undefined && isRolledOut(rollout, resize.before),
+      earlier?.rolledOutSince,
+    ),
+    missingSince: since(missing, earlier?.desired === desired ? earlier.missingSince : undefined),
+    heldSteady: earlier?.heldSteady ?? false,
+  };
+}
+
+/** The pods that have the values on trial. */
+export function podsOnTrial({ workload, pods }: Situation, { at, trial = [] }: PastResize): PodView[] {
+  const has = (pod: PodView, expected: (change: Change) => Quantity | undefined) =>
+    trial.every((change) => [undefined, pod.shape.resources.get(slotKey(change))].includes(expected(change)));
+  return (pods?.pods ?? []).filter((pod) => {
+    if (pod.nodeLost || pod.phase === 'terminating' || pod.phase === 'finished') return false;
+    // Admission may have changed a new pod's values, so that they are neither the old ones nor the template's.
+    const madeSince = pod.createdAt > at && !has(pod, ({ from }) => from);
+    return madeSince || has(pod, (change) => workload.resources.get(slotKey(change)));
+  });
+}
+
+export function judgeTrial(situation: Situation, resize: PastResize, clocks: TrialClocks): Judgement {
+  const { target, workload, pods, now } = situation;
+  const { rollout } = workload;
+  const { trial: changes = [], at, template } = resize;
+  if (template !== workload.templateFingerprint) return { kind: 'void' };
+
+  const lasted = (since: number | undefined) => (since === undefined ? -1 : now.uptime - since);
+  if (rollout.observed && rollout.creationFailure)
+    return { kind: 'failed', changes, why: `its pods cannot be created: ${rollout.creationFailure}` };
+  if (lasted(clocks.missingSince) >= steadyMs(target) / 4)
+    return {
+      kind: 'failed',
+      changes,
+      why: 'its pods are not being created; the Events of the workload say why',
+    };
+  if (!pods) return { kind: 'open' };
+
+  const onTrial = podsOnTrial(situation, resize);
+  const steady = onTrial.filter((pod) => isSteady(pod, situation)).length;
+  const proven = pods.complete
+    ? isReplaced(rollout) && steady > 0 && onTrial.length - steady <= (resize.before?.unready ?? 0)
+    : lasted(clocks.rolledOutSince) >= steadyMs(target) && steady === onTrial.length;
+  if (proven) return { kind: 'passed' };
+  if (rollout.desired === 0 || (rollout.moves && now.wall - at >= LONGEST_TRIAL_MS)) return { kind: 'void' };
+  if (!rollout.moves) return { kind: 'open' };
+
+  const byPods = pods.complete || onTrial.length > 0;
+  const harm = byPods
+    ? harmToPods(situation, resize, onTrial, clocks)
+    : lasted(clocks.movingSince) >= target.rolloutTimeoutMs && harmInStatus(situation, resize);
+  return harm ? { kind: 'failed', ...harm } : { kind: 'open' };
+}
+
+/** Each pod gets the whole timeout from its own creation, so that neither a drain nor a long rollout counts against a size. */
+function harmToPods(
+  situation: Situation,
+  resize: PastResize,
+  onTrial: PodView[],
+  clocks: TrialClocks,
+): Harm | undefined {
+  const { target, pods, now } = situation;
+  const { trial = [], at, before } = resize;
+  const overdue = (pod: PodView) => now.wall - Math.max(pod.createdAt, at) >= target.rolloutTimeoutMs;
+  const timeout = formatDuration(target.rolloutTimeoutMs);
+
+  const unscheduled = onTrial.filter((pod) => pod.lacks.length > 0 && overdue(pod));
+  for (const { name, lacks } of unscheduled.slice(before?.unscheduled)) {
+    const grown = withPartners(trial, (change) => grows(change) && lacks.includes(change.resource));
+    if (grown.length > 0)
+      return {
+        changes: grown,
+        why: `no node has had enough ${lacks.join(' and ')} for pod ${name} in ${timeout}`,
+      };
+  }
+  const shrunk = withPartners(trial, lowers);
+  const tried = onTrial.filter((pod) => pod.canRun);
+  const othersReady = !pods?.complete && readyAtNewSize(situation.workload.rollout) > 1;
+  if (shrunk.length === 0 || before?.failing || clocks.heldSteady || othersReady || !tried.some(overdue))
+    return undefined;
+  return tried.some((pod) => isHealthy(pod, situation))
+    ? undefined
+    : { changes: shrunk, why: `no pod has stayed ready at the smaller size in ${timeout}` };
+}
+
+/** The status does not say why a pod is not ready, so the size is blamed only if no pod at all is ready at it. */
+function harmInStatus(
+  { target, workload: { rollout } }: Situation,
+  { trial = [], before }: PastResize,
+): Harm | undefined {
+  const worse = rollout.total - rollout.ready > (before?.unready ?? 0);
+  if (!worse || rollout.updated === 0 || readyAtNewSize(rollout) > 0) return undefined;
+  return {
+    changes: trial,
+    why: `no pod has become ready at the new size in ${formatDuration(target.rolloutTimeoutMs)}`,
+  };
+}
+
+/** At least this many. */
+const readyAtNewSize = ({ ready, total, updated }: Rollout) => ready - (total - updated);
+
+/** The resizes whose lowering of memory an OOM kill would still be blamed on, the latest first. */
+export function watchedLowerings({ target, workload, state, now }: Situation): PastResize[] {
+  return state.stored.resizes.filter(
+    (resize) =>
+      !resize.undoes &&
+      resize.before !== undefined &&
+      (resize.trial !== undefined || now.wall - resize.at < target.oomGuardMs) &&
+      concerns(target, resize) &&
+      (resize.trial ?? resize.changes).some(lowersMemory) &&
+      resize.template === workload.templateFingerprint,
+  );
+}
+
+/** An OOM kill of a container that has less memory than it had before a recent resize. */
+export function findOomHarm(situation: Situation): Harm | undefined {
+  const template = templateAsAsked(situation);
+  const killed = situation.pods?.pods.filter((pod) => pod.oomKills.length > 0) ?? [];
+  for (const resize of killed.length > 0 ? watchedLowerings(situation) : []) {
+    for (const pod of killed) {
+      const starved = (change: Change) =>
+        lowersMemory(change) &&
+        pod.oomKills.some(({ container, at }) => container === change.container && at >= resize.at - 1000) &&
+        [template, pod.shape.resources].every((resources) =>
+          lowers({ ...change, to: resources.get(slotKey(change)) }),
+        );
+      const changes = withPartners(resize.trial ?? resize.changes, starved);
+      if (changes[0]) return { changes, why: `${changes[0].container} was OOM-killed in pod ${pod.name}` };
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,42 @@
+import type { Api } from '../kube/api.ts';
+import { layoutOf } from '../kube/containers.ts';
+import { isForbidden } from '../kube/errors.ts';
+import { readLimitRanges, readQuotas } from '../kube/namespace-limits.ts';
+import { readDecisiveNodes } from '../kube/node-room.ts';
+import type { Workload } from '../kube/workload.ts';
+import { type Denial, type LimitsView, LOSSES, type Loss, type NodesView } from '../planner/observation.ts';
+import { podTotal } from '../sizing/confine.ts';
+
+// The costly reads that a plan may ask for. Each right is optional, so a read that RBAC forbids gives an empty answer.
+
+async function unlessForbidden<T>(read: Promise<T[]>, loss: Loss, denials: Denial[]): Promise<T[]> {
+  try {
+    return await read;
+  } catch (error) {
+    if (!isForbidden(error)) throw error;
+    denials.push({ kind: 'right-missing', loss, denial: error.message });
+    return [];
+  }
+}
+
+export async function lookUpLimits(api: Api, { ref, object }: Workload): Promise<LimitsView> {
+  const denials: Denial[] = [];
+  const [allowances, quotas] = await Promise.all([
+    unlessForbidden(readLimitRanges(api, ref.namespace), LOSSES.limitRanges, denials),
+    unlessForbidden(readQuotas(api, ref.namespace, object.spec?.template.spec), LOSSES.quotas, denials),
+  ]);
+  return { allowances, quotas, denials };
+}
+
+export async function lookUpNodes(api: Api, { ref, object, resources }: Workload): Promise<NodesView> {
+  const spec = object.spec?.template.spec;
+  const requestOf = (resource: string) =>
+    podTotal(resources, layoutOf(spec), { field: 'requests', resource }, []);
+  const denials: Denial[] = [];
+  const read = readDecisiveNodes(
+    api,
+    spec,
+    ref.kind === 'DaemonSet' ? { smallestThatHolds: requestOf } : 'largest',
+  );
+  return { nodes: await unlessForbidden(read, LOSSES.nodes, denials), denials };
+}

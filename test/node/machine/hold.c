@@ -1,0 +1,15 @@
+// A stand-in addon: `hold MEBIBYTES` touches that much memory and waits. With no argument it is the pause container.
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void quit(int number) { _exit(0); }
+
+int main(int argc, char **argv) {
+  // As process 1 of its container, it would otherwise ignore SIGTERM.
+  signal(SIGTERM, quit);
+  long pages = argc > 1 ? atol(argv[1]) * 256 : 0;
+  volatile char *block = calloc(pages + 1, 4096);
+  while (pages > 0) block[--pages * 4096] = 1;
+  while (1) pause();
+}

@@ -1,0 +1,43 @@
+// The node can pull nothing, so its images are packed here and imported when it boots.
+import { execFileSync } from 'node:child_process';
+import { hash } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { copyProgram } from '../../support/programs.ts';
+import { scratchDir } from '../../support/scratch.ts';
+
+const IMAGES = {
+  hold: (root) =>
+    execFileSync('gcc', ['-O2', '-static', '-o', join(root, 'hold'), join(import.meta.dirname, 'hold.c')]),
+  /** What the Dockerfile adds, on a base that is this machine's Node and nothing else. */
+  'pod-nanny'(root) {
+    copyProgram(process.execPath, root, '/nodejs/bin/node');
+    execFileSync(process.execPath, ['scripts/image-root.js', root, '/nodejs/bin/node']);
+  },
+};
+
+/** Writes each image, as `localhost/NAME:latest` with the entry point of that name, into the folder. */
+export function packImages(folder) {
+  for (const [name, furnish] of Object.entries(IMAGES)) {
+    const [root, cwd] = [scratchDir(), scratchDir()];
+    furnish(root);
+    execFileSync('tar', ['--create', '--file=layer.tar', '--mode=a+rX', `--directory=${root}`, '.'], { cwd });
+    const documents = {
+      'config.json': {
+        os: 'linux',
+        architecture: 'amd64',
+        config: { User: '65532:65532', Entrypoint: [`/${name.replace('-', '_')}`] },
+        rootfs: {
+          type: 'layers',
+          diff_ids: [`sha256:${hash('sha256', readFileSync(join(cwd, 'layer.tar')))}`],
+        },
+      },
+      'manifest.json': [
+        { RepoTags: [`localhost/${name}:latest`], Config: 'config.json', Layers: ['layer.tar'] },
+      ],
+    };
+    for (const [file, value] of Object.entries(documents))
+      writeFileSync(join(cwd, file), JSON.stringify(value));
+    execFileSync('tar', ['--create', `--file=${join(folder, name)}.tar`, '.'], { cwd });
+  }
+}

@@ -1,0 +1,16 @@
+// What happens to real containers. One boot of the node serves all the cases, which run side by side.
+import { afterAll, beforeAll, describe } from 'vitest';
+import { badSizeCases } from './bad-sizes.ts';
+import { imageCases } from './image.ts';
+import { startClusterWithNode } from './machine/boot.ts';
+
+const cluster = {};
+beforeAll(async () => {
+  Object.assign(cluster, await startClusterWithNode());
+}, 1_200_000);
+afterAll(() => cluster.stop?.());
+
+describe.concurrent('on a real node', { timeout: 1_800_000 }, () => {
+  imageCases(cluster);
+  badSizeCases(cluster);
+});

@@ -1,0 +1,8 @@
+import { ONE } from '../../src/sizing/quantity.ts';
+
+export const MI = ONE << 20n;
+export const MEMORY_LIMIT = 'main limits.memory';
+export const CPU_LIMIT = 'main limits.cpu';
+
+export const same = (a, b) =>
+  a === b || (a.size === b.size && [...a].every(([key, value]) => b.get(key) === value));
