@@ -1,5 +1,9 @@
-ARG BUILD_IMAGE=node:24-slim
-ARG RUNTIME_IMAGE=gcr.io/distroless/nodejs24-debian13:nonroot
+ARG BUILD_IMAGE=node:24.16.0-trixie-slim
+# distroless has no tags for versions of Node, so it brings only the C libraries, and Node comes from this image.
+ARG NODE_IMAGE=${BUILD_IMAGE}
+ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian13:nonroot
+
+FROM ${NODE_IMAGE} AS runtime-node
 
 # The bundle is plain JavaScript, so one native build serves every architecture.
 FROM --platform=$BUILDPLATFORM ${BUILD_IMAGE} AS build
@@ -9,11 +13,13 @@ RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json LICENSE ./
 COPY scripts/build.js scripts/image-root.js scripts/runtime.js scripts/
 COPY src src
-# Where the runtime image has Node.
+# Where the image is to have Node.
 ARG RUNTIME_NODE=/nodejs/bin/node
 RUN node scripts/build.js && node scripts/image-root.js /out "$RUNTIME_NODE"
 
 FROM ${RUNTIME_IMAGE}
+ARG RUNTIME_NODE=/nodejs/bin/node
+COPY --from=runtime-node /usr/local/bin/node ${RUNTIME_NODE}
 COPY --from=build /out/ /
 USER 65532:65532
 ENTRYPOINT ["/pod_nanny"]

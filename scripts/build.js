@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
+import undiciSymbols from 'undici/lib/core/symbols.js';
 import { RUNTIME_ENV, RUNTIME_FLAGS } from './runtime.js';
 
 /**
@@ -42,6 +43,10 @@ const lazyParsers = {
     );
   },
 };
+
+// The transport sends its PINGs through this, and undici does not promise to keep it.
+if (!undiciSymbols.kHTTP2Session)
+  throw new Error('undici no longer has kHTTP2Session: see src/transport/connection.ts');
 
 rmSync('dist', { recursive: true, force: true });
 const { metafile } = await build({

@@ -2,7 +2,16 @@
 // against a real API server. It takes Linux and root. docs/install.md says what it does not prove.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, realpathSync, symlinkSync } from 'node:fs';
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { startCluster } from '../test/support/cluster.ts';
 import { createNamespace, setNodes } from '../test/support/objects.ts';
@@ -52,11 +61,12 @@ function standIn(tag, programs, instructions = '', furnish = (_root) => {}) {
 
 console.log('Making the stand-in base images');
 const TRUST = process.env.NODE_EXTRA_CA_CERTS;
-standIn('localhost/runtime', { '/nodejs/bin/node': process.execPath });
+// Like the real base, it has the libraries that Node loads, and no Node.
+standIn('localhost/runtime', { '/node': process.execPath }, '', (root) => rmSync(join(root, 'node')));
 standIn(
   'localhost/builder',
-  { '/usr/bin/node': process.execPath, '/bin/sh': '/bin/sh', '/usr/bin/env': '/usr/bin/env' },
-  `ENV PATH=/usr/bin:/bin npm_config_cache=/cache npm_config_prefer_offline=true npm_config_registry=${output('npm', 'config', 'get', 'registry')}
+  { '/usr/local/bin/node': process.execPath, '/bin/sh': '/bin/sh', '/usr/bin/env': '/usr/bin/env' },
+  `ENV PATH=/usr/local/bin:/usr/bin:/bin npm_config_cache=/cache npm_config_prefer_offline=true npm_config_registry=${output('npm', 'config', 'get', 'registry')}
 ${TRUST ? 'ENV NODE_EXTRA_CA_CERTS=/trust.pem' : ''}`,
   (root) => {
     cpSync(dirname(dirname(realpathSync(output('sh', '-c', 'command -v npm')))), join(root, 'usr/npm'), {

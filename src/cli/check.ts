@@ -3,6 +3,7 @@ import type { Flags } from '../config/flags.ts';
 import type { Api } from '../kube/api.ts';
 import { type ApiCall, describeCall } from '../kube/calls.ts';
 import { isAllowed, readServerVersion, readUsername } from '../kube/introspection.ts';
+import { NO_PINGS } from '../report/connections.ts';
 import { messageOf } from '../util/errors.ts';
 import { checkTarget } from './check-target.ts';
 import { connect } from './connect.ts';
@@ -12,12 +13,15 @@ import { rbacYaml } from './rbac-yaml.ts';
 
 /** Says whether the nanny would work with these flags. Its only writes are dry runs and reviews. */
 export async function check(flags: Flags, version: string): Promise<{ report: string; works: boolean }> {
-  let protocol = '';
-  const { api, namespace, server, source } = await connect(flags, version, {
+  let [protocol, canPing] = ['', true];
+  const { api, namespace, server, source } = await connect({ command: 'check', flags }, version, {
     connectionOpened: (opened) => {
       protocol = opened;
     },
     connectionDiscarded() {},
+    pingsUnavailable() {
+      canPing = false;
+    },
     requestEnded() {},
   });
   const findings = new Findings();
@@ -28,6 +32,7 @@ export async function check(flags: Flags, version: string): Promise<{ report: st
   findings.add('ok', `${server} is reachable over ${protocol}, and runs Kubernetes ${serverVersion}`);
   if (protocol !== 'HTTP/2')
     findings.add('warn', 'without PINGs, a dead connection is noticed only after --request-timeout');
+  if (!canPing) findings.add('warn', NO_PINGS);
   const username = await readUsername(api).catch(() => undefined);
   if (username) findings.add('ok', `authenticated as ${username}`);
 

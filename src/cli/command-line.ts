@@ -1,9 +1,10 @@
 import parse from 'yargs-parser';
 import { flagConflicts } from '../config/flag-conflicts.ts';
 import { FLAGS, type FlagName, type Flags, IGNORED_FLAGS } from '../config/flags.ts';
-import { ConfigError, nearest, quote } from '../config/problems.ts';
+import { ConfigError, nearest } from '../config/problems.ts';
 import { parseValue } from '../config/shape.ts';
 import { boolean, type ValueType } from '../config/values.ts';
+import { quote } from '../util/text.ts';
 
 const SUBCOMMANDS = ['plan', 'check'] as const;
 
@@ -17,6 +18,27 @@ const TYPES = new Map<string, ValueType<unknown>>([
   ...Object.entries(IGNORED_FLAGS),
 ]);
 
+const ALIASES = new Map([
+  ['h', 'help'],
+  ...Object.keys(IGNORED_FLAGS)
+    .filter((name) => name.includes('-'))
+    .map((name) => [name.replaceAll('-', '_'), name] as const),
+]);
+
+const PARSER_OPTIONS = {
+  string: [...TYPES.keys()],
+  narg: Object.fromEntries([...TYPES.keys()].map((name) => [name, 1])),
+  alias: Object.fromEntries(ALIASES),
+  configuration: {
+    'short-option-groups': false,
+    'nargs-eats-options': true,
+    'camel-case-expansion': false,
+    'dot-notation': false,
+    'boolean-negation': false,
+    'parse-positional-numbers': false,
+  },
+};
+
 const FROM_ENVIRONMENT: Partial<Record<FlagName, string[]>> = {
   namespace: ['MY_POD_NAMESPACE', 'MY_NAMESPACE'],
   pod: ['MY_POD_NAME'],
@@ -25,15 +47,11 @@ const FROM_ENVIRONMENT: Partial<Record<FlagName, string[]>> = {
 /** Throws one `ConfigError` with everything that is wrong. */
 export function parseCommandLine(argv: readonly string[], env: NodeJS.ProcessEnv): CommandLine {
   const problems: string[] = [];
-  const { _: words, ...texts } = parse(normalise(argv, problems), {
-    string: [...TYPES.keys()],
-    configuration: {
-      'camel-case-expansion': false,
-      'duplicate-arguments-array': false,
-      'boolean-negation': false,
-      'parse-positional-numbers': false,
-    },
-  });
+  // The parser would drop a last flag that has no value.
+  const { _: words, ...parsed } = parse([...argv.map(withBooleanValue), '--'], PARSER_OPTIONS);
+  for (const name of Object.keys(parsed)) {
+    if (!TYPES.has(ALIASES.get(name) ?? name)) problems.push(unknownFlag(name));
+  }
 
   const command = SUBCOMMANDS.find((name) => name === words[0]) ?? 'run';
   for (const word of words.slice(command === 'run' ? 0 : 1).map(String)) problems.push(strayWord(word));
@@ -41,66 +59,53 @@ export function parseCommandLine(argv: readonly string[], env: NodeJS.ProcessEnv
   const values: Record<string, unknown> = {};
   const given = new Set<FlagName>();
   for (const [name, type] of TYPES) {
-    const read = (text: string, origin: string) => {
+    const flag = name as FlagName;
+    const { default: fallback, repeats } = FLAGS[flag] ?? {};
+    const texts: unknown[] = [parsed[name] ?? []].flat();
+    const read = (text: unknown, origin: string): unknown[] => {
       try {
-        values[name] = parseValue(type, text);
+        // No value starts with two dashes, so there one was forgotten.
+        if (typeof text !== 'string' || text.startsWith('--'))
+          throw new ConfigError(`needs a value; write --${name}=${type.placeholder}`);
+        return [parseValue(type, text)];
       } catch (error) {
         if (!(error instanceof ConfigError)) throw error;
         problems.push(`${origin}: ${error.message}`);
+        return [];
       }
     };
-    const flag = name as FlagName;
-    const fallback = FLAGS[flag]?.default;
-    if (fallback !== undefined) values[name] = type.parse(fallback);
 
-    const text: string | undefined = texts[name] && decodeURIComponent(texts[name]);
     // An empty name or path is an unset one, as in Go, where that is its default.
-    const unset =
-      text === undefined ||
-      text === 'MISSING' ||
-      (text === '' && fallback === undefined && type.placeholder !== 'QUANTITY');
+    const isUnset = (text: unknown) =>
+      text === 'MISSING' || (text === '' && fallback === undefined && type.placeholder !== 'QUANTITY');
+    const counted = (repeats ? texts : texts.slice(-1)).filter((text) => !isUnset(text));
     const variable = FROM_ENVIRONMENT[flag]?.find((candidate) => env[candidate]);
-    if (!unset) {
-      given.add(flag);
-      read(text, `--${name}`);
-    } else if (variable) read(env[variable] ?? '', `--${name}, taken from $${variable}`);
+    if (counted.length > 0) given.add(flag);
+    const found =
+      counted.length === 0 && variable
+        ? read(env[variable], `--${name}, taken from $${variable}`)
+        : counted.flatMap((text) => read(text, `--${name}`));
+    if (repeats) values[name] = found;
+    else if (found.length > 0) values[name] = found[0];
+    else if (fallback !== undefined) values[name] = type.parse(fallback);
   }
 
   const flags = { ...values, given } as unknown as Flags;
   if (flags.help || flags.version) return { command, flags };
   problems.push(...flagConflicts(flags, command));
-  if (problems.length > 0) throw new ConfigError(...problems);
+  if (problems.length > 0) throw new ConfigError(problems);
   return { command, flags };
 }
 
 /**
- * Rewrites Go's syntax into `--name=value`. Left to itself the parser would split `-cpu` into letters,
- * take `--once=banana` for false, and strip quotes from values, which is why they are encoded.
+ * All that the parser cannot do for Go's syntax. It would take `--once=banana` for false, and the word after
+ * `--once` for its value, so every flag is declared as text and a bare boolean is given its value here.
  */
-function normalise(argv: readonly string[], problems: string[]): string[] {
-  const rest = [...argv];
-  const normal: string[] = [];
-  for (let argument = rest.shift(); argument !== undefined; argument = rest.shift()) {
-    if (argument === '--') return [...normal, argument, ...rest];
-    const [, typed, attached] = /^--?([^-=][^=]*)(?:=(.*))?$/s.exec(argument) ?? [];
-    if (!typed) {
-      if (argument.startsWith('-')) problems.push(strayWord(argument));
-      else normal.push(argument);
-      continue;
-    }
-    const dashed = typed.replaceAll('_', '-');
-    const name = typed === 'h' ? 'help' : Object.hasOwn(IGNORED_FLAGS, dashed) ? dashed : typed;
-    const type = TYPES.get(name);
-    // No value starts with two dashes, so there one was forgotten.
-    const detached = () => (rest[0]?.startsWith(type ? '--' : '-') ? undefined : rest.shift());
-    const value = attached ?? (type === boolean ? 'true' : detached());
-
-    if (!type) problems.push(unknownFlag(typed));
-    else if (value === undefined)
-      problems.push(`--${name}: needs a value; write --${name}=${type.placeholder}`);
-    else normal.push(`--${name}=${encodeURIComponent(value.toWellFormed())}`);
-  }
-  return normal;
+function withBooleanValue(argument: string): string {
+  const name = argument.replace(/^--?/, '');
+  return name !== argument && TYPES.get(ALIASES.get(name) ?? name) === boolean
+    ? `${argument}=true`
+    : argument;
 }
 
 function unknownFlag(typed: string): string {

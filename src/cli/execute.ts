@@ -6,6 +6,8 @@ import { unlessAborted } from '../util/wait.ts';
 import { parseCommandLine } from './command-line.ts';
 import { run } from './run.ts';
 
+const LAST_LINES_MS = 250;
+
 /** Runs a command line and returns the exit status: 0, 1 if the work failed, or 2 for bad input. */
 export async function execute(argv: readonly string[], stopping: AbortSignal): Promise<number> {
   const { version } = manifest;
@@ -19,7 +21,12 @@ export async function execute(argv: readonly string[], stopping: AbortSignal): P
       process.removeAllListeners('SIGINT').removeAllListeners('SIGTERM');
       return print(await (await import('./plan-command.ts')).planCommand(flags));
     }
-    if (command === 'run') return await run(flags, version, stopping);
+    if (command === 'run') {
+      const status = await run(flags, version, stopping);
+      // A report waits for its reader, but a log that nobody reads must not keep the nanny from stopping.
+      setTimeout(() => process.exit(status), LAST_LINES_MS);
+      return status;
+    }
     const { report, works } = await unlessAborted(
       (await import('./check.ts')).check(flags, version),
       stopping,

@@ -30,10 +30,10 @@ export async function listen(flags: Flags, { health, metrics, log }: Outlets): P
     const paths = [...routes.keys()];
     try {
       const port = await serve(address, routes);
-      log[address.port === 0 ? 'info' : 'debug'](
-        { port, paths },
-        `serving ${paths.join(', ')} on port ${port}`,
-      );
+      log[address.port === 0 ? 'info' : 'debug'](`serving ${paths.join(', ')} on port ${port}`, {
+        port,
+        paths,
+      });
     } catch (error) {
       const problem = `cannot serve ${paths.join(', ')}: ${messageOf(error)}; choose another --${flag}`;
       log[flags.given.has(flag) ? 'error' : 'warn'](problem);

@@ -1,5 +1,6 @@
 import { dialectOf } from '../config/dialects.ts';
 import type { Flags } from '../config/flags.ts';
+import { policyInput } from '../config/policy-input.ts';
 import { ConfigError } from '../config/problems.ts';
 import { PolicySource } from '../config/source.ts';
 import { type Counts, describeCounts, type Target, unitsOf } from '../sizing/policy.ts';
@@ -19,11 +20,13 @@ interface TargetPlan {
 /** What the configuration would ask for across cluster sizes, as a table or as JSON. */
 export async function planCommand(flags: Flags): Promise<string> {
   const source = new PolicySource(
-    dialectOf(flags, flags.namespace ?? 'default', () => {
-      throw new ConfigError(
-        'plan does not connect; save the text as a file named NannyConfiguration and pass --config-dir',
-      );
-    }),
+    flags.policy
+      ? await policyInput(flags.policy, flags.namespace, 'default')
+      : dialectOf(flags, flags.namespace ?? 'default', () => {
+          throw new ConfigError(
+            'plan does not connect; save the text as a file named NannyConfiguration and pass --config-dir',
+          );
+        }),
   );
   const { policy, error, warnings } = await source.reload();
   if (!policy) throw error;
@@ -81,6 +84,13 @@ function asJson({ target, rows, resizes }: TargetPlan) {
   return {
     target: workloadId(target.workload),
     resizes,
+    // A limit that is kept and one that is removed are both absent from the sizes.
+    limitRules: Object.fromEntries(
+      [...Map.groupBy(target.rules, (rule) => rule.container)].map(([name, rules]) => [
+        name,
+        Object.fromEntries(rules.map(({ resource, limit }) => [resource, limit.kind])),
+      ]),
+    ),
     sizes: rows.map(({ nodes, counts, sizes }) => ({ nodes, ...counts, containers: containers(sizes) })),
   };
 }

@@ -1,11 +1,9 @@
-import { isatty } from 'node:tty';
 import { Census } from '../census/census.ts';
 import type { Flags } from '../config/flags.ts';
 import type { WatchPolicy } from '../kube/mirror.ts';
 import { Election, unopposed } from '../loop/leadership.ts';
 import { Scheduler } from '../loop/scheduler.ts';
 import { observeConnections } from '../report/connections.ts';
-import { createLog } from '../report/log.ts';
 import { createOutlets, type Outlets } from '../report/outlets.ts';
 import { outageDelayMs } from '../util/backoff.ts';
 import { formatDuration } from '../util/text.ts';
@@ -15,13 +13,19 @@ import { listen } from './listen.ts';
 
 /** Wires the nanny and runs it until it is stopped, or for one poll. Returns the exit status. */
 export async function run(flags: Flags, version: string, stopping: AbortSignal): Promise<number> {
-  const log = createLog({
-    format: flags['log-format'] ?? (isatty(1) ? 'text' : 'json'),
-    debug: flags.v >= 4,
-  });
   const pollPeriodMs = 1000 * (flags['poll-period-seconds'] ?? 0) || flags['poll-period'];
-  const outlets = createOutlets(log, version, { pollPeriodMs, requestTimeoutMs: flags['request-timeout'] });
-  const { api, namespace, server, source } = await connect(flags, version, observeConnections(outlets));
+  const outlets = createOutlets(process.stdout, version, {
+    format: flags['log-format'] ?? (process.stdout.isTTY ? 'text' : 'json'),
+    debug: flags.v >= 4,
+    pollPeriodMs,
+    requestTimeoutMs: flags['request-timeout'],
+  });
+  const { log } = outlets;
+  const { api, namespace, server, source } = await connect(
+    { command: 'run', flags },
+    version,
+    observeConnections(outlets),
+  );
 
   const watchPolicy = flags.once ? undefined : watchPolicyOf(flags, pollPeriodMs, outlets);
   const census = new Census({
@@ -55,10 +59,10 @@ export async function run(flags: Flags, version: string, stopping: AbortSignal):
   };
   const pollForEver = async () => {
     if (!(await listen(flags, outlets))) return false;
-    log.info(
-      { version, server },
-      `pod-nanny ${version} is polling ${server} every ${formatDuration(pollPeriodMs)}`,
-    );
+    log.info(`pod-nanny ${version} is polling ${server} every ${formatDuration(pollPeriodMs)}`, {
+      version,
+      server,
+    });
     void election?.run(stopping);
     return scheduler.run();
   };

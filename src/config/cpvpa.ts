@@ -1,13 +1,12 @@
 import * as v from 'valibot';
 import type { Formula, Rule } from '../sizing/policy.ts';
 import { qualifiedName, shortName } from './names.ts';
-import { ConfigError, type Warn } from './problems.ts';
-import { isMapping, lenientMapping, scalar, validate } from './shape.ts';
-import { integer, quantity, type ValueType } from './values.ts';
+import type { Warn } from './problems.ts';
+import { dictionary, lenientMapping, scalar, validate } from './shape.ts';
+import { integer, quantity } from './values.ts';
 
 const amount = v.optional(scalar(quantity), '0');
 const perStep = v.optional(scalar(integer(0, 1e9)), '0');
-const key = (type: ValueType<string>) => scalar(type) as v.GenericSchema<string, string>;
 
 function schema(warn: Warn) {
   const struct = <const Entries extends v.ObjectEntries>(entries: Entries) =>
@@ -30,28 +29,29 @@ function schema(warn: Warn) {
     }),
   );
   const resources = v.optional(
-    v.record(key(qualifiedName), formula, 'must map resource names to their steps'),
+    dictionary(qualifiedName, formula, 'must map resource names to their steps'),
     {},
   );
-  return v.record(key(shortName), struct({ requests: resources, limits: resources }));
+  return dictionary(
+    shortName,
+    struct({ requests: resources, limits: resources }),
+    'must map container names to their requests and limits',
+  );
 }
 
 /** The rules of each container that cpvpa's JSON names. */
 export function readCpvpaConfig(document: unknown, warn: Warn): Map<string, Rule[]> {
-  if (!isMapping(document)) throw new ConfigError('must map container names to their requests and limits');
-  const containers = Object.entries(validate(schema(warn), document)).map(
-    ([container, { requests, limits }]) => {
-      const rules = Object.keys({ ...requests, ...limits }).map((resource): Rule => {
-        const formula = limits[resource];
-        return {
-          container,
-          resource,
-          request: requests[resource],
-          limit: formula ? { kind: 'formula', formula } : { kind: 'keep' },
-        };
-      });
-      return [container, rules] as const;
-    },
-  );
+  const containers = [...validate(schema(warn), document)].map(([container, { requests, limits }]) => {
+    const rules = [...new Set([...requests.keys(), ...limits.keys()])].map((resource): Rule => {
+      const formula = limits.get(resource);
+      return {
+        container,
+        resource,
+        request: requests.get(resource),
+        limit: formula ? { kind: 'formula', formula } : { kind: 'keep' },
+      };
+    });
+    return [container, rules] as const;
+  });
   return new Map(containers);
 }

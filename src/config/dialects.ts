@@ -12,16 +12,7 @@ import type { Dialect } from './source.ts';
 type ReadConfigMap = (name: string, key: string) => Promise<string | undefined>;
 
 export function dialectOf(flags: Flags, namespace: string, readConfigMap: ReadConfigMap): Dialect {
-  if (flags.policy) {
-    return {
-      ...fromFile(flags.policy),
-      translate(document, warn) {
-        if (document === undefined)
-          throw new ConfigError('is missing or empty; --policy needs a NannyPolicy file');
-        return readPolicyFile(document, namespace, warn);
-      },
-    };
-  }
+  if (flags.policy) return { ...fromFile(flags.policy), translate: policyTranslator(namespace) };
 
   if (speaksCpvpa(flags)) {
     return {
@@ -48,6 +39,14 @@ export function dialectOf(flags: Flags, namespace: string, readConfigMap: ReadCo
     },
   };
 }
+
+export const policyTranslator =
+  (namespace: string): Dialect['translate'] =>
+  (document, warn) => {
+    if (document === undefined)
+      throw new ConfigError('is missing or empty; --policy needs a NannyPolicy file');
+    return readPolicyFile(document, namespace, warn);
+  };
 
 /** The ConfigMap that the configuration is read from through the API, if any. */
 export const configMapOf = (flags: Flags): string | undefined =>

@@ -1,33 +1,39 @@
 import { FAILSAFE_SCHEMA, loadAll, mergeTag, nullCoreTag, YAMLException } from 'js-yaml';
 import { messageOf } from '../util/errors.ts';
+import { clip } from '../util/text.ts';
 import { ConfigError } from './problems.ts';
 
 const MAX_DEPTH = 20;
 const MAX_ALIASES = 1000;
 const MAX_VALUES = 100_000;
+const MAX_CHARACTERS = 4 * 2 ** 20;
 
 /** Every scalar stays text, so `0.1` and `"0.1"` are the same and no quantity passes through a float. */
 const SCHEMA = FAILSAFE_SCHEMA.withTags(nullCoreTag, mergeTag);
 
 /** Reads YAML or JSON. A document with nothing but comments in it is `undefined`. */
 export function parseDocument(text: string): unknown {
-  let documents: unknown[];
+  const [document, ...others] = parseDocuments(text, MAX_DEPTH);
+  if (others.length > 0) throw new ConfigError('holds more than one YAML document; keep one');
+  refuseBombs(document);
+  return document;
+}
+
+/** The documents that are not empty. Their aliases are not expanded, so they must not be walked whole. */
+export function parseDocuments(text: string, maxDepth: number): unknown[] {
   try {
-    documents = loadAll(withoutJsonComments(text), {
+    const documents = loadAll(withoutJsonComments(text), {
       schema: SCHEMA,
-      maxDepth: MAX_DEPTH,
+      maxDepth,
       maxAliases: MAX_ALIASES,
     });
+    return documents.filter((candidate) => candidate !== null && candidate !== '');
   } catch (error) {
     const place = error instanceof YAMLException && error.mark ? ` on line ${error.mark.line + 1}` : '';
     const problem = error instanceof YAMLException ? error.reason : messageOf(error);
     const hint = text.includes('{{') ? '; it holds a {{ template }} that was not rendered' : '';
-    throw new ConfigError(`cannot be read as YAML or JSON: ${problem}${place}${hint}`);
+    throw new ConfigError(`cannot be read as YAML or JSON: ${clip(problem, 200)}${place}${hint}`);
   }
-  const [document, ...others] = documents.filter((candidate) => candidate !== null && candidate !== '');
-  if (others.length > 0) throw new ConfigError('holds more than one YAML document; keep one');
-  refuseBombs(document);
-  return document;
 }
 
 function withoutJsonComments(text: string): string {
@@ -41,13 +47,20 @@ function withoutJsonComments(text: string): string {
 
 /** A few aliases can stand for billions of values, or for a cycle. */
 function refuseBombs(document: unknown): void {
-  let values = 0;
+  let [values, characters] = [0, 0];
   const visit = (value: unknown, depth: number) => {
     if (++values > MAX_VALUES)
       throw new ConfigError(`holds more than ${MAX_VALUES} values, counting aliases; split it up`);
     if (depth > MAX_DEPTH)
       throw new ConfigError(`is nested more than ${MAX_DEPTH} deep, counting aliases; flatten it`);
-    if (value && typeof value === 'object') for (const child of Object.values(value)) visit(child, depth + 1);
+    if (typeof value === 'string') characters += value.length;
+    if (characters > MAX_CHARACTERS)
+      throw new ConfigError('holds more than 4 MiB of text, counting aliases; split it up');
+    if (!value || typeof value !== 'object') return;
+    for (const [key, child] of Object.entries(value)) {
+      characters += key.length;
+      visit(child, depth + 1);
+    }
   };
   visit(document, 0);
 }

@@ -51,6 +51,12 @@ export function flagConflicts(flags: Flags, command: 'run' | 'plan' | 'check'): 
   if (given('poll-period', 'poll-period-seconds').length === 2) {
     problems.push('--poll-period-seconds: cannot be given beside --poll-period; keep one');
   }
+  if (!flags.given.has('as'))
+    refuse(['as-group'], 'needs --as, since a group is impersonated only along with a user');
+  if (flags.policy === '-' && command === 'run')
+    problems.push(
+      '--policy: only plan and check read standard input; a running nanny needs a file that it can reload',
+    );
   if (flags['leader-election-enable']) {
     if (flags['leader-election-renew-deadline'] >= flags['leader-election-lease-duration']) {
       problems.push(

@@ -4,6 +4,7 @@ import { SETTINGS } from './settings.ts';
 import {
   address,
   boolean,
+  duration,
   integer,
   LONGEST_TIMER_MS,
   limitRule,
@@ -20,6 +21,8 @@ export interface Flag<T = unknown> {
   help: string;
   /** As a user would type it. */
   default?: string;
+  /** Set if every use of the flag counts, and not just the last. */
+  repeats?: true;
 }
 
 const flag = <T>(type: ValueType<T>, help: string) => ({ type, help });
@@ -39,7 +42,7 @@ export const FLAG_GROUPS = {
     pod: flag(objectName, "A pod of the workload, usually the nanny's own. Else $MY_POD_NAME"),
     policy: flag(
       text('FILE'),
-      'A NannyPolicy file for any number of workloads, in place of the sizing flags',
+      'A NannyPolicy file for any number of workloads, in place of the sizing flags. plan and check also take a pipe, - for standard input, or a manifest with its ConfigMap',
     ),
   },
   Sizes: {
@@ -79,6 +82,15 @@ export const FLAG_GROUPS = {
     'oom-guard': SETTINGS.oomGuard,
     'resize-mode': SETTINGS.resizeMode,
     'resize-grace-period': SETTINGS.resizeGracePeriod,
+    'resize-fallback-grace-period': flag(duration, "A later cpvpa's name for --resize-grace-period"),
+    'resize-fallback-max-pods-per-cycle': flag(
+      text('N'),
+      'From a later cpvpa, and without effect: a fallback deletes no pods',
+    ),
+    'resize-fallback-disruption': flag(
+      text('MODE'),
+      'From a later cpvpa, and without effect: a fallback deletes no pods',
+    ),
     'rollout-timeout': SETTINGS.rolloutTimeout,
     rollback: SETTINGS.rollback,
   },
@@ -121,6 +133,12 @@ export const FLAG_GROUPS = {
   },
   Connection: {
     kubeconfig: flag(text('FILE'), "Else the pod's service account, then $KUBECONFIG, then ~/.kube/config"),
+    context: flag(text('NAME'), "The kubeconfig's context to use, in place of its current one"),
+    as: flag(text('USER'), 'A user to impersonate, such as system:serviceaccount:kube-system:pod-nanny'),
+    'as-group': {
+      ...flag(text('GROUP'), 'A group to impersonate; repeat the flag for several'),
+      repeats: true as const,
+    },
     'service-account-dir': defaulted(
       text('DIR'),
       '/var/run/secrets/kubernetes.io/serviceaccount',
@@ -184,7 +202,9 @@ export const FLAGS: Record<FlagName, Flag> = Object.assign({}, ...Object.values(
 
 export type Flags = {
   readonly [Name in FlagName]: Merged[Name] extends Flag<infer T>
-    ? T | (Merged[Name] extends { default: string } ? never : undefined)
+    ? Merged[Name] extends { repeats: true }
+      ? T[]
+      : T | (Merged[Name] extends { default: string } ? never : undefined)
     : never;
 } & {
   /** The flags that the command line set, as opposed to those with their default. */

@@ -22,12 +22,16 @@ export function singleTargetPolicy(flags: Flags, namespace: string, rules: Rule[
       scaleDownWindow: flags['scale-down-window'],
       oomGuard: flags['oom-guard'],
       resizeMode: flags['resize-mode'],
-      resizeGracePeriod: flags['resize-grace-period'],
+      resizeGracePeriod: given('resize-grace-period') ?? flags['resize-fallback-grace-period'],
       rolloutTimeout: flags['rollout-timeout'],
       rollback: flags.rollback,
     },
     warn,
   );
+  for (const name of ['resize-fallback-max-pods-per-cycle', 'resize-fallback-disruption'] as const) {
+    if (flags.given.has(name))
+      warn(`--${name}: no effect, since a fallback writes the template and deletes no pods`);
+  }
   const nodes = {
     selector: flags['node-selector'] ?? '',
     skip: flags['skip-nodes'] ?? [],

@@ -4,7 +4,7 @@ import { workloadId } from '../sizing/resources.ts';
 import { labelSelector, qualifiedName, shortName, workload } from './names.ts';
 import { ConfigError, type Warn } from './problems.ts';
 import { resolveSettings, SETTINGS } from './settings.ts';
-import { mapping, scalar, toggle, validate } from './shape.ts';
+import { dictionary, mapping, scalar, toggle, validate } from './shape.ts';
 import { limitRule, oneOf, quantity, type ValueType } from './values.ts';
 
 const MAX_TARGETS = 1000;
@@ -31,7 +31,7 @@ const CONTAINER = mapping({ cpu: RESOURCE, memory: RESOURCE, 'ephemeral-storage'
 const TARGET = mapping({
   workload: scalar(workload, 'KIND/NAME of a Deployment, StatefulSet, DaemonSet or ReplicaSet'),
   namespace: v.optional(scalar(shortName, "By default the nanny's own")),
-  containers: v.record(v.string(), CONTAINER, 'must map container names to their resources'),
+  containers: dictionary(shortName, CONTAINER, 'must map container names to their resources'),
   estimator: setting(SETTINGS.estimator),
   threshold: setting(SETTINGS.threshold),
   minClusterSize: setting(SETTINGS.minClusterSize),
@@ -53,6 +53,7 @@ const TARGET = mapping({
 export const POLICY_SCHEMA = mapping({
   apiVersion: scalar(oneOf(['pod-nanny/v1'])),
   kind: scalar(oneOf(['NannyPolicy'])),
+  metadata: v.optional(v.pipe(v.unknown(), v.description('Accepted, and without effect'))),
   nodes: v.nullish(
     mapping({
       selector: v.optional(scalar(labelSelector, 'Count only nodes with these labels'), ''),
@@ -86,9 +87,8 @@ export function readPolicyFile(document: unknown, defaultNamespace: string, warn
         );
       else firstUse.set(workloadId(ref), path);
 
-      if (Object.keys(containers).length === 0)
-        problems.push(`${path}.containers: is empty; add a container`);
-      const rules = Object.entries(containers).flatMap(([name, resources]) =>
+      if (containers.size === 0) problems.push(`${path}.containers: is empty; add a container`);
+      const rules = [...containers].flatMap(([name, resources]) =>
         rulesOf(name, resources, (place, problem) =>
           problems.push(`${path}.containers.${name}${place}: ${problem}`),
         ),
@@ -104,7 +104,7 @@ export function readPolicyFile(document: unknown, defaultNamespace: string, warn
     },
   );
 
-  if (problems.length > 0) throw new ConfigError(...problems);
+  if (problems.length > 0) throw new ConfigError(problems);
   return { nodes, targets: translated };
 }
 
@@ -113,8 +113,6 @@ function rulesOf(
   resources: v.InferOutput<typeof CONTAINER>,
   report: (place: string, problem: string) => void,
 ): Rule[] {
-  const name = v.safeParse(scalar(shortName), container);
-  if (name.issues) report('', name.issues[0].message);
   if (Object.keys(resources).length === 0)
     report('', 'has nothing to manage; add cpu, memory or ephemeral-storage');
 

@@ -1,28 +1,43 @@
+import { clip, quote } from '../util/text.ts';
+
+const MAX_LINES = 20;
+const MAX_LINE_LENGTH = 700;
+
 /** Bad input, with everything that is wrong with it. Each problem names its place, its cause and the remedy. */
 export class ConfigError extends Error {
   override readonly name = 'ConfigError';
   readonly problems: readonly string[];
 
-  constructor(...problems: string[]) {
+  constructor(found: string | readonly string[]) {
+    const problems = abridge(typeof found === 'string' ? [found] : found, 'problems');
     super(problems.join('; '));
     this.problems = problems;
   }
+
+  /** The same problems, each after the name of the file or flag that has it. */
+  within(origin: string): ConfigError {
+    return new ConfigError(this.problems.map((problem) => `${clip(origin, 200)}: ${problem}`));
+  }
+}
+
+/** However much is wrong with an input, what is said about it stays short. */
+export function abridge(lines: readonly string[], plural: string): string[] {
+  const shown = lines.length > MAX_LINES ? lines.slice(0, MAX_LINES - 1) : lines;
+  const rest = lines.length > MAX_LINES ? [`and ${lines.length - shown.length} more ${plural}`] : [];
+  return [...shown.map((line) => clip(line, MAX_LINE_LENGTH)), ...rest];
 }
 
 /** Takes note of input that is odd but usable. */
 export type Warn = (warning: string) => void;
 
-/** Users' text in a message: quoted, escaped and of bounded length. */
-export const quote = (text: string): string =>
-  JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}...` : text);
-
 /** The candidate that `typed` is a slip of, if there is one. */
 export function nearest(typed: string, candidates: readonly string[]): string | undefined {
-  const plain = (text: string) => text.toLowerCase().replace(/[-_]/g, '').slice(0, 64);
+  const plain = (text: string) => text.slice(0, 64).toLowerCase().replace(/[-_]/g, '');
   let best: string | undefined;
   let bestDistance = Math.min(3, Math.floor(typed.length / 3)) + 1;
   for (const candidate of candidates) {
-    const distance = editDistance(plain(typed), plain(candidate));
+    const [a, b] = [plain(typed), plain(candidate)];
+    const distance = Math.abs(a.length - b.length) < bestDistance ? editDistance(a, b) : bestDistance;
     if (distance < bestDistance) [best, bestDistance] = [candidate, distance];
   }
   return best;

@@ -1,8 +1,16 @@
 import { type Estimator, RESIZE_MODES, type Target } from '../sizing/policy.ts';
 import type { Warn } from './problems.ts';
-import { boolean, duration, integer, oneOf, timeout } from './values.ts';
+import { boolean, duration, integer, oneOf, timeout, type ValueType } from './values.ts';
 
 const percent = integer(0, 100);
+
+/** A later cpvpa writes these as `Recreate`, `InPlace` and `InPlaceOrRecreate`. */
+const CPVPA_MODES = ['Recreate', 'InPlace', 'InPlaceOrRecreate'];
+const resizeMode: ValueType<Target['resizeMode']> = {
+  ...oneOf(RESIZE_MODES),
+  schema: { enum: [...RESIZE_MODES, ...CPVPA_MODES] },
+  parse: (text) => RESIZE_MODES[CPVPA_MODES.indexOf(text)] ?? oneOf(RESIZE_MODES).parse(text),
+};
 
 /** A target's settings. They are the same, defaults and all, as flags and as keys of a policy file. */
 export const SETTINGS = {
@@ -48,7 +56,7 @@ export const SETTINGS = {
     help: 'Do not lower memory for this long after an OOM kill; 0 turns it off',
   },
   resizeMode: {
-    type: oneOf(RESIZE_MODES),
+    type: resizeMode,
     default: 'recreate',
     help: 'recreate writes the pod template, in-place resizes the running pods, and in-place-or-recreate writes the template only where a pod cannot be resized',
   },

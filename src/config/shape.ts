@@ -1,8 +1,8 @@
 import * as v from 'valibot';
-import { ConfigError, quote, suggest, type Warn } from './problems.ts';
+import { isMapping } from '../util/mapping.ts';
+import { clip, quote } from '../util/text.ts';
+import { ConfigError, suggest, type Warn } from './problems.ts';
 import { boolean, type ValueType } from './values.ts';
-
-const MAX_PROBLEMS = 20;
 
 /** One value of a document, read as its flag would be. */
 export function scalar<T>(
@@ -47,11 +47,50 @@ export function parseValue<T>(type: ValueType<T>, text: string): T {
 /** A mapping with these keys and no others. */
 export function mapping<const Entries extends v.ObjectEntries>(entries: Entries) {
   const keys = Object.keys(entries);
-  return v.strictObject(entries, ({ expected, input }) => {
-    if (expected === 'never') return `is not a known key; ${suggest(String(input), keys)}`;
-    return expected === 'Object' ? `must be a mapping with the keys ${keys.join(', ')}` : 'is required';
+  const known = v.object(entries, ({ expected }) => (expected === 'Object' ? wrongKind : 'is required'));
+  const wrongKind = `must be a mapping with the keys ${keys.join(', ')}`;
+  // valibot's strict object stops at the first unknown key, and takes `constructor` for a known one.
+  const unknown = v.map(
+    v.pipe(
+      v.string(),
+      v.check(
+        () => false,
+        ({ input }) => `is not a known key; ${suggest(input, keys)}`,
+      ),
+    ),
+    v.unknown(),
+  );
+  return withRun(v.strictObject(entries), (value, config) => {
+    if (!isMapping(value)) return v.never(wrongKind)['~run']({ value }, config);
+    const result = known['~run']({ value }, config);
+    const strangers = Object.entries(value).filter(([key]) => !keys.includes(key));
+    if (strangers.length === 0) return result;
+    const { issues = [] } = unknown['~run']({ value: new Map(strangers) }, config);
+    return { typed: false, value, issues: [...(result.issues ?? []), ...issues] };
   });
 }
+
+/** A mapping whose keys are the user's, as a `Map`. valibot's record would drop keys such as `constructor` in silence. */
+export function dictionary<Value extends v.GenericSchema>(
+  key: ValueType<string>,
+  value: Value,
+  wrongKind: string,
+) {
+  const map = v.map(scalar(key), value, wrongKind);
+  const record = withRun(v.record(v.string(), value), (input, config) =>
+    map['~run']({ value: isMapping(input) ? new Map(Object.entries(input)) : input }, config),
+  );
+  return record as unknown as v.GenericSchema<unknown, Map<string, v.InferOutput<Value>>>;
+}
+
+/** The schema as the JSON Schema for editors shows it, with another way to check a value. */
+const withRun = <Schema extends v.GenericSchema>(
+  schema: Schema,
+  run: (value: unknown, config: v.Config<v.BaseIssue<unknown>>) => unknown,
+): Schema => ({
+  ...schema,
+  '~run': ({ value }: { value: unknown }, config: v.Config<v.BaseIssue<unknown>>) => run(value, config),
+});
 
 /** As `mapping`, for the Go tools' files: they ignore an unknown key, so it only gets a warning. */
 export function lenientMapping<const Entries extends v.ObjectEntries>(
@@ -62,12 +101,11 @@ export function lenientMapping<const Entries extends v.ObjectEntries>(
   const keys = Object.keys(entries);
   const keepKnown = (value: unknown) => {
     if (!isMapping(value)) return value;
-    const fields = Object.entries(value).flatMap(([typed, field], index) => {
+    const fields = Object.entries(value).flatMap(([typed, field]) => {
       const key = keys.find((known) =>
         anyCase ? known.toLowerCase() === typed.toLowerCase() : known === typed,
       );
-      if (!key && index < MAX_PROBLEMS)
-        warn(`the unknown key ${quote(typed)} is ignored; ${suggest(typed, keys)}`);
+      if (!key) warn(`the unknown key ${quote(typed)} is ignored; ${suggest(typed, keys)}`);
       // Go reads null as absent.
       return key && field !== null ? [[key, field]] : [];
     });
@@ -83,14 +121,11 @@ export function validate<Schema extends v.GenericSchema>(
 ): v.InferOutput<Schema> {
   const result = v.safeParse(schema, document);
   if (result.success) return result.output;
-  const problems = result.issues.slice(0, MAX_PROBLEMS).map(({ path = [], message }) => {
+  const problems = result.issues.map(({ path = [], message }) => {
     const place = path
-      .map(({ key }) => (typeof key === 'number' ? `[${key}]` : `.${String(key).slice(0, 64)}`))
+      .map(({ key }) => (typeof key === 'number' ? `[${key}]` : `.${clip(String(key), 64)}`))
       .join('');
     return place ? `${place.replace(/^\./, '')}: ${message}` : message;
   });
-  throw new ConfigError(...problems);
+  throw new ConfigError(problems);
 }
-
-export const isMapping = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);

@@ -1,6 +1,7 @@
 import type { Policy } from '../sizing/policy.ts';
 import { parseDocument } from './document.ts';
-import { ConfigError, type Warn } from './problems.ts';
+import { abridge, ConfigError, type Warn } from './problems.ts';
+import { unitSlipsIn } from './unit-slips.ts';
 
 /** Where a configuration's text comes from, and what it means. */
 export interface Dialect {
@@ -44,7 +45,8 @@ export class PolicySource {
     this.#last = { text };
     try {
       const warnings: string[] = [];
-      this.#good = { policy: this.#translate(text, (warning) => warnings.push(warning)), warnings };
+      const policy = this.#translate(text, (warning) => warnings.push(warning));
+      this.#good = { policy, warnings: abridge([...warnings, ...unitSlipsIn(policy)], 'warnings') };
     } catch (error) {
       this.#last.error = this.#locate(error);
     }
@@ -68,7 +70,6 @@ export class PolicySource {
 
   #locate(error: unknown): unknown {
     const { origin } = this.#dialect;
-    if (!origin || !(error instanceof ConfigError)) return error;
-    return new ConfigError(...error.problems.map((problem) => `${origin}: ${problem}`));
+    return origin && error instanceof ConfigError ? error.within(origin) : error;
   }
 }

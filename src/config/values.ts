@@ -1,6 +1,7 @@
 import type { LimitRule } from '../sizing/policy.ts';
 import { LARGEST, ONE, parseQuantity, type Quantity } from '../sizing/quantity.ts';
-import { ConfigError, quote, suggest } from './problems.ts';
+import { quote } from '../util/text.ts';
+import { ConfigError, suggest } from './problems.ts';
 
 /** Reads one value, the same in a flag as in a file. It throws a `ConfigError` that says how to mend it. */
 export interface ValueType<T> {

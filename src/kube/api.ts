@@ -96,7 +96,7 @@ function pathOf(call: ApiCall): string {
 
 const explain = (call: ApiCall) => (error: unknown) => {
   throw error instanceof StatusError
-    ? new ApiError(call, error.status, statusIn(error.body), error.retryAfterMs)
+    ? new ApiError(call, error.status, statusIn(error.body) ?? error.body, error.retryAfterMs)
     : error;
 };
 
@@ -105,6 +105,9 @@ function statusIn(body: string): V1Status | undefined {
     const value = JSON.parse(body);
     return value.kind === 'Status' ? value : undefined;
   } catch {
-    return undefined;
+    // Only the start of a long answer is kept, and a webhook's denial can be very long.
+    const [, message] =
+      /^\{\s*"kind":\s*"Status".*?"message":\s*"((?:[^"\\]|\\[^u]|\\u[\da-f]{4}){0,1000})/s.exec(body) ?? [];
+    return message ? { message: message.replace(/\\(["\\/])/g, '$1') } : undefined;
   }
 }

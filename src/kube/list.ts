@@ -1,7 +1,9 @@
 import type { V1ListMeta, V1ObjectMeta } from '@kubernetes/client-node';
 import { badBody } from '../transport/body.ts';
+import { sleep } from '../util/wait.ts';
 import type { Api } from './api.ts';
 import type { ResourceType } from './calls.ts';
+import { ApiError } from './errors.ts';
 
 export interface KubeObject {
   metadata?: V1ObjectMeta;
@@ -18,6 +20,8 @@ export interface Collection {
 /** A page is parsed whole, so its size sets the peak of memory. */
 const PAGE_SIZE = { metadata: 250, full: 50 };
 const MAX_PAGES = 50_000;
+/** A page that is throttled is asked for this often, as client-go does, unless the server wants a longer pause than this. */
+const THROTTLED = { attempts: 10, pauseMs: 1000, longestPauseMs: 30_000 };
 
 async function readPage<T>(
   api: Api,
@@ -39,6 +43,27 @@ async function readPage<T>(
   return { ...metadata, items: items ?? [] };
 }
 
+/** Reads one page of many, so that a passing refusal does not throw away the pages before it. */
+async function persistently<Page>(
+  read: (token?: string) => Promise<Page>,
+  first: string | undefined,
+  signal: AbortSignal | undefined,
+): Promise<Page> {
+  for (let [attempt, token] = [1, first]; ; attempt++) {
+    try {
+      return await read(token);
+    } catch (error) {
+      if (!(error instanceof ApiError) || attempt === THROTTLED.attempts) throw error;
+      const { code, continueToken, retryAfterMs = THROTTLED.pauseMs } = error;
+      // A list that takes longer than the server keeps its snapshot would never end if it began again.
+      if (code === 410 && continueToken && token === first) token = continueToken;
+      else if (code === 429 && retryAfterMs <= THROTTLED.longestPauseMs)
+        await sleep(retryAfterMs * (1 + Math.random() / 10), signal);
+      else throw error;
+    }
+  }
+}
+
 /** Visits every object, a page at a time, and returns the version to watch from. It throws if any page fails. */
 export async function listAll<T>(
   api: Api,
@@ -48,10 +73,13 @@ export async function listAll<T>(
 ): Promise<string> {
   const limit = collection.metadataOnly ? PAGE_SIZE.metadata : PAGE_SIZE.full;
   let token = from;
+  let version: string | undefined;
   for (let pages = 0; pages < MAX_PAGES; pages++) {
-    const page = await readPage<T>(api, collection, limit, token, signal);
+    const page = await persistently((at) => readPage<T>(api, collection, limit, at, signal), token, signal);
+    // Later pages may be from a newer snapshot. A watch from the oldest one misses nothing.
+    version ??= page.resourceVersion;
     for (const object of page.items) visit(object);
-    if (!page.continue) return page.resourceVersion ?? '';
+    if (!page.continue) return version ?? '';
     if (page.continue === token) break;
     token = page.continue;
   }

@@ -1,10 +1,10 @@
-import { isMapping } from '../config/shape.ts';
 import { LONGEST_BOUND_MS } from '../planner/bounds.ts';
 import type { WriteRecord } from '../planner/fight.ts';
 import { NOTHING_STORED, type PastResize, type StoredBound, type StoredState } from '../planner/state.ts';
 import { UNITS } from '../sizing/policy.ts';
 import { formatQuantity, parseQuantity, type Quantity } from '../sizing/quantity.ts';
 import { type Change, parseSlotKey, slotKey } from '../sizing/resources.ts';
+import { isMapping } from '../util/mapping.ts';
 
 // The stored state as text. docs/architecture.md describes the format, which every later release must read.
 

@@ -1,5 +1,4 @@
 import type { V1PodTemplateSpec } from '@kubernetes/client-node';
-import { quote } from '../config/problems.ts';
 import { containersOf, layoutOf, writersOf } from '../kube/containers.ts';
 import { podAllowancesOf } from '../kube/namespace-limits.ts';
 import { rolloutOf } from '../kube/rollout.ts';
@@ -8,6 +7,7 @@ import { fingerprintOf } from '../planner/fingerprint.ts';
 import type { Pause, WorkloadView } from '../planner/observation.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import { containersIn } from '../sizing/resources.ts';
+import { quote } from '../util/text.ts';
 import { ANNOTATION, parseAnnotation } from './annotation.ts';
 
 export const PAUSE_ANNOTATION = 'pod-nanny/paused';

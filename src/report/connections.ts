@@ -9,11 +9,14 @@ const WORTH_A_LINE: Partial<Record<DiscardCause, string>> = {
   deadline: 'missed a deadline',
 };
 
+export const NO_PINGS =
+  'this build cannot send PINGs, because undici hides its HTTP/2 session, so a dead connection is noticed only after --request-timeout; build it again with the pinned version of undici';
+
 export function observeConnections({ log, quietLog, metrics }: Outlets): AgentObserver {
   return {
     connectionOpened(protocol) {
       metrics.opened.inc();
-      log.debug({ protocol }, `connected over ${protocol}`);
+      log.debug(`connected over ${protocol}`, { protocol });
     },
     connectionDiscarded(cause) {
       metrics.discarded.inc({ cause });
@@ -25,7 +28,10 @@ export function observeConnections({ log, quietLog, metrics }: Outlets): AgentOb
           `the connection to the API server ${what}; the next request dials anew`,
           { cause },
         );
-      else log.debug({ cause }, `discarded a connection (${cause})`);
+      else log.debug(`discarded a connection (${cause})`, { cause });
+    },
+    pingsUnavailable() {
+      quietLog.raise('pings', 'error', NO_PINGS);
     },
     requestEnded(method, durationMs) {
       metrics.requestDuration.observe({ method }, durationMs / 1000);

@@ -1,22 +1,50 @@
-import { destination, type Logger, pino, stdTimeFunctions } from 'pino';
-import { printable } from '../util/text.ts';
+import type { Writable } from 'node:stream';
+import { countOf, printable } from '../util/text.ts';
 
-export type Log = Pick<Logger, 'debug' | 'info' | 'warn' | 'error' | 'isLevelEnabled'>;
+type Level = 'debug' | 'info' | 'warn' | 'error';
 
-/** Every message is a whole sentence, so the text format can leave the fields out. */
-export function createLog({ format, debug }: { format: 'json' | 'text'; debug: boolean }): Log {
-  // Synchronous, so that nothing is buffered when a sidecar is killed by its own resize.
-  const stdout = destination({ dest: 1, sync: true });
-  const options = {
-    base: null,
-    level: debug ? 'debug' : 'info',
-    timestamp: stdTimeFunctions.isoTime,
-    formatters: { level: (level: string) => ({ level }) },
-  };
-  return pino(options, format === 'json' ? stdout : { write: (line: string) => stdout.write(asText(line)) });
+export type Log = Record<Level, (message: string, fields?: object) => void> & { debugs: boolean };
+
+export interface LogOptions {
+  format: 'json' | 'text';
+  debug: boolean;
+  onDropped(): void;
 }
 
-function asText(line: string): string {
-  const { time, level, msg } = JSON.parse(line) as Record<'time' | 'level' | 'msg', string>;
-  return `${time.slice(0, 19)}Z ${level.toUpperCase().padEnd(5)} ${printable(msg)}\n`;
+/** How much may wait for a reader that has stopped reading. */
+const MAX_WAITING_BYTES = 256 * 1024;
+
+/**
+ * Every message is a whole sentence, so the text format can leave the fields out. A line is handed to the system at
+ * once, since a sidecar is killed by its own resize. If the system will not take it, the line waits or is dropped.
+ */
+export function createLog(output: Writable, { format, debug, onDropped }: LogOptions): Log {
+  let unreported = 0;
+  // Each failed write is told through its own callback.
+  output.on('error', () => {});
+
+  const render = (level: Level, msg: string, fields?: object) => {
+    const time = new Date().toISOString();
+    if (format === 'json') return `${JSON.stringify({ level, time, ...fields, msg })}\n`;
+    return `${time.slice(0, 19)}Z ${level.toUpperCase().padEnd(5)} ${printable(msg)}\n`;
+  };
+  const at = (level: Level) => (message: string, fields?: object) => {
+    const dropped = unreported;
+    const drop = () => {
+      unreported += dropped + 1;
+      onDropped();
+    };
+    unreported = 0;
+    if (output.writableLength >= MAX_WAITING_BYTES) return drop();
+    const apology =
+      dropped > 0 ? render('warn', `${countOf(dropped, 'log line')} could not be written`, { dropped }) : '';
+    output.write(apology + render(level, message, fields), (error) => error && drop());
+  };
+  return {
+    debugs: debug,
+    debug: debug ? at('debug') : () => {},
+    info: at('info'),
+    warn: at('warn'),
+    error: at('error'),
+  };
 }

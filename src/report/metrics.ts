@@ -101,6 +101,7 @@ export function createMetrics(version: string) {
       `Connections and dials given up. Causes: ${DISCARD_CAUSES.join(', ')}`,
       'cause',
     ),
+    droppedLines: counter('log_lines_dropped', 'Log lines that standard output would not take'),
     configValid: gauge('config_valid', '1 if the configuration as it now stands is in force'),
     leader: gauge('leader', '1 if this nanny may act: it holds the Lease, or needs none'),
   };

@@ -1,5 +1,6 @@
+import type { Writable } from 'node:stream';
 import { Health } from './health.ts';
-import type { Log } from './log.ts';
+import { createLog, type Log, type LogOptions } from './log.ts';
 import { createMetrics, type Metrics } from './metrics.ts';
 import { QuietLog } from './quiet-log.ts';
 
@@ -14,15 +15,17 @@ export interface Outlets {
 }
 
 export function createOutlets(
-  log: Log,
+  output: Writable,
   version: string,
-  times: ConstructorParameters<typeof Health>[0],
+  options: Omit<LogOptions, 'onDropped'> & ConstructorParameters<typeof Health>[0],
 ): Outlets {
+  const metrics = createMetrics(version);
+  const log = createLog(output, { ...options, onDropped: () => metrics.droppedLines.inc() });
   return {
     log,
     quietLog: new QuietLog(log),
-    metrics: createMetrics(version),
-    health: new Health(times),
+    metrics,
+    health: new Health(options),
     affectedByOutage: new Set(),
   };
 }

@@ -38,7 +38,7 @@ export class TargetLog {
       );
     }
     return announce(this.#id, status).flatMap(({ level, message, fields, event }) => {
-      log[level]({ target: this.#id, ...fields }, message);
+      log[level](message, { target: this.#id, ...fields });
       return event ?? [];
     });
   }
@@ -65,8 +65,8 @@ export class TargetLog {
     quietLog.resolve(`${id} poll`, id, fields);
     if (verdict.kind === 'held') return this.#held(verdict, fields);
     quietLog.withdraw(`${id} hold`);
-    if (verdict.kind === 'kept' && log.isLevelEnabled('debug'))
-      log.debug(fields, `${id} is the right size for ${describeCounts(counts ?? {})}`);
+    if (verdict.kind === 'kept' && log.debugs)
+      log.debug(`${id} is the right size for ${describeCounts(counts ?? {})}`, fields);
     return [];
   }
 
@@ -79,7 +79,7 @@ export class TargetLog {
       const condition = conditions.find((candidate) => candidate.type === type);
       const fields = { target: this.#id, condition: type };
       if (!condition && quietLog.withdraw(key) && type === 'paused')
-        log.info(fields, `${this.#id} is no longer paused`);
+        log.info(`${this.#id} is no longer paused`, fields);
       if (!condition || !reason) return [];
       const { message, routine } = condition;
       const line = type === 'paused' ? `${this.#id} ${message}` : `${this.#id}: ${message}`;
@@ -122,7 +122,7 @@ export class TargetLog {
     if (reason === 'fight' && quietLog.notice(key, 'warn', `${this.#id}: ${why}`, fields))
       return [warning('ResizeFight', why)];
     const routine = ['fight', 'pacing', 'replica', 'blocked'].includes(reason) || changes.length === 0;
-    if (routine || !quietLog.notice(key, 'info', wish, fields)) log.debug(fields, wish);
+    if (routine || !quietLog.notice(key, 'info', wish, fields)) log.debug(wish, fields);
     return [];
   }
 }

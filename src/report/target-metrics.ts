@@ -6,7 +6,7 @@ import {
   type TargetStatus,
 } from '../planner/status.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
-import { ONE, type Quantity } from '../sizing/quantity.ts';
+import { asNumber } from '../sizing/quantity.ts';
 import { type Slot, shrinks, workloadId } from '../sizing/resources.ts';
 import { DIRECTIONS, IN_PLACE_RESULTS, type Metrics } from './metrics.ts';
 
@@ -21,9 +21,6 @@ const slotLabels = (target: string, { container, field, resource }: Slot) => ({
   field,
   resource,
 });
-
-/** Cores or bytes. */
-const asSample = (quantity: Quantity | undefined): number => Number(quantity ?? 0n) / Number(ONE);
 
 /** Starts the series of `next` at zero, and removes those that only `previous` had. */
 export function moveSeries(metrics: Metrics, previous: Target | undefined, next: Target | undefined): void {
@@ -71,8 +68,8 @@ export function measure(
   metrics.outcomes.inc({ outcome: OUTCOME_LABELS[verdict.kind === 'failed' ? verdict.stage : verdict.kind] });
   for (const [unit, count] of Object.entries(counts ?? {})) metrics.clusterSize.set({ unit }, count);
   for (const value of values) {
-    metrics.wanted.set(slotLabels(target, value), asSample(value.wanted));
-    metrics.actual.set(slotLabels(target, value), asSample(value.actual));
+    metrics.wanted.set(slotLabels(target, value), asNumber(value.wanted ?? 0n));
+    metrics.actual.set(slotLabels(target, value), asNumber(value.actual ?? 0n));
   }
   if (values.length > 0) {
     metrics.capped.set({ target }, Number(values.some((value) => value.cappedBy)));

@@ -47,3 +47,6 @@ export function roundUp(quantity: Quantity, resource: string): Quantity {
 export const divideUp = (dividend: bigint, divisor: bigint): bigint => (dividend + divisor - 1n) / divisor;
 export const larger = (a: Quantity, b: Quantity): Quantity => (a > b ? a : b);
 export const smaller = (a: Quantity, b: Quantity): Quantity => (a < b ? a : b);
+
+/** In cores or bytes, and not exact. */
+export const asNumber = (quantity: Quantity): number => Number(quantity) / Number(ONE);

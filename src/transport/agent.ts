@@ -21,6 +21,7 @@ export interface Request<T> {
 export interface AgentObserver {
   connectionOpened(protocol: Connection['protocol']): void;
   connectionDiscarded(cause: DiscardCause): void;
+  pingsUnavailable(): void;
   requestEnded(method: string, durationMs: number): void;
 }
 
@@ -154,7 +155,12 @@ export class Agent {
     return connection;
   }
 
-  #send<T>(connection: Connection, request: Request<T>, identity: Identity, timeoutMs: number): Promise<T> {
+  async #send<T>(
+    connection: Connection,
+    request: Request<T>,
+    identity: Identity,
+    timeoutMs: number,
+  ): Promise<T> {
     const { method, body, openReader, signal } = request;
     const path = this.#endpoint.server.pathname.replace(/\/$/, '') + request.path;
     const headers = {
@@ -163,6 +169,13 @@ export class Agent {
       ...request.headers,
       ...identity.headers,
     };
-    return connection.send({ options: { method, path, headers, body }, openReader, timeoutMs, signal });
+    const answer = await connection.send({
+      options: { method, path, headers, body },
+      openReader,
+      timeoutMs,
+      signal,
+    });
+    if (!connection.canPing) this.#options.observer?.pingsUnavailable();
+    return answer;
   }
 }

@@ -74,6 +74,14 @@ export class Connection {
     return !this.#retiredFor && (this.protocol === 'HTTP/2' || this.#exchanges.size === 0);
   }
 
+  /** False if this version of undici hides the HTTP/2 session, so that no PING can be sent. Only a used connection knows. */
+  get canPing(): boolean {
+    return (
+      this.protocol === 'HTTP/1.1' ||
+      Object.getOwnPropertySymbols(this.#link.socket).includes(symbols.kHTTP2Session)
+    );
+  }
+
   get used(): boolean {
     return this.#used;
   }

@@ -1,10 +1,9 @@
 import { once } from 'node:events';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
-import { checkServerIdentity, connect as connectTls } from 'node:tls';
+import { checkServerIdentity, connect as connectTls, type PeerCertificate } from 'node:tls';
 import { messageOf } from '../util/errors.ts';
 import { addressOf, type Endpoint, type Identity } from './endpoint.ts';
 import { TransportError } from './failure.ts';
-import { openTunnel } from './proxy.ts';
 
 export interface Link {
   /** What HTTP is spoken over. */
@@ -23,7 +22,7 @@ export async function dial(endpoint: Endpoint, identity: Identity, timeoutMs: nu
   const timer = setTimeout(() => deadline.abort(), timeoutMs);
   const { signal } = deadline;
   const tcp = connectTcp({
-    ...addressOf(proxy ?? server),
+    ...addressOf(proxy?.url ?? server),
     noDelay: true,
     keepAlive: true,
     keepAliveInitialDelay: TCP_KEEPALIVE_MS,
@@ -32,8 +31,9 @@ export async function dial(endpoint: Endpoint, identity: Identity, timeoutMs: nu
   try {
     await once(tcp, 'connect', { signal });
     let socket = tcp;
-    if (proxy?.protocol === 'https:') socket = await secure(socket, addressOf(proxy).host, {}, signal);
-    if (proxy) await openTunnel(socket, proxy, server, signal);
+    if (proxy?.url.protocol === 'https:')
+      socket = await secure(socket, addressOf(proxy.url).host, { ca: proxy.ca() }, signal);
+    await proxy?.openTunnel(socket, signal);
     if (server.protocol === 'https:') {
       const { ca, cert, key } = identity;
       const options = {
@@ -49,7 +49,7 @@ export async function dial(endpoint: Endpoint, identity: Identity, timeoutMs: nu
   } catch (cause) {
     tcp.destroy();
     const problem = signal.aborted ? `no handshake within ${timeoutMs / 1000}s` : messageOf(cause);
-    const route = proxy ? ` through the proxy ${proxy.host}` : '';
+    const route = proxy ? ` through the proxy ${proxy.url.host}` : '';
     throw new TransportError('dial', `cannot connect to ${server.origin}${route}: ${problem}`, {
       cause,
       unsent: true,
@@ -64,10 +64,20 @@ async function secure(socket: Socket, name: string, options: object, signal: Abo
     ...options,
     socket,
     servername: isIP(name) ? undefined : name,
-    checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
+    // Go trusts any certificate in its pool, where Node would insist on a self-signed root.
+    allowPartialTrustChain: true,
+    checkServerIdentity: (_, certificate) => checkName(name, certificate),
   }).on('error', ignore);
   await once(secured, 'secureConnect', { signal });
   return secured;
+}
+
+/** Some releases of Node refuse a certificate for an IPv6 address that it does name (nodejs/node#64144). */
+function checkName(name: string, certificate: PeerCertificate): Error | undefined {
+  if (isIP(name) !== 6) return checkServerIdentity(name, certificate);
+  const { X509Certificate } = process.getBuiltinModule('node:crypto');
+  const isNamed = new X509Certificate(certificate.raw).checkIP(name) !== undefined;
+  return isNamed ? undefined : new Error(`${name} is not among the certificate's altnames`);
 }
 
 /** Errors reach whoever is waiting; this keeps one that comes between two waits from ending the process. */

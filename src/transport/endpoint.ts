@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
 import { codeOf } from '../util/errors.ts';
 import { CredentialsError } from './failure.ts';
 
@@ -10,6 +11,14 @@ export interface Identity {
   key?: string | undefined;
 }
 
+export interface ProxyRoute {
+  url: URL;
+  /** What to trust, as PEM text, if the proxy itself speaks TLS. */
+  ca(): string;
+  /** Turns a socket to the proxy into a socket to the server. */
+  openTunnel(socket: Socket, signal: AbortSignal): Promise<void>;
+}
+
 /** An API server, and how to be known to it. */
 export interface Endpoint {
   /** May carry a path prefix, as behind Rancher. */
@@ -18,7 +27,7 @@ export interface Endpoint {
   namespace?: string | undefined;
   tlsServerName?: string | undefined;
   skipTlsVerify?: boolean | undefined;
-  proxy?: URL | undefined;
+  proxy?: ProxyRoute | undefined;
   /** Asked before every request. With `rejected`, after a 401, nothing cached may be used. */
   identify(rejected: boolean): Promise<Identity>;
 }

@@ -1,20 +1,16 @@
-import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { spawn } from 'node:child_process';
 import { resolve } from 'node:path';
-import type { Cluster } from '@kubernetes/client-node/dist/config_types.js';
+import { isatty } from 'node:tty';
+import { codeOf } from '../util/errors.ts';
+import { formatDuration } from '../util/text.ts';
 import { bearer, type Identity } from './endpoint.ts';
 import { CredentialsError } from './failure.ts';
+import type { ExecConfig } from './kubeconfig-file.ts';
 
 export const PLUGIN_TIMEOUT_MS = 30_000;
-
-interface ExecConfig {
-  apiVersion?: string;
-  command: string;
-  args?: string[] | null;
-  env?: { name: string; value: string }[] | null;
-  installHint?: string;
-  provideClusterInfo?: boolean;
-}
+/** On a terminal, a person may have to sign in first. */
+const SIGN_IN_TIMEOUT_MS = 10 * 60_000;
+const MAX_OUTPUT_LENGTH = 2 ** 20;
 
 interface ExecStatus {
   token?: string;
@@ -29,15 +25,15 @@ interface ExecStatus {
  */
 export class ExecPlugin {
   readonly #config: ExecConfig;
-  readonly #cluster: Cluster;
+  readonly #clusterInfo: () => object;
   readonly #command: string;
   #cached: { identity: Identity; expiresAt: number } | undefined;
   #running: Promise<Identity> | undefined;
 
-  constructor(config: ExecConfig, cluster: Cluster, directory: string) {
+  constructor(config: ExecConfig, directory: string, clusterInfo: () => object) {
     if (!config.command) throw new CredentialsError('the exec entry of the kubeconfig has no command');
     this.#config = config;
-    this.#cluster = cluster;
+    this.#clusterInfo = clusterInfo;
     this.#command = config.command.includes('/') ? resolve(directory, config.command) : config.command;
   }
 
@@ -65,45 +61,54 @@ export class ExecPlugin {
     return identity;
   }
 
-  #run(): Promise<string> {
-    const { args, env, installHint } = this.#config;
-    const options = {
+  async #run(): Promise<string> {
+    const { apiVersion, args, env, installHint, interactiveMode, provideClusterInfo } = this.#config;
+    if (interactiveMode === 'Always' && !isatty(0))
+      throw this.#failure('has interactiveMode Always, and standard input is not a terminal');
+    const interactive = interactiveMode !== 'Never' && isatty(0);
+    const info = {
+      apiVersion: apiVersion || 'client.authentication.k8s.io/v1',
+      kind: 'ExecCredential',
+      spec: { interactive, cluster: provideClusterInfo ? this.#clusterInfo() : undefined },
+    };
+    const timeoutMs = isatty(0) || isatty(2) ? SIGN_IN_TIMEOUT_MS : PLUGIN_TIMEOUT_MS;
+    const child = spawn(this.#command, args, {
       env: {
         ...process.env,
-        ...Object.fromEntries((env ?? []).map(({ name, value }) => [name, value])),
-        KUBERNETES_EXEC_INFO: this.#execInfo(),
+        ...Object.fromEntries(env.map(({ name, value }) => [name, value])),
+        KUBERNETES_EXEC_INFO: JSON.stringify(info),
       },
-      timeout: PLUGIN_TIMEOUT_MS,
-      killSignal: 'SIGKILL' as const,
-    };
-    return new Promise((done, fail) => {
-      const child = execFile(this.#command, (args ?? []).map(String), options, (error, stdout) => {
-        process.off('exit', kill);
-        // Neither its arguments nor its output are quoted: both can hold secrets.
-        if (!error) done(stdout);
-        else if (error.code === 'ENOENT')
-          fail(this.#failure(`was not found. ${installHint ?? 'Install it'}`));
-        else if (error.killed) fail(this.#failure(`did not finish in ${PLUGIN_TIMEOUT_MS / 1000}s`));
-        else fail(this.#failure(`failed (${error.code ?? error.signal}); run it by hand to see why`));
-      });
-      const kill = () => child.kill('SIGKILL');
-      process.once('exit', kill);
-      child.stdin?.end();
+      // Standard error is where a plugin asks its user to sign in.
+      stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
     });
-  }
 
-  #execInfo(): string {
-    const { apiVersion = 'client.authentication.k8s.io/v1', provideClusterInfo } = this.#config;
-    const { server, caData, caFile, tlsServerName, skipTLSVerify, proxyUrl } = this.#cluster;
-    const cluster = provideClusterInfo && {
-      server,
-      'certificate-authority-data': caData ?? (caFile && readFileSync(caFile, 'base64')),
-      'tls-server-name': tlsServerName,
-      'insecure-skip-tls-verify': skipTLSVerify,
-      'proxy-url': proxyUrl,
-    };
-    const spec = { interactive: false, cluster: cluster || undefined };
-    return JSON.stringify({ apiVersion, kind: 'ExecCredential', spec });
+    // Neither its arguments nor its output are ever quoted: both can hold secrets.
+    const { promise, resolve: done, reject } = Promise.withResolvers<string>();
+    const fail = (problem: string) => reject(this.#failure(problem));
+    let output = '';
+    child.stdout.setEncoding('utf8').on('data', (chunk: string) => {
+      output += chunk;
+      if (output.length > MAX_OUTPUT_LENGTH) fail('printed more than 1 MiB');
+    });
+    child.on('error', (error) =>
+      fail(
+        codeOf(error) === 'ENOENT'
+          ? `was not found. ${installHint || 'Install it'}`
+          : `cannot be run (${codeOf(error)})`,
+      ),
+    );
+    child.on('close', (code, signal) =>
+      code === 0 ? done(output) : fail(`failed (${code ?? signal}); its own message is on standard error`),
+    );
+    const deadline = setTimeout(fail, timeoutMs, `did not finish in ${formatDuration(timeoutMs)}`);
+    const kill = () => child.kill('SIGKILL');
+    process.once('exit', kill);
+    return promise.finally(() => {
+      clearTimeout(deadline);
+      process.off('exit', kill);
+      kill();
+      child.stdout.destroy();
+    });
   }
 
   #failure(problem: string): CredentialsError {

@@ -21,3 +21,16 @@ export const countOf = (count: number, singular: string): string =>
 
 /** `2030-01-31T18:00:00Z` */
 export const formatTime = (unixMs: number): string => `${new Date(unixMs).toISOString().slice(0, 19)}Z`;
+
+export const clip = (text: string, length: number): string =>
+  text.length > length ? `${text.slice(0, length)}...` : text;
+
+/** Users' text in a message: quoted, escaped and of bounded length. */
+export const quote = (text: string): string => JSON.stringify(clip(text, 60));
+
+/** Windows tools save UTF-16, and say so with a byte-order mark. */
+export function decodeText(bytes: Buffer): string {
+  const mark = bytes.toString('hex', 0, 2);
+  if (mark !== 'fffe' && mark !== 'feff') return bytes.toString();
+  return new TextDecoder(mark === 'fffe' ? 'utf-16le' : 'utf-16be').decode(bytes);
+}

@@ -185,3 +185,26 @@ test('a watch that ends costs no list, and one that fails is trusted again only 
   };
   expect([await endWatch(''), await endWatch('{"type":')]).toEqual([1, 2]);
 });
+
+describe('a long list is not thrown away', () => {
+  const paging = ({ url }) => url.includes('continue=');
+  const BY_STATE = [...SIZED_ADDON, '--skip-nodes=not-ready'];
+  const throttle = ({ reply }) =>
+    reply(429, 'Too many requests, please try again later.', { 'retry-after': '1' });
+
+  test('when some of its pages are throttled', async () => {
+    const { once, addon, proxy } = await setScene(cluster, { rules, via: 'api', nodes: 260 });
+    proxy.intercept = (exchange) => paging(exchange) && proxy.requests.length % 3 === 0 && throttle(exchange);
+    await once(BY_STATE);
+    expect(await addon.cpu()).toBe('2700m');
+    const [, , throttled, repeated] = proxy.requests;
+    expect([repeated.url, repeated.at - throttled.at >= 1000]).toEqual([throttled.url, true]);
+  });
+
+  test('but a page is repeated only so often, and throttling is called that', async () => {
+    const { once, proxy } = await setScene(cluster, { rules, via: 'api', nodes: 60 });
+    proxy.intercept = (exchange) => paging(exchange) && throttle(exchange);
+    expect((await once(BY_STATE)).stdout).toContain('the server is throttling requests (429)');
+    expect(proxy.requests.filter(paging)).toHaveLength(10);
+  });
+});

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer as createHttpServer } from 'node:http';
-import { connect, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startApiProxy } from '../support/api-proxy.ts';
+import { listening, spliceTo, startForwardProxy } from '../support/forward-proxy.ts';
 import { OWN_PORTS, runNanny, startNanny } from '../support/nanny.ts';
 import { grant, LEAST_RULES, LIST_NODES, PATCH_WORKLOADS, setNodes } from '../support/objects.ts';
 import { createPki } from '../support/pki.ts';
@@ -26,19 +26,6 @@ async function expectResize({ namespace, addon }, user, server = {}) {
   expect([status, await addon.cpu()], stdout + stderr).toEqual([0, '130m']);
   expect(stdout + stderr).not.toMatch(/eyJ|BEGIN|secret/);
 }
-
-async function listening(server) {
-  onTestFinished(() => server.close());
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  return server.address().port;
-}
-const spliceToApiServer = (client) => {
-  const upstream = connect(cluster.port, '127.0.0.1').on('error', () => {});
-  client
-    .on('error', () => upstream.destroy())
-    .pipe(upstream)
-    .pipe(client);
-};
 
 test('in a pod, over IPv6', async () => {
   const { account, addon } = await setScene(cluster);
@@ -168,16 +155,11 @@ test('tls-server-name, a path prefix and an HTTP/1.1 front end', async () => {
 
 test('proxy-url with HTTP CONNECT', async () => {
   const scene = await setScene(cluster);
-  const asked = [];
-  const proxy = createHttpServer().on('connect', ({ url, headers }, client) => {
-    asked.push([url, headers['proxy-authorization']]);
-    client.write('HTTP/1.1 200 OK\r\n\r\n');
-    spliceToApiServer(client);
-  });
+  const { asked, port } = await startForwardProxy(cluster.port);
   await expectResize(
     scene,
     { token: scene.account.token },
-    { 'proxy-url': `http://me:secret%21@127.0.0.1:${await listening(proxy)}` },
+    { 'proxy-url': `http://me:secret%21@127.0.0.1:${port}` },
   );
   expect(asked).toEqual([[`127.0.0.1:${cluster.port}`, `Basic ${base64('me:secret!')}`]]);
 });
@@ -194,7 +176,7 @@ test('proxy-url with SOCKS5', async () => {
       heard.push((await once(client, 'data'))[0].toString('latin1'));
       client.write(Buffer.from(reply));
     }
-    spliceToApiServer(client);
+    spliceTo(cluster.port, client);
   });
   await expectResize(
     scene,
@@ -202,7 +184,11 @@ test('proxy-url with SOCKS5', async () => {
     { 'proxy-url': `socks5://me:secret@127.0.0.1:${await listening(proxy)}` },
   );
   const port = String.fromCharCode(cluster.port >> 8, cluster.port & 0xff);
-  expect(heard).toEqual(['\x05\x02\x00\x02', '\x01\x02me\x06secret', `\x05\x01\x00\x03\x09127.0.0.1${port}`]);
+  expect(heard).toEqual([
+    '\x05\x02\x00\x02',
+    '\x01\x02me\x06secret',
+    `\x05\x01\x00\x01\x7f\x00\x00\x01${port}`,
+  ]);
 });
 
 test.each([
@@ -210,8 +196,7 @@ test.each([
   ['a token that no header can hold', () => cluster.kubeconfig({ token: 'secret\nsecret' })],
   [
     'a plugin that fails',
-    () =>
-      cluster.kubeconfig({ exec: { command: 'sh', args: ['-c', 'echo secret; echo secret >&2; exit 3'] } }),
+    () => cluster.kubeconfig({ exec: { command: 'sh', args: ['-c', 'echo secret; exit 3'] } }),
   ],
   [
     'a proxy that is no URL',

@@ -4,6 +4,7 @@ import { both, LEAST_RULES, LIST_NODES, rule, setNodes } from '../support/object
 import { SIZED_ADDON, setScene, untilTestEnds, useCluster } from '../support/scene.ts';
 import { scratchFile } from '../support/scratch.ts';
 import { until } from '../support/wait.ts';
+import { installWebhook } from '../support/webhook.ts';
 
 const cluster = useCluster();
 const gaps = (requests) => requests.slice(1).map(({ at }, index) => at - requests[index].at);
@@ -241,6 +242,19 @@ describe('failure is loud, once', () => {
     await account.grant([rule('deployments', 'patch', 'apps')]);
     await addon.untilCpu('130m');
     await nanny.untilLog(/recovered/);
+  });
+
+  test('a name that a role forbids may be misspelt', async () => {
+    const rules = [LIST_NODES, { ...rule('deployments', 'get patch', 'apps'), resourceNames: ['addon'] }];
+    const { once } = await setScene(cluster, { rules });
+    expect((await once(SIZED_ADDON, '--deployment=adon')).stdout).toContain('the name may be wrong');
+  });
+
+  test("a webhook's long denial is quoted in short", async () => {
+    const { once, namespace, addon } = await setScene(cluster);
+    await installWebhook(cluster, namespace, addon, () => `the "policy" says no${'!'.repeat(100_000)}`);
+    const [{ msg }] = (await once(SIZED_ADDON)).logs(/cannot patch/);
+    expect(msg).toMatch(/denied the request: the "policy" says no!{1,600}\.\.\. \(400\)$/);
   });
 
   test('a wrong name brings the right ones, and a workload is waited for', async () => {

@@ -296,6 +296,13 @@ describe('check', () => {
     expect([status, await addon.read()]).toEqual([0, before]);
   });
 
+  test('reads a policy from inside a manifest, and warns of a unit slip', async () => {
+    const { check } = await setScene(cluster);
+    const data = { 'policy.yaml': policyFile([target('deployment/addon', { base: 100 })]) };
+    const { stdout } = await check(`--policy=${scratchFile(JSON.stringify({ kind: 'ConfigMap', data }))}`);
+    expect(stdout).toMatch(/valid, with 1 target\n +warn .*did you mean 100m/);
+  });
+
   test('prints the least RBAC that is missing, which kubectl can apply', async () => {
     const { check, once, addon } = await setScene(cluster, { rules: [] });
     const flags = [...SIZED_ADDON, '--leader-election-enable'];

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { policyFile } from '../support/fixtures.ts';
-import { runNanny, startNanny } from '../support/nanny.ts';
+import { EXECUTABLE, runNanny, startNanny } from '../support/nanny.ts';
 import { setNodes } from '../support/objects.ts';
 import { SIZED_ADDON, setScene, untilTestEnds, useCluster } from '../support/scene.ts';
 import { freePort, scratchDir, scratchFile } from '../support/scratch.ts';
@@ -105,6 +105,43 @@ test.each([[[]], [['--leader-election-enable']]])(
   },
 );
 
+test.each([
+  ['a pipe that nobody reads', '| until [ -s $STATUS ]; do sleep 0.1; done'],
+  ['a full disk', '>/dev/full'],
+  ['a closed pipe', '| true'],
+])('logging to %s stops neither resizes, probes nor SIGTERM', async (_, redirection) => {
+  const { access, addon } = await setScene(cluster);
+  const address = `127.0.0.1:${await freePort()}`;
+  const [pidFile, statusFile] = [scratchFile(''), scratchFile('')];
+  const script = `STATUS=${statusFile}; { "$@" & echo $! >${pidFile}; wait $!; echo $? >$STATUS; } ${redirection}`;
+  const flags = [
+    '--v=4',
+    '--poll-period=1',
+    '--expose-metrics',
+    `--address=${address}`,
+    `--healthcheck-address=${address}`,
+  ];
+  startNanny([...SIZED_ADDON, ...flags], { ...access, command: ['bash', '-c', script, 'bash', EXECUTABLE] });
+  const pid = Number(await until('its process id', () => readFileSync(pidFile, 'utf8')));
+  onTestFinished(() => readFileSync(statusFile, 'utf8') || process.kill(pid, 'SIGKILL'));
+
+  const get = (path) =>
+    fetch(`http://${address}/${path}`).then(
+      (response) => response.text(),
+      () => '',
+    );
+  await until(
+    'dropped lines',
+    async () => /^pod_nanny_log_lines_dropped_total [1-9]/m.test(await get('metrics')),
+    100_000,
+  );
+  await setNodes(cluster, 4);
+  await addon.untilCpu('140m');
+  expect(await get('healthz')).toBe('OK');
+  process.kill(pid, 'SIGTERM');
+  expect(await until('its exit', () => readFileSync(statusFile, 'utf8'))).toBe('0\n');
+});
+
 test('plan needs no cluster, and speaks JSON', async () => {
   const { status, stdout } = await runNanny([
     'plan',
@@ -123,6 +160,7 @@ test('plan needs no cluster, and speaks JSON', async () => {
       {
         target: 'monitoring/statefulset/kube-state-metrics',
         resizes: expect.any(Number),
+        limitRules: { 'kube-state-metrics': { cpu: 'none', memory: 'ratio' } },
         sizes: [
           { nodes: 10, cores: 40, pods: 5120, containers: sizes('44m', '220Mi', '330Mi') },
           { nodes: 100, cores: 400, pods: 51_200, containers: sizes('80m', '1300Mi', '1950Mi') },

@@ -3,19 +3,17 @@ import { startHttpServer } from './http-server.ts';
 import { untilTestEnds } from './scene.ts';
 import { until } from './wait.ts';
 
-/** A real mutating webhook for the Deployments of one namespace. `mutate(object)` gives a JSON patch. */
+/** A real mutating webhook for the Deployments of one namespace. `mutate(object)` gives a JSON patch, or a denial as text. */
 export async function installWebhook(cluster, namespace, addon, mutate) {
   let probed = false;
   const server = await startHttpServer(cluster.pki, async (request, response) => {
     const { apiVersion, kind, request: review } = await json(request);
     probed ||= review.dryRun;
     const patch = review.dryRun ? [] : await mutate(review.object);
-    const answer = {
-      uid: review.uid,
-      allowed: true,
-      patchType: 'JSONPatch',
-      patch: btoa(JSON.stringify(patch)),
-    };
+    const answer =
+      typeof patch === 'string'
+        ? { uid: review.uid, allowed: false, status: { message: patch } }
+        : { uid: review.uid, allowed: true, patchType: 'JSONPatch', patch: btoa(JSON.stringify(patch)) };
     response
       .writeHead(200, { 'content-type': 'application/json' })
       .end(JSON.stringify({ apiVersion, kind, response: answer }));

@@ -38,6 +38,7 @@ async function rig({ http1 = false, ...options } = {}) {
         connectionOpened: (protocol) => protocols.push(protocol),
         connectionDiscarded: (cause) => discarded.push(cause),
         requestEnded() {},
+        pingsUnavailable: () => expect.unreachable('undici has hidden its session'),
       },
       ...options,
     },

@@ -7,7 +7,7 @@ import { printable } from '../../src/util/text.ts';
 test('a repeated error is logged once, then as a summary, then on recovery', () => {
   let now = 0;
   const lines = [];
-  const record = (_fields, message) => lines.push(message);
+  const record = (message) => lines.push(message);
   const quietLog = new QuietLog({ error: record, info: record }, () => now);
   for (; now <= 25 * 60_000; now += 10_000) quietLog.raise('poll', 'error', 'it broke');
   quietLog.resolve('poll', 'polling');
@@ -22,7 +22,7 @@ test('a repeated error is logged once, then as a summary, then on recovery', () 
 
 test('an error that is worded anew each time does not flood the log', () => {
   const lines = [];
-  const quietLog = new QuietLog({ error: (_fields, message) => lines.push(message) }, () => 0);
+  const quietLog = new QuietLog({ error: (message) => lines.push(message) }, () => 0);
   for (let attempt = 0; attempt < 100; attempt++)
     quietLog.raise('poll', 'error', `request ${attempt} failed`);
   expect(lines).toHaveLength(5);

@@ -12,7 +12,7 @@ afterEach(() => vi.useRealTimers());
 async function healthAfter(minutes, readMs) {
   vi.useFakeTimers();
   const times = { pollPeriodMs: 10_000, requestTimeoutMs: 30_000 };
-  const outlets = createOutlets({ error() {}, info() {} }, '0', times);
+  const outlets = createOutlets({ on() {}, write() {} }, '0', times);
   const api = { object: () => new Promise((_, reject) => setTimeout(reject, readMs, new Error('slow'))) };
   const census = { adopt() {}, expire() {}, read: async () => ({ counts: { nodes: 1 } }) };
   const targets = range(0, 1000).map((index) => ({

@@ -1,0 +1,52 @@
+import type { Formula, Policy } from '../sizing/policy.ts';
+import { asNumber, ONE } from '../sizing/quantity.ts';
+import { workloadId } from '../sizing/resources.ts';
+import { countOf } from '../util/text.ts';
+
+/** No addon starts from this many cores or takes one for each node, and none gets by on so few bytes. */
+const IMPLAUSIBLE = {
+  cores: { base: 10n * ONE, min: 10n * ONE, max: 100n * ONE, each: ONE },
+  bytes: { base: 10_000n * ONE, min: 10_000n * ONE, max: 100_000n * ONE, each: 100n * ONE },
+};
+const MEBI = 1n << 20n;
+
+/** Warnings about amounts that are valid, but most likely have the wrong unit. They are used as written. */
+export function unitSlipsIn({ targets }: Policy): string[] {
+  const slips = targets.flatMap(({ workload, rules }) =>
+    rules.flatMap(({ container, resource, request, limit }) =>
+      [request, limit.kind === 'formula' ? limit.formula : undefined]
+        .flatMap((formula) => (formula ? slipsIn(formula, resource) : []))
+        .map((slip) => `${workloadId(workload)}: the ${resource} of ${container} has ${slip}`),
+    ),
+  );
+  return [...new Set(slips)];
+}
+
+function slipsIn({ base, min, max, terms }: Formula, resource: string): string[] {
+  const amounts = [
+    { what: 'a base of', role: 'base', amount: base, per: 1 },
+    { what: 'a minimum of', role: 'min', amount: min, per: 1 },
+    { what: 'a maximum of', role: 'max', amount: max, per: 1 },
+    ...terms.map(({ amount, per }) => ({ what: 'a step of', role: 'each', amount, per }) as const),
+  ] as const;
+  return amounts.flatMap(({ what, role, amount, per }) => {
+    if (!amount) return [];
+    if (resource === 'cpu') {
+      if (amount < IMPLAUSIBLE.cores[role] * BigInt(per)) return [];
+      // `100M` and `100Mi` are a hundred million cores.
+      const digits =
+        amount % (MEBI * ONE) === 0n
+          ? amount / MEBI
+          : amount >= 1_000_000n * ONE
+            ? amount / 1_000_000n
+            : amount;
+      return `${what} ${countOf(asNumber(amount), 'core')}; did you mean ${asNumber(digits)}m?`;
+    }
+    if ((resource !== 'memory' && resource !== 'ephemeral-storage') || amount >= IMPLAUSIBLE.bytes[role])
+      return [];
+    // A fraction of a byte was written with the suffix m.
+    const isMilli = amount % ONE !== 0n;
+    const written = isMilli ? `${asNumber(amount * 1000n)}m, which is ` : '';
+    return `${what} ${written}${countOf(asNumber(amount), 'byte')}; did you mean ${asNumber(isMilli ? amount * 1000n : amount)}Mi?`;
+  });
+}
