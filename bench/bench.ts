@@ -170,6 +170,12 @@ if (wanted('filters')) {
     await tally([...SIZING, '--node-selector=type!=virtual-kubelet']),
   );
   tallyRow(`Nodes by state, ${most} nodes`, limit, await tally([...SIZING, '--skip-nodes=not-ready']));
+  const asCpa = [
+    '--target=deployment/addon',
+    '--configmap=scaler',
+    '--default-params={"linear":{"coresPerReplica":256,"nodesPerReplica":16}}',
+  ];
+  tallyRow(`As cluster-proportional-autoscaler, ${most} nodes`, limit && 28, await tally(asCpa));
   tallyRow(`Cores, ${most} nodes`, limit, await tally(cost.withPolicy([cost.perCore('addon')])));
 }
 

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { RUNTIME_ENV, RUNTIME_FLAGS } from '../scripts/runtime.js';
 import { startNanny } from '../test/support/nanny.ts';
 import { both, container, createNamespace, rule } from '../test/support/objects.ts';
+import { CPA_RULES } from '../test/support/replicas.ts';
 import { freePort } from '../test/support/scratch.ts';
 import { startTcpProxy } from '../test/support/tcp-proxy.ts';
 import { anonymousMiB, cpuMs } from './proc.ts';
@@ -10,6 +11,7 @@ const RULES = [
   { nonResourceURLs: ['/metrics'], verbs: ['get'] },
   rule('nodes pods', 'get list watch'),
   rule('events', 'create'),
+  ...CPA_RULES,
   rule('deployments daemonsets', 'get patch update', 'apps'),
 ];
 const MOUNT = '/var/run/secrets/kubernetes.io';

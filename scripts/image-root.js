@@ -15,4 +15,5 @@ const launcher = `#!${nodePath}
 const args = ${JSON.stringify([nodePath, ...RUNTIME_FLAGS, `${HOME}/pod_nanny.js`])};
 process.execve(args[0], [...args, ...process.argv.slice(2)], { ...${JSON.stringify(RUNTIME_ENV)}, ...process.env });
 `;
-for (const name of ['pod_nanny', 'cpvpa']) writeFileSync(join(root, name), launcher, { mode: 0o755 });
+for (const name of ['pod_nanny', 'cpvpa', 'cluster-proportional-autoscaler'])
+  writeFileSync(join(root, name), launcher, { mode: 0o755 });

@@ -16,6 +16,7 @@ import { dirname, join } from 'node:path';
 import { startCluster } from '../test/support/cluster.ts';
 import { createNamespace, setNodes } from '../test/support/objects.ts';
 import { copyProgram } from '../test/support/programs.ts';
+import { CPA_RULES } from '../test/support/replicas.ts';
 import { exitOnSignals, scratchDir, startProcess } from '../test/support/scratch.ts';
 import { RUNTIME_FLAGS } from './runtime.js';
 
@@ -121,7 +122,7 @@ const runInImage = (...args) =>
     ),
   );
 
-console.log("Running /pod_nanny and /cpvpa once, as the image's own user");
+console.log("Running each executable once, as the image's own user");
 assert.equal(buildah('inspect', '--format={{.OCIv1.Config.User}}', container), '65532:65532');
 runInImage('/pod_nanny', '--once', ...SIZING, '--cpu=100m');
 assert.equal(await addon.cpu(), '130m');
@@ -132,6 +133,16 @@ runInImage(
   '--default-config={"main":{"requests":{"cpu":{"step":"10m","nodesPerStep":1}}}}',
 );
 assert.equal(await addon.cpu(), '30m');
+
+await account.grant(CPA_RULES);
+runInImage(
+  '/cluster-proportional-autoscaler',
+  '--once',
+  '--target=deployment/addon',
+  '--configmap=scaler',
+  '--default-params={"linear":{"nodesPerReplica":1}}',
+);
+assert.equal((await addon.read()).spec.replicas, 3);
 
 console.log('Running it as PID 1, as a user who can write nowhere');
 const isolation = ['--pid', '--kill-child', `--root=${root}`, '--setuid=12345', '--setgid=12345'];

@@ -1,11 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readFailure } from '../kube/classify.ts';
-import type { Counts, Policy, Unit } from '../sizing/policy.ts';
+import { type Counts, type Policy, type Target, type Unit, unitsOf } from '../sizing/policy.ts';
 import { type Failure, outageDelayMs } from '../util/backoff.ts';
 import { type CensusPlan, planCensus } from './census-plan.ts';
-import { Counter, type CounterOptions, type Subject } from './counter.ts';
+import { Counter, type CounterOptions, type CountsFor, type Subject } from './counter.ts';
 
 export type Reading = { counts: Counts } | { failure: Failure };
+
+type SharedReading = { countsFor: CountsFor } | { failure: Failure };
 
 export interface CensusOptions extends CounterOptions {
   countFromGauges: boolean;
@@ -20,7 +22,7 @@ const SUBJECTS: Record<Subject, readonly Unit[]> = {
 };
 
 interface Attempt {
-  reading: Promise<Reading>;
+  reading: Promise<SharedReading>;
   /** Absent while the read is under way. */
   usableUntil?: number;
   /** How many outages in a row it took to get here, this one included. */
@@ -58,14 +60,15 @@ export class Census {
     for (const subject of this.#attempts.keys()) this.#forget(subject);
   }
 
-  async read(units: readonly Unit[]): Promise<Reading> {
+  async read(target: Target): Promise<Reading> {
+    const units = unitsOf(target);
     const subjects = (['nodes', 'pods'] as const).filter((subject) =>
       SUBJECTS[subject].some((unit) => units.includes(unit)),
     );
     const all: Counts = {};
     for (const reading of await Promise.all(subjects.map((subject) => this.#read(subject)))) {
       if ('failure' in reading) return reading;
-      Object.assign(all, reading.counts);
+      Object.assign(all, reading.countsFor(target.nodes));
     }
 
     // Zero pods beside some nodes is a fact. But zero nodes, or zero of every count in use, is no cluster to size for.
@@ -79,7 +82,7 @@ export class Census {
     return { counts: Object.fromEntries(units.map((unit) => [unit, all[unit]])) };
   }
 
-  async #read(subject: Subject): Promise<Reading> {
+  async #read(subject: Subject): Promise<SharedReading> {
     let attempt = this.#attempts.get(subject);
     if (!attempt || performance.now() >= (attempt.usableUntil ?? Number.POSITIVE_INFINITY)) {
       attempt = this.#begin(subject, attempt?.outages ?? 0);
@@ -100,7 +103,7 @@ export class Census {
 
   #begin(subject: Subject, outages: number): Attempt {
     const { pollPeriodMs } = this.#options;
-    const settle = (reading: Reading) => {
+    const settle = (reading: SharedReading) => {
       const outage = 'failure' in reading && reading.failure.kind === 'outage' && reading.failure;
       attempt.outages = outage ? outages + 1 : 0;
       const usableMs = outage
@@ -110,7 +113,7 @@ export class Census {
       return reading;
     };
     const reading = this.#counter.count(subject, this.#plan).then(
-      (counts) => settle({ counts }),
+      (countsFor) => settle({ countsFor }),
       (error) => settle({ failure: readFailure(error) }),
     );
     const attempt: Attempt = { reading, outages };

@@ -1,12 +1,13 @@
 import type { Api } from '../kube/api.ts';
 import { NODES } from '../kube/calls.ts';
 import { readFailure } from '../kube/classify.ts';
-import { readObjectGauge, type Survey, surveyNodes, surveyPods } from '../kube/cluster-size.ts';
+import { readObjectGauge, type Survey, surveyPods } from '../kube/cluster-size.ts';
 import { isForbidden, UnknownCountError } from '../kube/errors.ts';
 import { countAll, type KubeObject } from '../kube/list.ts';
 import { Mirror, type WatchPolicy } from '../kube/mirror.ts';
+import { surveyNodes } from '../kube/node-survey.ts';
 import type { QuietLog } from '../report/quiet-log.ts';
-import type { Counts } from '../sizing/policy.ts';
+import { type Counts, filterKey, type NodeFilter } from '../sizing/policy.ts';
 import { messageOf } from '../util/errors.ts';
 import type { CensusPlan } from './census-plan.ts';
 
@@ -16,38 +17,54 @@ export interface CounterOptions {
   log: Pick<QuietLog, 'raise' | 'resolve'>;
 }
 
+/** The counts of one read, for a target with this filter of nodes. */
+export type CountsFor = (filter: NodeFilter) => Counts;
+
 export type Subject = keyof CensusPlan;
 
 /** Counts nodes or pods the way that a census plan says, and keeps the watches that this takes. */
 export class Counter {
   readonly #options: CounterOptions;
-  readonly #mirrors = new Map<Subject, Pick<Mirror<KubeObject, number>, 'read' | 'close'>>();
+  readonly #mirrors = new Map<Subject, Pick<Mirror<KubeObject, unknown>, 'read' | 'close'>>();
 
   constructor(options: CounterOptions) {
     this.#options = options;
   }
 
   /** It throws rather than give a count that is not known. */
-  count(subject: Subject, plan: CensusPlan): Promise<Counts> {
-    return subject === 'nodes' ? this.#countNodes(plan) : this.#countPods(plan);
+  count(subject: Subject, plan: CensusPlan): Promise<CountsFor> {
+    return subject === 'nodes'
+      ? this.#countNodes(plan)
+      : this.#countPods(plan).then((counts) => () => counts);
   }
 
-  async #countNodes(plan: CensusPlan): Promise<Counts> {
+  async #countNodes(plan: CensusPlan): Promise<CountsFor> {
     const { tally, gauge } = plan.nodes ?? {};
-    if (tally) {
-      const { objects, sum } = await this.#tally('nodes', surveyNodes(tally));
-      return { nodes: objects, cores: Math.ceil(sum / 1000) };
+    if (!tally) {
+      const list = () => countAll(this.#options.api, NODES);
+      const nodes = await (gauge ? this.#gaugeOr('nodes', list) : list());
+      return () => ({ nodes });
     }
-    const list = () => countAll(this.#options.api, NODES);
-    return { nodes: await (gauge ? this.#gaugeOr('nodes', list) : list()) };
+    const shares = await this.#tally('nodes', surveyNodes(tally));
+    const totals = tally.filters.map((filter, index) => {
+      let [nodes, millicores] = [0, 0];
+      for (const { [index]: share } of shares.values()) {
+        if (share === undefined) continue;
+        nodes++;
+        millicores += share;
+      }
+      return [filterKey(filter), { nodes, cores: Math.ceil(millicores / 1000) }] as const;
+    });
+    const byFilter = new Map(totals);
+    return (filter) => byFilter.get(filterKey(filter)) ?? {};
   }
 
   async #countPods(plan: CensusPlan): Promise<Counts> {
     const { gauge, containers = false } = plan.pods ?? {};
     const tally = () => this.#tally('pods', surveyPods({ containers }));
-    if (gauge) return { pods: await this.#gaugeOr('pods', async () => (await tally()).objects) };
-    const { objects, sum } = await tally();
-    return { pods: objects, containers: sum };
+    if (gauge) return { pods: await this.#gaugeOr('pods', async () => (await tally()).size) };
+    const pods = await tally();
+    return { pods: pods.size, containers: pods.values().reduce((sum, count) => sum + count, 0) };
   }
 
   async #gaugeOr(subject: Subject, list: () => Promise<number>): Promise<number> {
@@ -69,15 +86,13 @@ export class Counter {
     return count;
   }
 
-  async #tally<T extends KubeObject>(subject: Subject, { collection, digest }: Survey<T>) {
+  #tally<T extends KubeObject, Kept>(subject: Subject, { collection, digest }: Survey<T, Kept>) {
     const mirror =
       this.#mirrors.get(subject) ??
       new Mirror(this.#options.api, collection, digest, this.#options.watchPolicy);
     this.#mirrors.set(subject, mirror);
-    const tally = await mirror.read();
-    let sum = 0;
-    for (const value of tally.values()) sum += value;
-    return { objects: tally.size, sum };
+    // A subject's mirror is closed whenever its survey changes.
+    return mirror.read() as Promise<ReadonlyMap<string, Kept>>;
   }
 
   stopWatching(subject: Subject): void {

@@ -1,5 +1,6 @@
 import type { Api } from '../kube/api.ts';
 import { servesPodResize } from '../kube/introspection.ts';
+import { findAutoscalers } from '../kube/scale.ts';
 import type { Action } from '../planner/actions.ts';
 import type { WorkloadView } from '../planner/observation.ts';
 import { INITIAL_STATE } from '../planner/state.ts';
@@ -9,8 +10,9 @@ import { poll, type TargetAccess } from '../reconcile/poll.ts';
 import { NO_RESIZE_SUBRESOURCE, WorkloadConnection } from '../reconcile/workload-connection.ts';
 import { describeCaps } from '../report/announcements.ts';
 import { explainHold } from '../report/hold-messages.ts';
-import { describeCounts, type Target } from '../sizing/policy.ts';
-import { containersIn, formatValue, slotKey, workloadId } from '../sizing/resources.ts';
+import { describeCounts, scalesReplicas, type Target, targetId } from '../sizing/policy.ts';
+import { containersIn, formatValue, REPLICAS, slotKey } from '../sizing/resources.ts';
+import { messageOf } from '../util/errors.ts';
 import type { Findings } from './findings.ts';
 
 const ALWAYS = new AbortController().signal;
@@ -23,12 +25,13 @@ const CONDITION_VERDICTS = {
   'failed-size': 'FAIL',
   'stuck-pod': 'FAIL',
   'oom-loop': 'warn',
+  absent: 'note',
 } as const;
 
 /** Polls the target as the nanny would once its delays had passed, with a server-side dry run for each write. */
 export async function checkTarget(context: Context, configured: Target, findings: Findings): Promise<void> {
   const target = { ...configured, scaleUpDelayMs: 0, scaleDownDelayMs: 0, scaleDownWindowMs: 0 };
-  findings.section(workloadId(target.workload));
+  findings.section(targetId(target));
   const connection = new WorkloadConnection(context, target.workload);
   const access = connection.access(target, { permit: () => ALWAYS, serverDryRun: true });
   const { status, workload } = await rehearse(target, access);
@@ -36,19 +39,26 @@ export async function checkTarget(context: Context, configured: Target, findings
 
   if (counts) findings.add('ok', `sized for ${describeCounts(counts)}`);
   if (!workload) {
+    for (const { message } of conditions) findings.add('note', message);
     if (verdict.kind === 'failed') findings.add('FAIL', verdict.failure.message);
     // A poll does not go on without a count, but whoever runs `check` wants to hear of every problem.
     if (!counts) await findings.attempt(access.readWorkload());
     return;
   }
   const containers = containersIn(target.rules);
-  findings.add(
-    'ok',
-    `exists, with the container${containers.length === 1 ? '' : 's'} ${containers.join(', ')}`,
-  );
+  if (scalesReplicas(target)) await warnOfAutoscalers(context.api, target, findings);
+  else
+    findings.add(
+      'ok',
+      `exists, with the container${containers.length === 1 ? '' : 's'} ${containers.join(', ')}`,
+    );
   if (target.resizeMode !== 'recreate') await checkResizeSupport(context.api, target, findings);
 
-  const subject = status.pod ? `pod ${status.pod}` : 'the template';
+  const subject = status.pod
+    ? `pod ${status.pod}`
+    : scalesReplicas(target)
+      ? 'the count of replicas'
+      : 'the template';
   const outcome = verdict.kind === 'kept' ? 'is within tolerance' : 'would be resized';
   if (values.length > 0) findings.add(verdict.kind === 'kept' ? 'ok' : 'note', `${subject} ${outcome}:`);
   for (const value of values) findings.detail(describeValue(value));
@@ -58,7 +68,8 @@ export async function checkTarget(context: Context, configured: Target, findings
   for (const { type, message } of conditions)
     findings.add(CONDITION_VERDICTS[type], type === 'paused' ? `it ${message}` : message);
   for (const cap of describeCaps(values)) findings.add('warn', cap);
-  if (verdict.kind === 'kept') await findings.attempt(checkPresentSize(access, workload, findings));
+  if (verdict.kind === 'kept' && !scalesReplicas(target))
+    await findings.attempt(checkPresentSize(access, workload, findings));
   if (verdict.kind === 'held' && verdict.reason !== 'blocked')
     findings.add('warn', `the resize would wait, because ${explainHold(verdict)}`);
   if (verdict.kind === 'failed')
@@ -117,6 +128,22 @@ async function checkPresentSize(
   if (tooSmall) findings.add('FAIL', `the wanted memory is too little for pod ${tooSmall.name}`);
 }
 
+async function warnOfAutoscalers(api: Api, { workload }: Target, findings: Findings): Promise<void> {
+  findings.add('ok', 'exists');
+  const names = await findAutoscalers(api, workload).catch((error) => {
+    findings.add(
+      'note',
+      `it is not known whether a HorizontalPodAutoscaler scales it too: ${messageOf(error)}`,
+    );
+    return [];
+  });
+  for (const name of names)
+    findings.add(
+      'warn',
+      `the HorizontalPodAutoscaler ${name} scales it too, so the nanny would soon hold off; keep one of the two`,
+    );
+}
+
 function describeValue(value: ValueStatus): string {
   const [actual, wanted] = [value.actual, value.wanted].map((amount) => formatValue(amount, value.resource));
   return `${slotKey(value)}: actual ${actual}, wanted ${wanted}${value.cappedBy ? ` (held by ${value.cappedBy})` : ''}`;
@@ -126,7 +153,7 @@ function warnOfOwners({ writers }: WorkloadView, findings: Findings): void {
   for (const { manager } of writers.filter(({ ownsResources, isNanny }) => ownsResources && !isNanny))
     findings.add(
       'warn',
-      `the field manager ${manager} also manages these resources; if it applies them again, it undoes a resize`,
+      `the field manager ${manager} also manages these values; if it applies them again, it undoes a resize`,
     );
 }
 
@@ -136,7 +163,7 @@ function describeHappening(happening: Happening, findings: Findings): void {
     findings.add('FAIL', `the last resize would be rolled back, because ${happening.reason}`);
   if (happening.kind === 'resize-pod')
     findings.add('ok', `a server-side dry run of the in-place resize passes for pod ${happening.pod.name}`);
-  if (happening.kind !== 'write-template') return;
+  if (happening.kind !== 'write-workload') return;
   if (happening.fallback)
     findings.add('warn', `it would fall back to the template, because ${happening.fallback}`);
   findings.add('ok', 'a server-side dry run of the write passes');
@@ -150,6 +177,7 @@ async function tryEmptyWrite(
   findings: Findings,
 ) {
   const nothing = { changes: [], reason: '', resources, fingerprint: '' };
+  const replicas = resources.get(slotKey(REPLICAS));
   const actions: Action[] = [];
   if (target.resizeMode !== 'recreate') {
     const pod = (await access.lookUp({ needs: 'pods' })).pods?.pods.find(({ phase }) => phase === 'running');
@@ -157,7 +185,13 @@ async function tryEmptyWrite(
     else findings.add('note', 'it has no running pod to try a resize on');
   }
   if (target.resizeMode !== 'in-place')
-    actions.push({ ...nothing, kind: 'write-template', stored, policyFingerprint: '' });
+    actions.push({
+      ...nothing,
+      changes: scalesReplicas(target) ? [{ ...REPLICAS, from: replicas, to: replicas }] : [],
+      kind: 'write-workload',
+      stored,
+      policyFingerprint: '',
+    });
 
   for (const action of actions) {
     const answer = await access.apply(action);

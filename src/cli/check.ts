@@ -1,20 +1,22 @@
 import { Census } from '../census/census.ts';
-import type { Flags } from '../config/flags.ts';
 import type { Api } from '../kube/api.ts';
 import { type ApiCall, describeCall } from '../kube/calls.ts';
 import { isAllowed, readServerVersion, readUsername } from '../kube/introspection.ts';
 import { NO_PINGS } from '../report/connections.ts';
 import { messageOf } from '../util/errors.ts';
 import { checkTarget } from './check-target.ts';
-import { connect } from './connect.ts';
+import type { CommandLine } from './command-line.ts';
+import type { Outcome } from './commands.ts';
+import { connectWithSource } from './connect.ts';
 import { Findings } from './findings.ts';
 import { type Permission, permissionsFor } from './permissions.ts';
 import { rbacYaml } from './rbac-yaml.ts';
 
 /** Says whether the nanny would work with these flags. Its only writes are dry runs and reviews. */
-export async function check(flags: Flags, version: string): Promise<{ report: string; works: boolean }> {
+export async function check(line: CommandLine, version: string): Promise<Outcome> {
+  const { flags } = line;
   let [protocol, canPing] = ['', true];
-  const { api, namespace, server, source } = await connect({ command: 'check', flags }, version, {
+  const { api, namespace, server, source } = await connectWithSource(line, version, {
     connectionOpened: (opened) => {
       protocol = opened;
     },
@@ -28,7 +30,7 @@ export async function check(flags: Flags, version: string): Promise<{ report: st
 
   findings.section('Server');
   const serverVersion = await findings.attempt(readServerVersion(api), 'FAIL', 'not reachable: ');
-  if (!serverVersion) return { report: findings.lines.join('\n'), works: false };
+  if (!serverVersion) return { text: findings.lines.join('\n'), status: 1 };
   findings.add('ok', `${server} is reachable over ${protocol}, and runs Kubernetes ${serverVersion}`);
   if (protocol !== 'HTTP/2')
     findings.add('warn', 'without PINGs, a dead connection is noticed only after --request-timeout');
@@ -71,13 +73,13 @@ export async function check(flags: Flags, version: string): Promise<{ report: st
   }
 
   findings.section(findings.works ? 'The nanny would work.' : 'The nanny would not work.');
-  if (missing.length === 0) return { report: findings.lines.join('\n'), works: findings.works };
+  if (missing.length === 0) return { text: findings.lines.join('\n'), status: Number(!findings.works) };
   // With the report as comments, the whole output can be piped into `kubectl apply -f -`.
   findings.lines.push(
     `This is the least RBAC that is missing${username ? '' : '; fill in the user, which this server does not tell'}:`,
   );
-  const comments = findings.lines.map((line) => `# ${line}`.trimEnd());
-  return { report: [...comments, rbacYaml(missing, username ?? 'USER')].join('\n'), works: false };
+  const comments = findings.lines.map((finding) => `# ${finding}`.trimEnd());
+  return { text: [...comments, rbacYaml(missing, username ?? 'USER')].join('\n'), status: 1 };
 }
 
 /** Returns the required rights that are missing. */

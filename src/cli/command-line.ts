@@ -1,16 +1,18 @@
 import parse from 'yargs-parser';
-import { flagConflicts } from '../config/flag-conflicts.ts';
 import { FLAGS, type FlagName, type Flags, IGNORED_FLAGS } from '../config/flags.ts';
 import { ConfigError, nearest } from '../config/problems.ts';
 import { parseValue } from '../config/shape.ts';
 import { boolean, type ValueType } from '../config/values.ts';
 import { quote } from '../util/text.ts';
+import { commandProblems } from './command-problems.ts';
+import { COMMANDS, type CommandName, commandNamed } from './commands.ts';
 
-const SUBCOMMANDS = ['plan', 'check'] as const;
+const SUBCOMMANDS = Object.keys(COMMANDS).filter((name) => name !== 'run') as CommandName[];
 
 export interface CommandLine {
-  command: 'run' | (typeof SUBCOMMANDS)[number];
+  command: CommandName;
   flags: Flags;
+  operands: string[];
 }
 
 const TYPES = new Map<string, ValueType<unknown>>([
@@ -20,6 +22,8 @@ const TYPES = new Map<string, ValueType<unknown>>([
 
 const ALIASES = new Map([
   ['h', 'help'],
+  ['n', 'namespace'],
+  ['o', 'output'],
   ...Object.keys(IGNORED_FLAGS)
     .filter((name) => name.includes('-'))
     .map((name) => [name.replaceAll('-', '_'), name] as const),
@@ -54,7 +58,9 @@ export function parseCommandLine(argv: readonly string[], env: NodeJS.ProcessEnv
   }
 
   const command = SUBCOMMANDS.find((name) => name === words[0]) ?? 'run';
-  for (const word of words.slice(command === 'run' ? 0 : 1).map(String)) problems.push(strayWord(word));
+  const rest = words.slice(command === 'run' ? 0 : 1).map(String);
+  const operands = rest.splice(0, commandNamed(command).operands?.most ?? 0);
+  problems.push(...rest.map(strayWord));
 
   const values: Record<string, unknown> = {};
   const given = new Set<FlagName>();
@@ -91,10 +97,11 @@ export function parseCommandLine(argv: readonly string[], env: NodeJS.ProcessEnv
   }
 
   const flags = { ...values, given } as unknown as Flags;
-  if (flags.help || flags.version) return { command, flags };
-  problems.push(...flagConflicts(flags, command));
+  const line = { command, flags, operands };
+  if (flags.help || flags.version) return line;
+  problems.push(...commandProblems(line));
   if (problems.length > 0) throw new ConfigError(problems);
-  return { command, flags };
+  return line;
 }
 
 /**

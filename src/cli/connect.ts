@@ -1,44 +1,28 @@
-import { dialectOf } from '../config/dialects.ts';
+import { dialectOf, type Readers } from '../config/dialects.ts';
+import type { Flags } from '../config/flags.ts';
+import { readConfigFile } from '../config/read-file.ts';
 import { PolicySource } from '../config/source.ts';
 import { Api } from '../kube/api.ts';
-import { readConfigMapKey } from '../kube/config-map.ts';
+import { createConfigMap, readConfigMap } from '../kube/config-map.ts';
+import { isForbidden } from '../kube/errors.ts';
 import { Agent, type AgentObserver } from '../transport/agent.ts';
 import { discoverEndpoint } from '../transport/discover.ts';
 import type { CommandLine } from './command-line.ts';
 
-/** Finds the cluster and the configuration, without a request to either. */
-export async function connect({ command, flags }: CommandLine, version: string, observer: AgentObserver) {
-  const sourceIn = async (namespace: string, api?: Api) => {
-    const source = new PolicySource(
-      flags.policy && command !== 'run'
-        ? await (await import('../config/policy-input.ts')).policyInput(
-            flags.policy,
-            flags.namespace,
-            namespace,
-          )
-        : dialectOf(
-            flags,
-            namespace,
-            async (name, key) => api && readConfigMapKey(api, namespace, name, key),
-          ),
-    );
-    // A bad policy file stops the start. The Go tools' files may be mended while the nanny runs.
-    const { error } = flags.policy ? await source.reload() : {};
-    if (error) throw error;
-    return source;
-  };
+export interface Connected {
+  api: Api;
+  namespace: string;
+  server: string;
+}
 
-  const whereabouts = {
+/** Finds the cluster, without a request to it. */
+export async function connect(flags: Flags, version: string, observer?: AgentObserver): Promise<Connected> {
+  const endpoint = await discoverEndpoint({
     kubeconfig: flags.kubeconfig,
     context: flags.context,
     impersonate: { user: flags.as, groups: flags['as-group'] },
     serviceAccountDir: flags['service-account-dir'],
     env: process.env,
-  };
-  const endpoint = await discoverEndpoint(whereabouts).catch(async (error) => {
-    // Bad input is reported first, whatever else is wrong.
-    await sourceIn(flags.namespace ?? 'default');
-    throw error;
   });
   const agent = new Agent(endpoint, {
     userAgent: `pod-nanny/${version}`,
@@ -47,7 +31,56 @@ export async function connect({ command, flags }: CommandLine, version: string, 
     pingTimeoutMs: flags['ping-timeout'],
     observer,
   });
-  const api = new Api(agent);
-  const namespace = flags.namespace ?? endpoint.namespace ?? 'default';
-  return { api, namespace, server: endpoint.server.origin, source: await sourceIn(namespace, api) };
+  return {
+    api: new Api(agent),
+    namespace: flags.namespace ?? endpoint.namespace ?? 'default',
+    server: endpoint.server.origin,
+  };
+}
+
+/** Finds the cluster and the configuration. Only a caller that gives `onNotCreated` creates an absent ConfigMap. */
+export async function connectWithSource(
+  line: CommandLine,
+  version: string,
+  observer?: AgentObserver,
+  onNotCreated?: (denial: string) => void,
+) {
+  const { flags } = line;
+  const connected = await connect(flags, version, observer).catch(async (error) => {
+    // Bad input is reported first, whatever else is wrong.
+    await sourceOf(line, flags.namespace ?? 'default', async () => undefined);
+    throw error;
+  });
+  const { api, namespace } = connected;
+  const configMap: Readers['configMap'] = async (name, defaults) => {
+    const data = await readConfigMap(api, namespace, name);
+    if (data || !defaults) return data;
+    if (onNotCreated)
+      await createConfigMap(api, namespace, name, defaults).catch((error) => {
+        if (!isForbidden(error)) throw error;
+        onNotCreated(error.message);
+      });
+    return defaults;
+  };
+  return { ...connected, source: await sourceOf(line, namespace, configMap) };
+}
+
+export async function sourceOf(
+  { command, flags }: CommandLine,
+  namespace: string,
+  configMap: Readers['configMap'],
+): Promise<PolicySource> {
+  const source = new PolicySource(
+    flags.policy && command !== 'run'
+      ? await (await import('../config/policy-input.ts')).policyInput(
+          flags.policy,
+          flags.namespace,
+          namespace,
+        )
+      : dialectOf(flags, namespace, { file: readConfigFile, configMap }),
+  );
+  // A bad policy file stops the start. The Go tools' files may be mended while the nanny runs.
+  const { error } = flags.policy ? await source.reload() : {};
+  if (error) throw error;
+  return source;
 }

@@ -1,51 +1,58 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { ConfigError } from '../config/problems.ts';
-import { CredentialsError } from '../transport/failure.ts';
-import { printable } from '../util/text.ts';
+import { ApiError } from '../kube/errors.ts';
+import { WorkloadError } from '../reconcile/read-workload.ts';
+import { CredentialsError, TransportError } from '../transport/failure.ts';
+import { messageOf } from '../util/errors.ts';
 import { unlessAborted } from '../util/wait.ts';
-import { parseCommandLine } from './command-line.ts';
+import { type CommandLine, parseCommandLine } from './command-line.ts';
+import { type Outcome, say } from './commands.ts';
 import { run } from './run.ts';
 
 const LAST_LINES_MS = 250;
 
 /** Runs a command line and returns the exit status: 0, 1 if the work failed, or 2 for bad input. */
 export async function execute(argv: readonly string[], stopping: AbortSignal): Promise<number> {
-  const { version } = manifest;
   try {
-    const { command, flags } = parseCommandLine(argv, process.env);
-    // What a running nanny does not need stays on disk.
-    if (flags.help) return print(await (await import('./help.ts')).renderHelp());
-    if (flags.version) return print(`pod-nanny ${version}`);
-    if (command === 'plan') {
-      // It only computes, so a handler would never get to run.
-      process.removeAllListeners('SIGINT').removeAllListeners('SIGTERM');
-      return print(await (await import('./plan-command.ts')).planCommand(flags));
-    }
-    if (command === 'run') {
-      const status = await run(flags, version, stopping);
-      // A report waits for its reader, but a log that nobody reads must not keep the nanny from stopping.
-      setTimeout(() => process.exit(status), LAST_LINES_MS);
-      return status;
-    }
-    const { report, works } = await unlessAborted(
-      (await import('./check.ts')).check(flags, version),
-      stopping,
-    );
-    return print(report, works ? 0 : 1);
+    const { text, status } = await dispatch(parseCommandLine(argv, process.env), manifest.version, stopping);
+    if (text !== undefined) console.log(text);
+    return status;
   } catch (error) {
-    if (error instanceof ConfigError) return complain(error.problems, 2);
-    if (error instanceof CredentialsError || error === stopping.reason)
-      return complain([(error as Error).message], 1);
-    throw error;
+    if (error instanceof ConfigError) {
+      for (const problem of error.problems) say(problem);
+      return 2;
+    }
+    const expected = [CredentialsError, ApiError, TransportError, WorkloadError].some(
+      (kind) => error instanceof kind,
+    );
+    if (!expected && error !== stopping.reason) throw error;
+    say(messageOf(error));
+    return 1;
   }
 }
 
-function print(text: string, status = 0): number {
-  console.log(text);
-  return status;
+/** What a running nanny does not need stays on disk. */
+async function dispatch(line: CommandLine, version: string, stopping: AbortSignal): Promise<Outcome> {
+  const { command, flags } = line;
+  if (flags.help) return { text: await (await import('./help.ts')).renderHelp(command), status: 0 };
+  if (flags.version) return { text: `pod-nanny ${version}`, status: 0 };
+  switch (command) {
+    case 'run': {
+      const status = await run(line, version, stopping);
+      // A report waits for its reader, but a log that nobody reads must not keep the nanny from stopping.
+      setTimeout(() => process.exit(status), LAST_LINES_MS);
+      return { status };
+    }
+    case 'check':
+      return unlessAborted((await import('./check.ts')).check(line, version), stopping);
+    case 'plan':
+      dieOfSignals();
+      return (await import('./plan-command.ts')).planCommand(line);
+    case 'import':
+      dieOfSignals();
+      return (await import('./import-command.ts')).importCommand(line, version);
+  }
 }
 
-function complain(lines: readonly string[], status: number): number {
-  for (const line of lines) console.error(`pod_nanny: ${printable(line)}`);
-  return status;
-}
+/** A handler would never get to run in the middle of a long computation. */
+const dieOfSignals = () => process.removeAllListeners('SIGINT').removeAllListeners('SIGTERM');

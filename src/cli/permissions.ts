@@ -16,7 +16,8 @@ import { READ_METRICS } from '../kube/cluster-size.ts';
 import { configMapCall } from '../kube/config-map.ts';
 import { leaseCall } from '../kube/lease.ts';
 import { evictionCall, resizeCall } from '../kube/pods.ts';
-import type { Policy, Target } from '../sizing/policy.ts';
+import { scaleCall } from '../kube/scale.ts';
+import { type Policy, scalesReplicas, type Target } from '../sizing/policy.ts';
 
 export interface Permission {
   /** Any one of them will do; the first is the one to ask for. */
@@ -41,9 +42,17 @@ export function permissionsFor(flags: Flags, namespace: string, policy: Policy |
   const configMap = configMapOf(flags);
   const leaseVerbs = flags['leader-election-enable'] ? (['get', 'create', 'update'] as const) : [];
   const permissions = [
-    ...(configMap ? [required('to read the configuration', configMapCall(namespace, configMap))] : []),
+    ...(configMap ? [required('to read the configuration', configMapCall('get', namespace, configMap))] : []),
+    ...(configMap && flags['default-params']
+      ? [optional('to create the ConfigMap', configMapCall('create', namespace, configMap))]
+      : []),
     ...(policy
-      ? [...censusPermissions(policy, flags['use-metrics']), ...policy.targets.flatMap(targetPermissions)]
+      ? [
+          ...censusPermissions(policy, flags['use-metrics']),
+          ...policy.targets.flatMap((target) =>
+            scalesReplicas(target) ? replicaPermissions(target) : targetPermissions(target),
+          ),
+        ]
       : []),
     ...leaseVerbs.map((verb) =>
       required(
@@ -116,4 +125,20 @@ function targetPermissions({ workload, resizeMode }: Target): Permission[] {
   if (resizeMode !== 'in-place' && workload.kind === 'StatefulSet')
     permissions.push(optional('to replace a pod that is stuck at a failed size', evictionCall(namespace)));
   return [...permissions, optional('to record Events', { verb: 'create', type: EVENTS, namespace })];
+}
+
+function replicaPermissions({ workload }: Target): Permission[] {
+  const { namespace } = workload;
+  return [
+    required('to read its replicas', scaleCall('get', workload), workloadCall('get', workload)),
+    required('to set its replicas', scaleCall('update', workload), scaleCall('patch', workload)),
+    optional('to see a pause, and to name a rival', workloadCall('get', workload)),
+    optional(
+      'to remember a fight through a restart',
+      workloadCall('patch', workload),
+      workloadCall('update', workload),
+    ),
+    optional('to see whether growth fits the quota', { verb: 'list', type: RESOURCE_QUOTAS, namespace }),
+    optional('to record Events', { verb: 'create', type: EVENTS, namespace }),
+  ];
 }

@@ -1,13 +1,20 @@
-import { dialectOf } from '../config/dialects.ts';
 import type { Flags } from '../config/flags.ts';
-import { policyInput } from '../config/policy-input.ts';
+import { speaksCpa } from '../config/from-flags.ts';
 import { ConfigError } from '../config/problems.ts';
-import { PolicySource } from '../config/source.ts';
-import { type Counts, describeCounts, type Target, unitsOf } from '../sizing/policy.ts';
+import {
+  type Counts,
+  describeCounts,
+  scalesReplicas,
+  type Target,
+  targetId,
+  unitsOf,
+} from '../sizing/policy.ts';
 import { countResizes, type ProjectedSize, projectSizes } from '../sizing/projection.ts';
-import { formatQuantity, larger, type Quantity } from '../sizing/quantity.ts';
-import { containersIn, workloadId } from '../sizing/resources.ts';
-import { printable } from '../util/text.ts';
+import { asNumber, formatQuantity, larger, type Quantity } from '../sizing/quantity.ts';
+import { containersIn, formatValue, isReplicas, workloadId } from '../sizing/resources.ts';
+import type { CommandLine } from './command-line.ts';
+import { type Outcome, say } from './commands.ts';
+import { sourceOf } from './connect.ts';
 
 const BAR_WIDTH = 16;
 
@@ -18,19 +25,18 @@ interface TargetPlan {
 }
 
 /** What the configuration would ask for across cluster sizes, as a table or as JSON. */
-export async function planCommand(flags: Flags): Promise<string> {
-  const source = new PolicySource(
-    flags.policy
-      ? await policyInput(flags.policy, flags.namespace, 'default')
-      : dialectOf(flags, flags.namespace ?? 'default', () => {
-          throw new ConfigError(
-            'plan does not connect; save the text as a file named NannyConfiguration and pass --config-dir',
-          );
-        }),
-  );
+export async function planCommand(line: CommandLine): Promise<Outcome> {
+  const { flags } = line;
+  const source = await sourceOf(line, flags.namespace ?? 'default', async (_, defaults) => {
+    if (defaults) return defaults;
+    const remedy = speaksCpa(flags)
+      ? 'pass the parameters as --default-params'
+      : 'save the text as a file named NannyConfiguration and pass --config-dir';
+    throw new ConfigError(`plan does not connect; ${remedy}`);
+  });
   const { policy, error, warnings } = await source.reload();
   if (!policy) throw error;
-  for (const warning of warnings) console.error(`pod_nanny: warning: ${printable(warning)}`);
+  for (const warning of warnings) say(`warning: ${warning}`);
 
   const assumptions = {
     coresPerNode: flags['cores-per-node'],
@@ -58,13 +64,17 @@ export async function planCommand(flags: Flags): Promise<string> {
     return { target, rows, resizes: countResizes(target, countsAt, Math.min(...sizes), Math.max(...sizes)) };
   });
 
-  if (flags.output === 'json') return JSON.stringify({ assumptions, targets: plans.map(asJson) }, null, 2);
+  if (flags.output === 'json')
+    return { text: JSON.stringify({ assumptions, targets: plans.map(asJson) }, null, 2), status: 0 };
   const each = describeCounts({
     cores: assumptions.coresPerNode,
     pods: assumptions.podsPerNode,
     containers: assumptions.podsPerNode * assumptions.containersPerPod,
   });
-  return [...plans.map((one) => asTables(one, flags)), `Assumed for each node: ${each}.`].join('\n\n');
+  return {
+    text: [...plans.map((one) => asTables(one, flags)), `Assumed for each node: ${each}.`].join('\n\n'),
+    status: 0,
+  };
 }
 
 function asJson({ target, rows, resizes }: TargetPlan) {
@@ -81,8 +91,18 @@ function asJson({ target, rows, resizes }: TargetPlan) {
         { requests: values(own, 'requests'), limits: values(own, 'limits') },
       ]),
     );
+  if (scalesReplicas(target))
+    return {
+      target: targetId(target),
+      resizes,
+      sizes: rows.map(({ nodes, counts, sizes }) => ({
+        nodes,
+        ...counts,
+        replicas: asNumber(sizes[0]?.requests ?? 0n),
+      })),
+    };
   return {
-    target: workloadId(target.workload),
+    target: targetId(target),
     resizes,
     // A limit that is kept and one that is removed are both absent from the sizes.
     limitRules: Object.fromEntries(
@@ -102,16 +122,20 @@ function asTables({ target, rows, resizes }: TargetPlan, { given }: Flags): stri
       if (rule.container !== container) return [];
       const sizes = rows.map((row) => row.sizes[index]);
       const show = (value: Quantity | undefined, otherwise: string) =>
-        value === undefined ? otherwise : formatQuantity(value, rule.resource);
+        value === undefined ? otherwise : formatValue(value, rule.resource);
       return [
         column(
-          `${rule.resource} request`,
+          isReplicas(rule) ? rule.resource : `${rule.resource} request`,
           sizes.map((size) => show(size?.requests, 'keep') + (size?.capped ? ' max' : '')),
         ),
-        column(
-          'limit',
-          sizes.map((size) => show(size?.limits, rule.limit.kind)),
-        ),
+        ...(isReplicas(rule)
+          ? []
+          : [
+              column(
+                'limit',
+                sizes.map((size) => show(size?.limits, rule.limit.kind)),
+              ),
+            ]),
         bars(sizes.map((size) => size?.requests ?? size?.limits ?? 0n)),
       ];
     });
@@ -119,9 +143,12 @@ function asTables({ target, rows, resizes }: TargetPlan, { given }: Flags): stri
       'nodes',
       rows.map((row) => `${row.nodes}`),
     ).map((first, line) => [first, ...columns.map((cells) => cells[line])].join('  ').trimEnd());
-    return [...(named ? [`${workloadId(target.workload)}, container ${container}`] : []), ...lines].join(
-      '\n',
-    );
+    return [
+      ...(named
+        ? [`${workloadId(target.workload)}, ${container ? `container ${container}` : 'replicas'}`]
+        : []),
+      ...lines,
+    ].join('\n');
   });
   const growth = `Growing from ${rows[0]?.nodes} to ${rows.at(-1)?.nodes} nodes, one at a time, causes ${resizes} resize${resizes === 1 ? '' : 's'}.`;
   return `${tables.join('\n\n')}\n${growth}`;

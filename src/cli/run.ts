@@ -8,11 +8,13 @@ import { createOutlets, type Outlets } from '../report/outlets.ts';
 import { outageDelayMs } from '../util/backoff.ts';
 import { formatDuration } from '../util/text.ts';
 import { unlessAborted } from '../util/wait.ts';
-import { connect } from './connect.ts';
+import type { CommandLine } from './command-line.ts';
+import { connectWithSource } from './connect.ts';
 import { listen } from './listen.ts';
 
 /** Wires the nanny and runs it until it is stopped, or for one poll. Returns the exit status. */
-export async function run(flags: Flags, version: string, stopping: AbortSignal): Promise<number> {
+export async function run(line: CommandLine, version: string, stopping: AbortSignal): Promise<number> {
+  const { flags } = line;
   const pollPeriodMs = 1000 * (flags['poll-period-seconds'] ?? 0) || flags['poll-period'];
   const outlets = createOutlets(process.stdout, version, {
     format: flags['log-format'] ?? (process.stdout.isTTY ? 'text' : 'json'),
@@ -21,10 +23,13 @@ export async function run(flags: Flags, version: string, stopping: AbortSignal):
     requestTimeoutMs: flags['request-timeout'],
   });
   const { log } = outlets;
-  const { api, namespace, server, source } = await connect(
-    { command: 'run', flags },
+  const notCreated = (denial: string) =>
+    outlets.quietLog.notice('defaults', 'warn', `using --default-params without a ConfigMap: ${denial}`);
+  const { api, namespace, server, source } = await connectWithSource(
+    line,
     version,
     observeConnections(outlets),
+    flags['dry-run'] ? undefined : notCreated,
   );
 
   const watchPolicy = flags.once ? undefined : watchPolicyOf(flags, pollPeriodMs, outlets);
@@ -64,7 +69,8 @@ export async function run(flags: Flags, version: string, stopping: AbortSignal):
       server,
     });
     void election?.run(stopping);
-    return scheduler.run();
+    await scheduler.run(flags['max-sync-failures']);
+    return false;
   };
   try {
     return (await unlessAborted(flags.once ? pollOnce() : pollForEver(), stopping)) ? 0 : 1;

@@ -1,18 +1,43 @@
 import { join } from 'node:path';
+import { cpaPolicy, defaultCpaData, readCpaParameters } from './cpa.ts';
 import { readCpvpaConfig } from './cpvpa.ts';
 import { parseDocument } from './document.ts';
 import type { Flags } from './flags.ts';
-import { rulesFromAmounts, singleTargetPolicy, speaksCpvpa } from './from-flags.ts';
+import { rulesFromAmounts, singleTargetPolicy, speaksCpa, speaksCpvpa } from './from-flags.ts';
 import { NANNY_CONFIGURATION, readNannyConfiguration } from './nanny-configuration.ts';
 import { readPolicyFile } from './policy-file.ts';
 import { ConfigError, type Warn } from './problems.ts';
-import { readConfigFile } from './read-file.ts';
 import type { Dialect } from './source.ts';
 
-type ReadConfigMap = (name: string, key: string) => Promise<string | undefined>;
+/** Where configuration comes from. Each gives `undefined` for what is plainly absent. */
+export interface Readers {
+  file(path: string): Promise<string | undefined> | string | undefined;
+  /** `defaults` is the data that an absent ConfigMap is to be created with. */
+  configMap(name: string, defaults?: Record<string, string>): Promise<Record<string, string> | undefined>;
+}
 
-export function dialectOf(flags: Flags, namespace: string, readConfigMap: ReadConfigMap): Dialect {
+export function dialectOf(flags: Flags, namespace: string, readers: Readers): Dialect {
+  const fromFile = (path: string | undefined) => ({
+    origin: path,
+    read: () => (path ? readers.file(path) : undefined),
+  });
   if (flags.policy) return { ...fromFile(flags.policy), translate: policyTranslator(namespace) };
+
+  const configMap = configMapOf(flags);
+  const origin = configMap && `ConfigMap ${namespace}/${configMap}`;
+  if (speaksCpa(flags)) {
+    const defaults =
+      flags['default-params'] === undefined ? undefined : defaultCpaData(flags['default-params']);
+    return {
+      origin,
+      read: async () => JSON.stringify(configMap ? await readers.configMap(configMap, defaults) : defaults),
+      translate(document, warn) {
+        if (document === undefined)
+          throw new ConfigError('does not exist; create it, or give --default-params');
+        return cpaPolicy(flags, namespace, readCpaParameters(document, warn), warn);
+      },
+    };
+  }
 
   if (speaksCpvpa(flags)) {
     return {
@@ -24,14 +49,10 @@ export function dialectOf(flags: Flags, namespace: string, readConfigMap: ReadCo
     };
   }
 
-  const configMap = configMapOf(flags);
   const directory = flags['config-dir'];
   return {
     ...(configMap
-      ? {
-          origin: `ConfigMap ${namespace}/${configMap}`,
-          read: () => readConfigMap(configMap, NANNY_CONFIGURATION),
-        }
+      ? { origin, read: async () => (await readers.configMap(configMap))?.[NANNY_CONFIGURATION] }
       : fromFile(directory && join(directory, NANNY_CONFIGURATION))),
     translate(document, warn) {
       const overrides = document === undefined ? {} : readNannyConfiguration(document, warn);
@@ -50,12 +71,8 @@ export const policyTranslator =
 
 /** The ConfigMap that the configuration is read from through the API, if any. */
 export const configMapOf = (flags: Flags): string | undefined =>
-  flags['run-on-control-plane'] || !flags['config-dir'] ? flags['nanny-config-map-name'] : undefined;
+  flags.configmap ??
+  (flags['run-on-control-plane'] || !flags['config-dir'] ? flags['nanny-config-map-name'] : undefined);
 
 export const readDefaultConfig = (flags: Flags, warn: Warn) =>
   readCpvpaConfig(parseDocument(flags['default-config'] ?? '') ?? {}, warn);
-
-const fromFile = (path: string | undefined) => ({
-  origin: path,
-  read: () => (path ? readConfigFile(path) : undefined),
-});

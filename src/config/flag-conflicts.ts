@@ -1,25 +1,25 @@
+import { defaultCpaData } from './cpa.ts';
 import { readDefaultConfig } from './dialects.ts';
-import { FLAG_GROUPS, type FlagName, type Flags } from './flags.ts';
-import { speaksCpvpa } from './from-flags.ts';
+import { type FlagName, type Flags, flagsIn } from './flags.ts';
+import { speaksCpa, speaksCpvpa } from './from-flags.ts';
 import { ConfigError } from './problems.ts';
 
-const namesIn = (group: keyof typeof FLAG_GROUPS) => Object.keys(FLAG_GROUPS[group]) as FlagName[];
-
-/** What is wrong with the flags taken together. A flag whose value was refused still counts as given. */
-export function flagConflicts(flags: Flags, command: 'run' | 'plan' | 'check'): string[] {
+/** What is wrong with a nanny's flags taken together. A flag whose value was refused still counts as given. */
+export function flagConflicts(flags: Flags, command: string): string[] {
   const problems: string[] = [];
   const given = (...names: FlagName[]) => names.filter((name) => flags.given.has(name));
   const refuse = (names: FlagName[], why: string) =>
     problems.push(...given(...names).map((name) => `--${name}: ${why}`));
 
   if (flags.given.has('policy')) {
-    const counting = namesIn('What counts').filter((name) => name !== 'use-metrics');
+    const counting = flagsIn('What counts').filter((name) => name !== 'use-metrics');
     const sizing: FlagName[] = [
       'deployment',
       'target',
       'container',
-      ...namesIn('Sizes'),
-      ...namesIn('When and how'),
+      ...flagsIn('Sizes'),
+      ...flagsIn('Replicas'),
+      ...flagsIn('When and how'),
       ...counting,
     ];
     refuse(sizing, 'cannot be given beside --policy; move it into the policy file');
@@ -29,16 +29,32 @@ export function flagConflicts(flags: Flags, command: 'run' | 'plan' | 'check'): 
     if (workloads === 0 && command !== 'plan')
       problems.push('--deployment: is required, or else --target or --policy; see --help');
 
-    if (speaksCpvpa(flags)) {
-      const amounts = namesIn('Sizes').filter((name) => name !== 'default-config' && name !== 'config-file');
+    problems.push(...kindProblems(flags));
+    if (speaksCpa(flags)) {
+      const pace = ['scale-up-delay', 'scale-down-delay', 'scale-down-window'];
+      const sizing = [...flagsIn('Sizes'), ...flagsIn('When and how').filter((name) => !pace.includes(name))];
+      refuse(
+        [...sizing, 'container', 'scaling-mode'],
+        'is about resources, and --configmap is about replicas; to have both, use --policy',
+      );
+      if (!flags.given.has('configmap') && command === 'run')
+        problems.push('--configmap: is required beside --default-params; name the ConfigMap to create');
+      problems.push(
+        ...problemsOf(
+          '--default-params',
+          () => flags['default-params'] && defaultCpaData(flags['default-params']),
+        ),
+      );
+    } else if (speaksCpvpa(flags)) {
+      const amounts = flagsIn('Sizes').filter((name) => name !== 'default-config' && name !== 'config-file');
       refuse(
         [...amounts, 'container', 'scaling-mode'],
         "cannot be given beside cpvpa's JSON, which sets the sizes; keep one",
       );
-      problems.push(...defaultConfigProblems(flags));
+      problems.push(...problemsOf('--default-config', () => checkDefaultConfig(flags)));
     } else if (given('cpu', 'memory', 'storage', 'config-dir', 'nanny-config-map-name').length === 0) {
       problems.push(
-        '--cpu, --memory, --storage: there is nothing to manage; give one of them, --config-dir or --policy',
+        '--cpu, --memory, --storage: there is nothing to manage; give one of them, --config-dir, --configmap or --policy',
       );
     }
   }
@@ -48,11 +64,11 @@ export function flagConflicts(flags: Flags, command: 'run' | 'plan' | 'check'): 
     if (min !== undefined && max !== undefined && min > max)
       problems.push(`--min-${resource}: is above --max-${resource}; swap or mend them`);
   }
+  if (given('node-selector', 'nodelabels').length === 2)
+    problems.push('--nodelabels: cannot be given beside --node-selector; keep one');
   if (given('poll-period', 'poll-period-seconds').length === 2) {
     problems.push('--poll-period-seconds: cannot be given beside --poll-period; keep one');
   }
-  if (!flags.given.has('as'))
-    refuse(['as-group'], 'needs --as, since a group is impersonated only along with a user');
   if (flags.policy === '-' && command === 'run')
     problems.push(
       '--policy: only plan and check read standard input; a running nanny needs a file that it can reload',
@@ -69,19 +85,38 @@ export function flagConflicts(flags: Flags, command: 'run' | 'plan' | 'check'): 
       );
     }
   }
-  if (command !== 'plan') refuse(namesIn('For plan'), 'is only for `pod_nanny plan`');
-  else if (flags.nodes.length === 0) problems.push('--nodes: is empty; write it like 10,100,1000');
+  if (flags.nodes.length === 0) problems.push('--nodes: is empty; write it like 10,100,1000');
   return problems;
 }
 
-function defaultConfigProblems(flags: Flags): string[] {
-  try {
-    const empty = [...readDefaultConfig(flags, () => {}).values()].flat().length === 0;
-    return empty && !flags.given.has('config-file')
-      ? ['--default-config: there is nothing to manage; name a container and a resource']
+function kindProblems(flags: Flags): string[] {
+  const { target } = flags;
+  if (!target) return [];
+  if (target.length === 0) return ['--target: is empty; write it like deployment/coredns'];
+  const has = (kind: string) => target.some((workload) => workload.kind === kind);
+  if (speaksCpa(flags))
+    return has('DaemonSet')
+      ? ['--target: a DaemonSet has no count of replicas; name another kind of workload']
       : [];
+  if (has('ReplicationController'))
+    return ['--target: only the replicas of a ReplicationController can be managed; give --configmap'];
+  return target.length > 1
+    ? ['--target: names several workloads, which only replicas allow; use --policy']
+    : [];
+}
+
+function checkDefaultConfig(flags: Flags): void {
+  const empty = [...readDefaultConfig(flags, () => {}).values()].flat().length === 0;
+  if (empty && !flags.given.has('config-file'))
+    throw new ConfigError('there is nothing to manage; name a container and a resource');
+}
+
+function problemsOf(flag: string, check: () => unknown): readonly string[] {
+  try {
+    check();
+    return [];
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error;
-    return error.problems.map((problem) => `--default-config: ${problem}`);
+    return error.within(flag).problems;
   }
 }

@@ -33,7 +33,10 @@ const toggle = (help: string) => defaulted(boolean, 'false', help);
 export const FLAG_GROUPS = {
   'What to resize': {
     deployment: flag(objectName, 'The Deployment to resize'),
-    target: flag(workload, 'The Deployment, StatefulSet, DaemonSet or ReplicaSet to resize'),
+    target: flag(
+      listOf(workload),
+      'The Deployment, StatefulSet, DaemonSet or ReplicaSet to resize. For replicas there may be several, and a ReplicationController too',
+    ),
     container: defaulted(shortName, 'pod-nanny', 'The container to resize'),
     namespace: flag(
       shortName,
@@ -70,6 +73,16 @@ export const FLAG_GROUPS = {
       "cpvpa's JSON in a file; it replaces --default-config container by container",
     ),
   },
+  Replicas: {
+    configmap: flag(
+      objectName,
+      "cluster-proportional-autoscaler's ConfigMap. With it, the nanny sets the replicas of --target",
+    ),
+    'default-params': flag(
+      text('JSON'),
+      'The parameters that the ConfigMap is created with whenever it is absent',
+    ),
+  },
   'When and how': {
     estimator: SETTINGS.estimator,
     threshold: SETTINGS.threshold,
@@ -101,6 +114,7 @@ export const FLAG_GROUPS = {
       'Count nodes, or the containers of unfinished pods',
     ),
     'node-selector': flag(labelSelector, 'Count only nodes with these labels'),
+    nodelabels: flag(labelSelector, "cluster-proportional-autoscaler's name for --node-selector"),
     'skip-nodes': flag(listOf(oneOf(NODE_STATES)), 'Do not count nodes in these states'),
     'skip-taints': flag(listOf(qualifiedName), 'Do not count nodes with these taint keys'),
     'use-metrics': toggle("Take the count of nodes or pods from the API server's /metrics"),
@@ -110,6 +124,11 @@ export const FLAG_GROUPS = {
     'poll-period-seconds': flag(
       integer(1, Math.floor(LONGEST_TIMER_MS / 1000)),
       'The same in seconds, as cpvpa has it',
+    ),
+    'max-sync-failures': defaulted(
+      integer(0, 2 ** 31 - 1),
+      '0',
+      'Exit with 1 after this many poll periods in a row have failed; 0 is never',
     ),
     once: toggle('Poll once, open no ports, and exit with 0, or 1 if the poll failed'),
     'dry-run': toggle('Decide and log, but change nothing'),
@@ -157,7 +176,7 @@ export const FLAG_GROUPS = {
     'healthcheck-address': defaulted(
       address,
       ':8080',
-      'Serves /health-check, /healthz and /readyz; empty turns it off',
+      'Serves /health-check, /healthz, /readyz and /last-poll; empty turns it off',
     ),
     'expose-metrics': toggle('Serve /metrics'),
     address: defaulted(address, ':8945', 'Where to serve /metrics'),
@@ -166,7 +185,7 @@ export const FLAG_GROUPS = {
     help: toggle('Show this help'),
     version: toggle('Show the version'),
   },
-  'For plan': {
+  'For commands': {
     nodes: defaulted(
       listOf(integer(1, 100_000)),
       '1,10,50,100,250,500,1000,2500,5000',
@@ -175,7 +194,8 @@ export const FLAG_GROUPS = {
     'cores-per-node': defaulted(integer(1, 10_000), '4', 'Cores to assume for each node'),
     'pods-per-node': defaulted(integer(1, 10_000), '30', 'Pods to assume for each node'),
     'containers-per-pod': defaulted(integer(1, 1000), '2', 'Containers to assume for each pod'),
-    output: defaulted(oneOf(['text', 'json']), 'text', 'A table, or JSON for scripts'),
+    'from-cluster': toggle('Look for the scalers in a cluster, and not in files'),
+    output: flag(text('FORMAT'), 'The form of the result'),
   },
 } satisfies Record<string, Record<string, Flag>>;
 
@@ -187,6 +207,9 @@ export const IGNORED_FLAGS: Record<string, ValueType<unknown>> = {
   vmodule: text('LIST'),
   'log-dir': text('DIR'),
   'log-backtrace-at': text('PLACE'),
+  'log-file': text('FILE'),
+  'add-dir-header': boolean,
+  'skip-headers': boolean,
   'log-flush-frequency': text('DURATION'),
 };
 
@@ -199,6 +222,8 @@ type Merged = { [Group in keyof Groups]: (flags: Groups[Group]) => void }[keyof 
 
 export type FlagName = keyof Merged;
 export const FLAGS: Record<FlagName, Flag> = Object.assign({}, ...Object.values(FLAG_GROUPS));
+
+export const flagsIn = (group: keyof Groups) => Object.keys(FLAG_GROUPS[group]) as FlagName[];
 
 export type Flags = {
   readonly [Name in FlagName]: Merged[Name] extends Flag<infer T>

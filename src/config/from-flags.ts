@@ -1,14 +1,36 @@
-import { filtersNodes, type Policy, type Rule, type Target, type Term } from '../sizing/policy.ts';
+import {
+  ALL_NODES,
+  filtersNodes,
+  type NodeFilter,
+  type Policy,
+  type Rule,
+  type Term,
+} from '../sizing/policy.ts';
 import { ONE } from '../sizing/quantity.ts';
+import { type WorkloadRef, workloadId } from '../sizing/resources.ts';
 import type { FlagName, Flags } from './flags.ts';
 import type { NannyConfiguration } from './nanny-configuration.ts';
 import { ConfigError, type Warn } from './problems.ts';
-import { resolveSettings } from './settings.ts';
+import { resolveSettings, type Settings } from './settings.ts';
 
 /** The policy of a command line that names one workload. */
 export function singleTargetPolicy(flags: Flags, namespace: string, rules: Rule[], warn: Warn): Policy {
   if (rules.length === 0)
     throw new ConfigError('there is nothing to manage; give a base amount of CPU or memory');
+  const [settings, nodes] = [settingsOf(flags, warn), nodeFilterOf(flags)];
+  if (flags['use-metrics'] && flags['scaling-mode'] === 'node-proportional' && filtersNodes(nodes)) {
+    warn('--use-metrics: no effect, since the gauge counts every node; the nodes are listed and watched');
+  }
+  // cpvpa tolerates no difference at all, where a threshold of 0 tolerates less than one percent.
+  if (speaksCpvpa(flags) && settings.estimator.kind === 'linear' && !flags.given.has('threshold')) {
+    settings.estimator = { kind: 'exact' };
+  }
+  return {
+    targets: workloadsOf(flags, namespace).map((workload) => ({ workload, nodes, rules, ...settings })),
+  };
+}
+
+export function settingsOf(flags: Flags, warn: Warn): Settings {
   const given = <Name extends FlagName>(name: Name) => (flags.given.has(name) ? flags[name] : undefined);
   const settings = resolveSettings(
     {
@@ -32,26 +54,26 @@ export function singleTargetPolicy(flags: Flags, namespace: string, rules: Rule[
     if (flags.given.has(name))
       warn(`--${name}: no effect, since a fallback writes the template and deletes no pods`);
   }
-  const nodes = {
-    selector: flags['node-selector'] ?? '',
-    skip: flags['skip-nodes'] ?? [],
-    skipTaints: flags['skip-taints'] ?? [],
-  };
-  if (flags['use-metrics'] && flags['scaling-mode'] === 'node-proportional' && filtersNodes(nodes)) {
-    warn('--use-metrics: no effect, since the gauge counts every node; the nodes are listed and watched');
-  }
-  // `plan` needs no workload.
-  const workload = {
-    ...(flags.target ?? { kind: 'Deployment', name: flags.deployment ?? 'example' }),
-    namespace,
-  } as const;
-  const target: Target = { workload, nodes, rules, ...settings, paused: false, dryRun: false };
-  // cpvpa tolerates no difference at all, where a threshold of 0 tolerates less than one percent.
-  if (speaksCpvpa(flags) && settings.estimator.kind === 'linear' && !flags.given.has('threshold')) {
-    target.estimator = { kind: 'exact' };
-  }
-  return { nodes, targets: [target] };
+  return settings;
 }
+
+export const nodeFilterOf = (flags: Flags): NodeFilter => ({
+  ...ALL_NODES,
+  selector: flags['node-selector'] ?? flags.nodelabels ?? '',
+  skip: flags['skip-nodes'] ?? [],
+  skipTaints: flags['skip-taints'] ?? [],
+});
+
+/** `plan` needs no workload, so it gets an example. */
+export function workloadsOf({ target, deployment = 'example' }: Flags, namespace: string): WorkloadRef[] {
+  const named = (target ?? [{ kind: 'Deployment', name: deployment } as const]).map((workload) => ({
+    ...workload,
+    namespace,
+  }));
+  return [...new Map(named.map((workload) => [workloadId(workload), workload])).values()];
+}
+
+export const speaksCpa = ({ given }: Flags): boolean => given.has('configmap') || given.has('default-params');
 
 export const speaksCpvpa = ({ given }: Flags): boolean =>
   given.has('default-config') || given.has('config-file');

@@ -8,7 +8,7 @@ import { ConfigError } from './problems.ts';
 const MAX_MEBIBYTES = 256;
 const MAX_DEPTH = 100;
 
-/** A Kubernetes object from a manifest. Every scalar in it is text. */
+/** A Kubernetes object from a manifest. Nothing about its shape can be taken for granted. */
 export type ManifestObject = Record<string, unknown>;
 
 /** All of a file, a pipe, or for `-` standard input. Only a command that reads its input once can wait for that. */
@@ -37,11 +37,20 @@ export const nameOfInput = (path: string): string => (path === '-' ? 'standard i
 
 /** The objects of multi-document YAML or of JSON, with lists such as `kubectl get` prints taken apart. */
 export const objectsIn = (text: string): ManifestObject[] =>
-  parseDocuments(text, MAX_DEPTH)
+  documentsIn(text)
     .flatMap((document) =>
       isMapping(document) && Array.isArray(document.items) ? document.items : [document],
     )
     .filter(isMapping);
+
+function documentsIn(text: string): unknown[] {
+  try {
+    // A dump in JSON is read many times faster this way.
+    return [JSON.parse(text)];
+  } catch {
+    return parseDocuments(text, MAX_DEPTH);
+  }
+}
 
 /** The mapping at a path of keys, or an empty one. */
 export const mappingAt = (value: unknown, ...path: string[]): ManifestObject => {

@@ -30,7 +30,13 @@ export const objectName = matching(
 /** A taint key or a resource name. */
 export const qualifiedName = matching('KEY', QUALIFIED, 317, 'a key alone, such as example.com/dedicated');
 
-const SHORT_KINDS = { Deployment: 'deploy', StatefulSet: 'sts', DaemonSet: 'ds', ReplicaSet: 'rs' };
+const SHORT_KINDS = {
+  Deployment: 'deploy',
+  StatefulSet: 'sts',
+  DaemonSet: 'ds',
+  ReplicaSet: 'rs',
+  ReplicationController: 'rc',
+};
 
 /** `KIND/NAME`, with the kind spelt in any way that kubectl takes. */
 export const workload: ValueType<Omit<WorkloadRef, 'namespace'>> = {

@@ -16,7 +16,9 @@ export class ConfigError extends Error {
 
   /** The same problems, each after the name of the file or flag that has it. */
   within(origin: string): ConfigError {
-    return new ConfigError(this.problems.map((problem) => `${clip(origin, 200)}: ${problem}`));
+    return new (this.constructor as typeof ConfigError)(
+      this.problems.map((problem) => `${clip(origin, 200)}: ${problem}`),
+    );
   }
 }
 

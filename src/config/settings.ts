@@ -15,9 +15,9 @@ const resizeMode: ValueType<Target['resizeMode']> = {
 /** A target's settings. They are the same, defaults and all, as flags and as keys of a policy file. */
 export const SETTINGS = {
   estimator: {
-    type: oneOf(['linear', 'exponential', 'band']),
+    type: oneOf(['linear', 'exponential', 'band', 'exact']),
     default: 'linear',
-    help: 'How a count becomes a size. Giving an offset selects band',
+    help: 'How a count becomes a size. Giving an offset selects band, and exact tolerates no difference',
   },
   threshold: {
     type: percent,
@@ -75,12 +75,12 @@ export const SETTINGS = {
 
 type Values = { [Key in keyof typeof SETTINGS]: ReturnType<(typeof SETTINGS)[Key]['type']['parse']> };
 /** Only what the user wrote. */
-export type GivenSettings = { [Key in keyof Values]?: Values[Key] | undefined };
+export type GivenSettings = { [Key in keyof Values]?: Values[Key] | undefined } & Partial<
+  Record<'paused' | 'dryRun' | 'optional', boolean | undefined>
+>;
+export type Settings = Omit<Target, 'workload' | 'nodes' | 'rules'>;
 
-export function resolveSettings(
-  given: GivenSettings,
-  warn: Warn,
-): Omit<Target, 'workload' | 'nodes' | 'rules' | 'paused' | 'dryRun'> {
+export function resolveSettings(given: GivenSettings, warn: Warn): Settings {
   const value = <Key extends keyof Values>(key: Key) =>
     (given[key] ?? SETTINGS[key].type.parse(SETTINGS[key].default)) as Values[Key];
 
@@ -104,7 +104,7 @@ export function resolveSettings(
     };
   } else if (kind === 'exponential') {
     estimator = { kind, threshold: value('threshold'), minClusterSize: value('minClusterSize') };
-  } else estimator = { kind, threshold: value('threshold') };
+  } else estimator = kind === 'exact' ? { kind } : { kind, threshold: value('threshold') };
 
   return {
     estimator,
@@ -116,5 +116,8 @@ export function resolveSettings(
     resizeGracePeriodMs: value('resizeGracePeriod'),
     rolloutTimeoutMs: value('rolloutTimeout'),
     rollback: value('rollback'),
+    paused: given.paused ?? false,
+    dryRun: given.dryRun ?? false,
+    optional: given.optional ?? false,
   };
 }

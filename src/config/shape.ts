@@ -2,7 +2,9 @@ import * as v from 'valibot';
 import { isMapping } from '../util/mapping.ts';
 import { clip, quote } from '../util/text.ts';
 import { ConfigError, suggest, type Warn } from './problems.ts';
-import { boolean, type ValueType } from './values.ts';
+import { boolean, integer, type ValueType } from './values.ts';
+
+const MAX_STEPS = 1000;
 
 /** One value of a document, read as its flag would be. */
 export function scalar<T>(
@@ -69,6 +71,25 @@ export function mapping<const Entries extends v.ObjectEntries>(entries: Entries)
     return { typed: false, value, issues: [...(result.issues ?? []), ...issues] };
   });
 }
+
+/** Steps of `[count, value]`, in any order. */
+export function ladder<T>(type: ValueType<T>, description: string) {
+  const step = v.strictTuple([scalar(integer(0, 1e9)), scalar(type)], 'must be a pair, such as [10, 2]');
+  const steps = v.array(step, 'must be a list of pairs, such as [[1, 1], [10, 2]]');
+  return v.optional(
+    v.pipe(
+      steps,
+      v.maxLength(MAX_STEPS, `has more than ${MAX_STEPS} steps; keep fewer`),
+      v.description(description),
+    ),
+  );
+}
+
+/** The kind of value chooses the schema, so that a problem is told in the words of the one that was meant. */
+export const scalarOrMapping = <A extends v.GenericSchema, B extends v.GenericSchema>(single: A, nested: B) =>
+  withRun(v.union([single, nested]), (value, config) =>
+    (isMapping(value) ? nested : single)['~run']({ value }, config),
+  );
 
 /** A mapping whose keys are the user's, as a `Map`. valibot's record would drop keys such as `constructor` in silence. */
 export function dictionary<Value extends v.GenericSchema>(

@@ -1,5 +1,5 @@
-import type { Formula, Policy } from '../sizing/policy.ts';
-import { asNumber, ONE } from '../sizing/quantity.ts';
+import { type Formula, formulasOf, type Policy } from '../sizing/policy.ts';
+import { asNumber, ONE, type Quantity } from '../sizing/quantity.ts';
 import { workloadId } from '../sizing/resources.ts';
 import { countOf } from '../util/text.ts';
 
@@ -13,22 +13,32 @@ const MEBI = 1n << 20n;
 /** Warnings about amounts that are valid, but most likely have the wrong unit. They are used as written. */
 export function unitSlipsIn({ targets }: Policy): string[] {
   const slips = targets.flatMap(({ workload, rules }) =>
-    rules.flatMap(({ container, resource, request, limit }) =>
-      [request, limit.kind === 'formula' ? limit.formula : undefined]
-        .flatMap((formula) => (formula ? slipsIn(formula, resource) : []))
-        .map((slip) => `${workloadId(workload)}: the ${resource} of ${container} has ${slip}`),
+    rules.flatMap((rule) =>
+      formulasOf(rule)
+        .flatMap((formula) => slipsIn(formula, rule.resource))
+        .map((slip) => `${workloadId(workload)}: the ${rule.resource} of ${rule.container} has ${slip}`),
     ),
   );
   return [...new Set(slips)];
 }
 
 function slipsIn({ base, min, max, terms }: Formula, resource: string): string[] {
+  const amountAt = (
+    what: string,
+    role: keyof typeof IMPLAUSIBLE.cores,
+    amount: Quantity | undefined,
+    per = 1,
+  ) => ({ what, role, amount, per });
   const amounts = [
-    { what: 'a base of', role: 'base', amount: base, per: 1 },
-    { what: 'a minimum of', role: 'min', amount: min, per: 1 },
-    { what: 'a maximum of', role: 'max', amount: max, per: 1 },
-    ...terms.map(({ amount, per }) => ({ what: 'a step of', role: 'each', amount, per }) as const),
-  ] as const;
+    amountAt('a base of', 'base', base),
+    amountAt('a minimum of', 'min', min),
+    amountAt('a maximum of', 'max', max),
+    ...terms.flatMap((term) =>
+      'per' in term
+        ? [amountAt('a step of', 'each', term.amount, term.per)]
+        : term.ladder.map(([, amount]) => amountAt('a step of', 'base', amount)),
+    ),
+  ];
   return amounts.flatMap(({ what, role, amount, per }) => {
     if (!amount) return [];
     if (resource === 'cpu') {

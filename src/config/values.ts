@@ -39,6 +39,15 @@ export const integer = (min: number, max: number): ValueType<number> => ({
   },
 });
 
+export const decimal: ValueType<number> = {
+  placeholder: 'NUMBER',
+  schema: { minimum: 0 },
+  parse(value) {
+    if (/^\+?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?$/i.test(value) && value.length < 40) return Number(value);
+    throw invalid(value, 'is not a number of zero or more; write it like 16 or 1.5');
+  },
+};
+
 export const oneOf = <const T extends string>(choices: readonly T[]): ValueType<T> => ({
   placeholder: choices.join('|'),
   schema: { enum: choices },

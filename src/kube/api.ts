@@ -37,7 +37,7 @@ export class Api {
   /** An object or list, which must be of the kind that was asked for. */
   object<T>(call: ResourceCall, options: CallOptions = {}): Promise<T> {
     const suffix = call.verb === 'list' ? 'List' : '';
-    const kinds = [call.type.kind + suffix, `PartialObjectMetadata${suffix}`];
+    const kinds = [(call.answerKind ?? call.type.kind) + suffix, `PartialObjectMetadata${suffix}`];
     return this.read(call, options, () =>
       jsonReader((value) => {
         const { kind = '', metadata } = (value ?? {}) as { kind?: string; metadata?: object };

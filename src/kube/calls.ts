@@ -12,10 +12,15 @@ export const CONFIG_MAPS: ResourceType = { group: '', plural: 'configmaps', kind
 export const LIMIT_RANGES: ResourceType = { group: '', plural: 'limitranges', kind: 'LimitRange' };
 export const RESOURCE_QUOTAS: ResourceType = { group: '', plural: 'resourcequotas', kind: 'ResourceQuota' };
 export const EVENTS: ResourceType = { group: '', plural: 'events', kind: 'Event' };
+export const AUTOSCALERS: ResourceType = {
+  group: 'autoscaling',
+  plural: 'horizontalpodautoscalers',
+  kind: 'HorizontalPodAutoscaler',
+};
 export const LEASES: ResourceType = { group: 'coordination.k8s.io', plural: 'leases', kind: 'Lease' };
 
 export const workloadType = (kind: WorkloadRef['kind']): ResourceType => ({
-  group: 'apps',
+  group: kind === 'ReplicationController' ? '' : 'apps',
   plural: `${kind.toLowerCase()}s`,
   kind,
 });
@@ -26,6 +31,8 @@ export interface ResourceCall {
   subresource?: string | undefined;
   namespace?: string | undefined;
   name?: string | undefined;
+  /** The kind of a subresource that is not of the type's own. */
+  answerKind?: string;
 }
 
 /** Names an API call, and so also the RBAC permission that it takes. */

@@ -1,42 +1,19 @@
-import type { V1Node, V1Pod } from '@kubernetes/client-node';
-import type { NodeFilter } from '../sizing/policy.ts';
-import { MILLI, parseQuantity } from '../sizing/quantity.ts';
+import type { V1Pod } from '@kubernetes/client-node';
 import { lineReader } from '../transport/body.ts';
 import type { Api } from './api.ts';
-import { type ApiCall, NODES, PODS } from './calls.ts';
+import { type ApiCall, PODS } from './calls.ts';
 import { UnknownCountError } from './errors.ts';
 import type { Collection } from './list.ts';
 import type { Digest } from './tally.ts';
 
-/** What to list and watch, and the one number to keep of each object. */
-export interface Survey<T> {
+/** What to list and watch, and what little to keep of each object. */
+export interface Survey<T, Kept> {
   collection: Collection;
-  digest: Digest<T, number>;
-}
-
-export type NodeQuestion = NodeFilter & { cores: boolean };
-
-/** Keeps the millicores of each node that counts. */
-export function surveyNodes({ selector, skip, skipTaints, cores }: NodeQuestion): Survey<V1Node> {
-  const skipNotReady = skip.includes('not-ready');
-  return {
-    collection: {
-      type: NODES,
-      labelSelector: selector,
-      fieldSelector: skip.includes('unschedulable') ? 'spec.unschedulable=false' : '',
-      metadataOnly: !cores && !skipNotReady && skipTaints.length === 0,
-    },
-    digest: ({ spec, status }) => {
-      if (spec?.taints?.some((taint) => skipTaints.includes(taint.key))) return undefined;
-      if (skipNotReady && status?.conditions?.find(({ type }) => type === 'Ready')?.status !== 'True')
-        return undefined;
-      return Number((parseQuantity(status?.capacity?.cpu ?? '') ?? 0n) / MILLI);
-    },
-  };
+  digest: Digest<T, Kept>;
 }
 
 /** Keeps the number of containers of each unfinished pod. */
-export function surveyPods({ containers }: { containers: boolean }): Survey<V1Pod> {
+export function surveyPods({ containers }: { containers: boolean }): Survey<V1Pod, number> {
   return {
     collection: {
       type: PODS,

@@ -3,20 +3,31 @@ import type { Api } from './api.ts';
 import { CONFIG_MAPS, type ResourceCall } from './calls.ts';
 import { undefinedIfAbsent } from './errors.ts';
 
-export const configMapCall = (namespace: string, name: string): ResourceCall => ({
-  verb: 'get',
+export const configMapCall = (verb: 'get' | 'create', namespace: string, name: string): ResourceCall => ({
+  verb,
   type: CONFIG_MAPS,
   namespace,
-  name,
+  name: verb === 'get' ? name : undefined,
 });
 
-/** The text under a key; `undefined` if there is no such ConfigMap or key. */
-export async function readConfigMapKey(
+/** Its data, or `undefined` if the server says that there is no such ConfigMap. */
+export async function readConfigMap(
   api: Api,
   namespace: string,
   name: string,
-  key: string,
-): Promise<string | undefined> {
-  const configMap = await api.object<V1ConfigMap>(configMapCall(namespace, name)).catch(undefinedIfAbsent);
-  return configMap?.data?.[key];
+): Promise<Record<string, string> | undefined> {
+  const configMap = await api
+    .object<V1ConfigMap>(configMapCall('get', namespace, name))
+    .catch(undefinedIfAbsent);
+  return configMap && (configMap.data ?? {});
+}
+
+/** Fails with 409 if someone else has just created it. */
+export async function createConfigMap(
+  api: Api,
+  namespace: string,
+  name: string,
+  data: Record<string, string>,
+): Promise<void> {
+  await api.object(configMapCall('create', namespace, name), { body: { metadata: { name }, data } });
 }

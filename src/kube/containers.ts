@@ -7,7 +7,7 @@ import type {
 import type { Writer } from '../planner/observation.ts';
 import type { PodLayout } from '../sizing/confine.ts';
 import { formatQuantity, parseQuantity, type Quantity } from '../sizing/quantity.ts';
-import { type Change, type Resources, type Slot, slotKey } from '../sizing/resources.ts';
+import { type Change, isReplicas, type Resources, type Slot, slotKey } from '../sizing/resources.ts';
 import { timeOf } from '../util/time.ts';
 import { FIELD_MANAGER } from './api.ts';
 
@@ -95,12 +95,14 @@ export function writersOf(entries: V1ManagedFieldsEntry[] | undefined, slots: re
       const spec = (fieldsV1 as FieldSet | undefined)?.['f:spec'];
       const podSpec = spec?.['f:template']?.['f:spec'] ?? spec;
       const ownsResources = slots.some(({ container, field, resource }) =>
-        LISTS.some(
-          (list) =>
-            podSpec?.[`f:${list}`]?.[`k:{"name":"${container}"}`]?.['f:resources']?.[`f:${field}`]?.[
-              `f:${resource}`
-            ],
-        ),
+        isReplicas({ container })
+          ? spec?.['f:replicas']
+          : LISTS.some(
+              (list) =>
+                podSpec?.[`f:${list}`]?.[`k:{"name":"${container}"}`]?.['f:resources']?.[`f:${field}`]?.[
+                  `f:${resource}`
+                ],
+            ),
       );
       return { manager, isNanny: manager === FIELD_MANAGER, at: timeOf(time), ownsResources };
     })

@@ -1,6 +1,6 @@
 import type { WorkloadRef } from '../sizing/resources.ts';
 import { type Api, FIELD_MANAGER } from './api.ts';
-import { EVENTS } from './calls.ts';
+import { EVENTS, workloadType } from './calls.ts';
 
 export interface WorkloadEvent {
   type: 'Normal' | 'Warning';
@@ -22,7 +22,7 @@ export async function createEvent(
     message: event.message.slice(0, MAX_MESSAGE_LENGTH),
     // A generated name may not follow a dot or a dash with another.
     metadata: { generateName: `${ref.name.slice(0, 50).replace(/[.-]+$/, '')}-` },
-    involvedObject: { apiVersion: 'apps/v1', ...ref, uid },
+    involvedObject: { apiVersion: workloadType(ref.kind).group ? 'apps/v1' : 'v1', ...ref, uid },
     source: { component: FIELD_MANAGER },
     reportingComponent: FIELD_MANAGER,
     firstTimestamp: now,

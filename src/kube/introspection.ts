@@ -25,6 +25,7 @@ export async function isAllowed(api: Api, call: ApiCall): Promise<boolean> {
           resourceAttributes: {
             ...call,
             type: undefined,
+            answerKind: undefined,
             group: call.type.group,
             resource: call.type.plural,
           },

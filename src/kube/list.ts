@@ -11,8 +11,8 @@ export interface KubeObject {
 
 export interface Collection {
   type: ResourceType;
-  namespace?: string;
-  labelSelector?: string;
+  namespace?: string | undefined;
+  labelSelector?: string | undefined;
   fieldSelector?: string;
   metadataOnly?: boolean;
 }

@@ -2,6 +2,7 @@ import type { V1OwnerReference, V1Pod } from '@kubernetes/client-node';
 import type { PodShape, PodView } from '../planner/observation.ts';
 import { type Change, containersIn, type Resources, type Slot } from '../sizing/resources.ts';
 import { jsonReader } from '../transport/body.ts';
+import { intern } from '../util/memoize.ts';
 import { timeOf } from '../util/time.ts';
 import type { Api, CallOptions } from './api.ts';
 import { PODS, type ResourceCall } from './calls.ts';
@@ -51,7 +52,7 @@ export function digestPods(slots: readonly Slot[], ownPod: string | undefined): 
       .map(({ name, resources, resizePolicy }) => ({ name, resources, resizePolicy }));
     const reported = statuses.flatMap(({ name, resources }) => (resources ? [{ name, resources }] : []));
     const index = indexContainers(spec);
-    const shape = shared(shapes, JSON.stringify([containers, reported, [...index]]), () => ({
+    const shape = intern(shapes, JSON.stringify([containers, reported, [...index]]), MAX_SHARED, () => ({
       containers: index,
       resources: resourcesOf(containers),
       enacted: reported.length === containers.length ? resourcesOf(reported) : undefined,
@@ -70,20 +71,13 @@ export function digestPods(slots: readonly Slot[], ownPod: string | undefined): 
       version: metadata.resourceVersion ?? '',
       isOwn: metadata.name === ownPod,
       createdAt: timeOf(metadata.creationTimestamp),
-      owner: owner && shared(owners, owner.uid, () => owner),
+      owner: owner && intern(owners, owner.uid, MAX_SHARED, () => owner),
       revision: metadata.labels?.['pod-template-generation'] ?? metadata.labels?.['controller-revision-hash'],
       ...healthOf(pod, statuses),
       shape,
       writer: writersOf(metadata.managedFields, slots).find((writer) => writer.ownsResources),
     };
   };
-}
-
-function shared<T>(pool: Map<string, T>, key: string, create: () => T): T {
-  const value = pool.get(key) ?? create();
-  if (pool.size > MAX_SHARED) pool.clear();
-  pool.set(key, value);
-  return value;
 }
 
 export const resizeCall = (namespace: string, name?: string): ResourceCall => ({

@@ -20,3 +20,28 @@ export function meets(
       return false;
   }
 }
+
+/** The requirements of a label selector that is known to be well formed. */
+export function parseSelector(selector: string): { key: string; operator: string; values: string[] }[] {
+  const OPERATORS: Record<string, string> = {
+    '=': 'In',
+    '==': 'In',
+    in: 'In',
+    '!=': 'NotIn',
+    notin: 'NotIn',
+    '>': 'Gt',
+    '<': 'Lt',
+  };
+  return selector
+    .split(/,(?![^(]*\))/)
+    .filter((part) => part.trim())
+    .map((part) => {
+      const [, negated, key = '', operator = '', values = ''] =
+        /^(!?) *([^ =!<>(]+) *(==?|!=|[<>]|notin|in)? *\(?(.*?)\)?$/.exec(part.trim()) ?? [];
+      return {
+        key,
+        operator: OPERATORS[operator] ?? (negated ? 'DoesNotExist' : 'Exists'),
+        values: values.split(',').map((value) => value.trim()),
+      };
+    });
+}

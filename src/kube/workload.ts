@@ -1,113 +1,28 @@
 import type { V1DaemonSet, V1Deployment, V1LabelSelector, V1StatefulSet } from '@kubernetes/client-node';
-import type { Change, Resources, WorkloadRef } from '../sizing/resources.ts';
-import type { Api, CallOptions } from './api.ts';
-import { workloadCall } from './calls.ts';
-import {
-  type ContainerIndex,
-  containersOf,
-  editedSpec,
-  indexContainers,
-  resourcesOf,
-  specPatch,
-} from './containers.ts';
-import { isForbidden } from './errors.ts';
+import { ONE } from '../sizing/quantity.ts';
+import { REPLICAS, type Resources, slotKey, type WorkloadRef } from '../sizing/resources.ts';
+import { type ContainerIndex, containersOf, indexContainers, resourcesOf } from './containers.ts';
 
-type WorkloadObject = V1Deployment | V1StatefulSet | V1DaemonSet;
+export type WorkloadObject = V1Deployment | V1StatefulSet | V1DaemonSet;
 
 export interface Workload {
   ref: WorkloadRef;
   containers: ContainerIndex;
-  /** Those of the pod template. */
+  /** Those of the pod template, and the count of replicas. */
   resources: Resources;
   /** As the server sent it, with any fields that this program has never heard of. */
   object: WorkloadObject;
 }
 
-export interface WorkloadWrite extends Pick<CallOptions, 'dryRun' | 'signal'> {
-  changes: readonly Change[];
-  annotations: Record<string, string>;
+export function describeWorkload(ref: WorkloadRef, object: WorkloadObject): Workload {
+  const spec = object.spec?.template?.spec;
+  const { replicas } = (object as V1Deployment).spec ?? {};
+  const resources = withReplicas(resourcesOf(containersOf(spec)), replicas);
+  return { ref, containers: indexContainers(spec), resources, object };
 }
 
-/** Reads and writes one workload with whichever verbs RBAC grants. */
-export class WorkloadClient {
-  readonly #api: Api;
-  readonly #ref: WorkloadRef;
-  readonly #reading = new Alternatives();
-  readonly #writing = new Alternatives();
-
-  constructor(api: Api, ref: WorkloadRef) {
-    this.#api = api;
-    this.#ref = ref;
-  }
-
-  async read(): Promise<Workload> {
-    const object = await this.#reading.run(
-      () => this.#call('get', {}),
-      // cpvpa's role has `patch` and no `get`; an empty dry run returns the object all the same.
-      () => this.#call('patch', { body: {}, dryRun: true }),
-    );
-    return this.#describe(object);
-  }
-
-  /** Returns the workload as it was stored. Fails with 409 if it has changed since it was read. */
-  async write(
-    { object, containers }: Workload,
-    { changes, annotations, ...options }: WorkloadWrite,
-  ): Promise<Workload> {
-    const stored = await this.#writing.run(
-      () => {
-        const metadata = { resourceVersion: object.metadata?.resourceVersion, annotations };
-        const body = { metadata, spec: { template: { spec: specPatch(containers, changes) } } };
-        return this.#call('patch', { ...options, body });
-      },
-      () => {
-        const metadata = {
-          ...object.metadata,
-          annotations: { ...object.metadata?.annotations, ...annotations },
-        };
-        const template = object.spec?.template;
-        const spec = editedSpec(template?.spec, changes);
-        const body = { ...object, metadata, spec: { ...object.spec, template: { ...template, spec } } };
-        return this.#call('update', { ...options, body });
-      },
-    );
-    return this.#describe(stored);
-  }
-
-  #describe(object: WorkloadObject): Workload {
-    const spec = object.spec?.template.spec;
-    return {
-      ref: this.#ref,
-      containers: indexContainers(spec),
-      resources: resourcesOf(containersOf(spec)),
-      object,
-    };
-  }
-
-  #call(verb: 'get' | 'patch' | 'update', options: CallOptions): Promise<WorkloadObject> {
-    return this.#api.object(workloadCall(verb, this.#ref), options);
-  }
-}
-
-/** Two ways to do one thing. The one that RBAC allowed last goes first, so the audit log sees one 403 at most. */
-class Alternatives {
-  #fallbackFirst = false;
-
-  async run<T>(usual: () => Promise<T>, fallback: () => Promise<T>): Promise<T> {
-    const denials = new Map<() => Promise<T>, unknown>();
-    for (const way of this.#fallbackFirst ? [fallback, usual] : [usual, fallback]) {
-      this.#fallbackFirst = way === fallback;
-      try {
-        return await way();
-      } catch (error) {
-        if (!isForbidden(error)) throw error;
-        denials.set(way, error);
-      }
-    }
-    this.#fallbackFirst = false;
-    throw denials.get(usual);
-  }
-}
+export const withReplicas = (resources: Resources, replicas: number | undefined): Resources =>
+  replicas === undefined ? resources : new Map(resources).set(slotKey(REPLICAS), BigInt(replicas) * ONE);
 
 /** The workload's label selector in the syntax of a query. */
 export function selectorOf({ object }: Workload): string {

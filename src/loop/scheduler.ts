@@ -4,8 +4,7 @@ import type { Context } from '../reconcile/context.ts';
 import { Reconciler } from '../reconcile/reconciler.ts';
 import type { Outlets } from '../report/outlets.ts';
 import { CONFIGURATION, reportReload } from '../report/reload-report.ts';
-import type { Policy } from '../sizing/policy.ts';
-import { workloadId } from '../sizing/resources.ts';
+import { type Policy, targetId } from '../sizing/policy.ts';
 import { createLimiter } from '../util/limiter.ts';
 import { Cadence } from './cadence.ts';
 import type { Leadership } from './leadership.ts';
@@ -61,16 +60,22 @@ export class Scheduler {
     return !this.#reloads.failing && succeeded.every(Boolean);
   }
 
-  /** Runs until the process ends. All times are on the monotonic clock. */
-  async run(): Promise<never> {
+  /** Runs until `maxFailures` poll periods in a row have ended in failure, or for ever if that is 0. */
+  async run(maxFailures = 0): Promise<void> {
     this.#leadership.onChange(() => {
       this.#regularAt = 0;
       this.#wake?.();
     });
-    for (;;) {
+    const { health, log } = this.#outlets;
+    // Retries come sooner than polls do, and must not use the allowance up any sooner.
+    for (let failures = 0, countedAt = performance.now(); maxFailures === 0 || failures < maxFailures; ) {
       await this.#round();
       await this.#untilDue();
+      if (!health.whyLastPollFailed()) failures = 0;
+      else if (performance.now() - countedAt >= this.#pollPeriodMs)
+        [failures, countedAt] = [failures + 1, performance.now()];
     }
+    log.error(`giving up after ${maxFailures} failed polls in a row, as --max-sync-failures asks`);
   }
 
   async #round(): Promise<void> {
@@ -129,7 +134,7 @@ export class Scheduler {
     job.workingSince = performance.now();
     // A slow census is awaited outside the slots, where it holds up no target that counts something else.
     // The poll asks again when its turn comes, and gets a newer count if this one has grown old by then.
-    await this.#context.census.read(reconciler.units);
+    await this.#context.census.read(reconciler.target);
     job.workingSince = undefined;
     const status = await this.#lanes[cadence.failing ? 'failing' : 'healthy'](() => {
       job.workingSince = performance.now();
@@ -164,7 +169,7 @@ export class Scheduler {
     this.#context.census.adopt(policy);
     this.#jobs = new Map();
     for (const target of policy.targets) {
-      const id = workloadId(target.workload);
+      const id = targetId(target);
       const job = former.get(id) ?? {
         reconciler: new Reconciler(this.#context, this.#outlets, target),
         cadence: new Cadence(this.#pollPeriodMs),

@@ -4,7 +4,7 @@ import type { Instant, PodView } from './observation.ts';
 import type { StoredState } from './state.ts';
 
 /** A write that a plan wants. Each is conditional on the version of the object that the plan saw. */
-export type Action = WriteTemplate | ResizePod | EvictPod | SaveState;
+export type Action = WriteWorkload | ResizePod | EvictPod | SaveState;
 
 export interface Resize {
   changes: readonly Change[];
@@ -17,8 +17,8 @@ export interface Resize {
   rollback?: true | undefined;
 }
 
-export interface WriteTemplate extends Resize {
-  kind: 'write-template';
+export interface WriteWorkload extends Resize {
+  kind: 'write-workload';
   /** Goes into the annotation in the same write, because a sidecar may not live to make another. */
   stored: StoredState;
   policyFingerprint: string;

@@ -5,10 +5,9 @@ import { boundsAfter, boundsAfterPassing } from './bounds.ts';
 import { learn } from './memory.ts';
 import type { Rollout } from './observation.ts';
 import { concerns, isReplaced, standingResize, steadyMs, templateAsAsked } from './rollout.ts';
-import { type PastResize, type TargetState, withTransient } from './state.ts';
+import { type PastResize, pendingRefusal, type TargetState, withTransient } from './state.ts';
 import { type Condition, failedWrite, type Happening } from './status.ts';
 import type { Need, Situation, Step } from './step.ts';
-import { templateWrite } from './template-write.ts';
 import {
   findOomHarm,
   type Harm,
@@ -19,6 +18,7 @@ import {
   timeTrial,
   watchedLowerings,
 } from './trial.ts';
+import { workloadWrite } from './workload-write.ts';
 
 // What follows a write of the template: watching the pods, ending the trial, undoing harm, and freeing a stuck pod.
 
@@ -122,10 +122,9 @@ function planRollback(situation: Situation, harm: Harm): Step {
     );
     return { verdict: { kind: 'kept' }, state: learn(state, { bounds, resizes }) };
   }
-  const action = templateWrite(situation, { changes, reason: harm.why, rollback: true }, { bounds });
-  const refusal = state.transient.refusals['write-template'];
-  if (refusal?.fingerprint === action.fingerprint && now.uptime < refusal.retryAt)
-    return { verdict: failedWrite(refusal.failure), state };
+  const action = workloadWrite(situation, { changes, reason: harm.why, rollback: true }, { bounds });
+  const refusal = pendingRefusal(state, action, now);
+  if (refusal) return { verdict: failedWrite(refusal.failure), state };
   return { verdict: { kind: 'resized' }, actions: [action], state };
 }
 
@@ -159,9 +158,7 @@ function findStuckPod(situation: Situation, last: PastResize): EvictPod | Condit
       : undefined;
   if (!rollout.moves || readOnly) return stuck(`pod ${pod.name}`, pod.name);
 
-  const refusal = state.transient.refusals['evict-pod'];
-  const refused = refusal?.fingerprint === pod.uid && now.uptime < refusal.retryAt;
-  return refused
-    ? stuck(`pod ${pod.name}`, pod.name, ` (${refusal.failure.message})`)
-    : { kind: 'evict-pod', pod, fingerprint: pod.uid };
+  const eviction = { kind: 'evict-pod', pod, fingerprint: pod.uid } as const;
+  const refusal = pendingRefusal(state, eviction, now);
+  return refusal ? stuck(`pod ${pod.name}`, pod.name, ` (${refusal.failure.message})`) : eviction;
 }

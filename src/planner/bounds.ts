@@ -1,5 +1,5 @@
 import type { Bound } from '../sizing/decide.ts';
-import { type Change, formatValue, lowers, slotKey } from '../sizing/resources.ts';
+import { type Change, describeSlot, formatValue, lowers, slotKey } from '../sizing/resources.ts';
 import { formatTime } from '../util/text.ts';
 import { policyFingerprint } from './fingerprint.ts';
 import type { StoredBound } from './state.ts';
@@ -54,7 +54,7 @@ export function describeBounds(situation: Situation): Condition[] {
   if (!latest) return [];
   const values = bounds.map(
     (bound) =>
-      `${bound.field}.${bound.resource} of ${bound.container} goes no ${bound.kind === 'floor' ? 'lower' : 'higher'} than ${formatValue(bound.value, bound.resource)}`,
+      `${describeSlot(bound)} goes no ${bound.kind === 'floor' ? 'lower' : 'higher'} than ${formatValue(bound.value, bound.resource)}`,
   );
   const message = `a size failed because ${latest.why}. Until ${formatTime(latest.until)}, or a change of its policy, ${values.join(', and ')}`;
   return [{ type: 'rolled-back', message }];

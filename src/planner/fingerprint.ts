@@ -24,6 +24,7 @@ export const policyFingerprint = memoize(({ rules, estimator }: Target): string 
 export const countingFingerprint = ({ nodes }: Target): string =>
   fingerprintOf([
     `selector ${nodes.selector}`,
+    nodes.cores,
     ...nodes.skip,
     ...nodes.skipTaints.map((key) => `taint ${key}`),
   ]);

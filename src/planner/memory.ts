@@ -5,7 +5,15 @@ import type { SaveState } from './actions.ts';
 import { activeBounds, mergeBounds } from './bounds.ts';
 import { policyFingerprint } from './fingerprint.ts';
 import type { Instant, Observation, PodsView } from './observation.ts';
-import { INITIAL_STATE, NOTHING_STORED, type StoredState, type TargetState, withTransient } from './state.ts';
+import { concerns } from './rollout.ts';
+import {
+  INITIAL_STATE,
+  NOTHING_STORED,
+  type PastResize,
+  type StoredState,
+  type TargetState,
+  withTransient,
+} from './state.ts';
 import type { Situation } from './step.ts';
 
 // How the stored state moves between the workload's annotation and the copy in this process.
@@ -27,21 +35,8 @@ export function recall(
 
   const key = policyFingerprint(target);
   const remembered = state.stored.writes.get(key);
-  if (workload.stored.savedAt > state.stored.savedAt) {
-    const writes = new Map(workload.stored.writes);
-    if (remembered && !writes.has(key)) writes.set(key, remembered);
-    const unsavedBounds = state.transient.unsaved ? state.stored.bounds : [];
-    const oomKills = latestKills(workload.stored.oomKills, state.stored.oomKills);
-    state = {
-      ...state,
-      stored: {
-        ...workload.stored,
-        writes,
-        oomKills,
-        bounds: mergeBounds(workload.stored.bounds, unsavedBounds),
-      },
-    };
-  }
+  if (workload.stored.savedAt > state.stored.savedAt)
+    state = { ...state, stored: adopt(target, workload.stored, state) };
 
   const last = state.stored.writes.get(key);
   const isNews = last !== undefined && last.at !== remembered?.at;
@@ -58,6 +53,22 @@ export function recall(
   if (limits) state = withTransient(state, { limits: { view: limits, readAt } });
   if (nodes) state = withTransient(state, { nodes: { view: nodes, readAt } });
   return { state, replicaWrote: known && isNews };
+}
+
+/** A later annotation, with whatever this process knows that it lacks. */
+function adopt(target: Target, found: StoredState, { stored, transient }: TargetState): StoredState {
+  const key = policyFingerprint(target);
+  const own = stored.writes.get(key);
+  const lacksOwn = own !== undefined && own.at > (found.writes.get(key)?.at ?? -1);
+  const writes = lacksOwn ? new Map(found.writes).set(key, own) : found.writes;
+  const oomKills = latestKills(found.oomKills, stored.oomKills);
+  if (!transient.unsaved) return { ...found, writes, oomKills };
+
+  const isOwn = (resize: PastResize) => concerns(target, resize);
+  const resizes = lacksOwn
+    ? [...stored.resizes.filter(isOwn), ...found.resizes.filter((resize) => !isOwn(resize))]
+    : found.resizes;
+  return { ...found, writes, oomKills, resizes, bounds: mergeBounds(found.bounds, stored.bounds) };
 }
 
 /** A workload that was deleted and created again has reverted nothing. Its containers need as much as ever. */

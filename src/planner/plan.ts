@@ -1,5 +1,5 @@
 import { type Estimate, estimate } from '../sizing/estimate.ts';
-import type { Counts, Target } from '../sizing/policy.ts';
+import { type Counts, scalesReplicas, type Target } from '../sizing/policy.ts';
 import { slotKey } from '../sizing/resources.ts';
 import { slideWindow } from '../sizing/window.ts';
 import type { Failure } from '../util/backoff.ts';
@@ -9,6 +9,7 @@ import { conditionsOf, isPaused } from './conditions.ts';
 import { planInPlace } from './in-place.ts';
 import { planSaving, recall } from './memory.ts';
 import type { Observation } from './observation.ts';
+import { planReplicas } from './replicas.ts';
 import { standingResize, steadyMs } from './rollout.ts';
 import { afterFailedRead, type TargetState, withTransient } from './state.ts';
 import type { TargetStatus } from './status.ts';
@@ -47,6 +48,7 @@ export function plan(target: Target, observation: Observation, previous: TargetS
 
 /** The last resize is seen to before the next one is thought of. */
 function planStep(given: Situation): Step | Need {
+  if (scalesReplicas(given.target)) return planReplicas(given);
   const aftercare = planAftercare(given);
   if ('needs' in aftercare || 'verdict' in aftercare) return aftercare;
   const situation = { ...given, state: aftercare.state };
@@ -67,7 +69,8 @@ function statusOf(situation: Situation, estimates: Estimate[], step: Step): Targ
   const landing =
     actions.some(
       (action) =>
-        action.kind === 'resize-pod' || (action.kind === 'write-template' && workload.rollout.total > 0),
+        action.kind === 'resize-pod' ||
+        (action.kind === 'write-workload' && action.stored.resizes[0]?.before !== undefined),
     ) ||
     (last !== undefined && (last.trial || last.undoes) !== undefined && isRecent(situation, last.at)) ||
     (shown !== undefined &&
@@ -102,4 +105,17 @@ export const planForFailedRead = (
   actions: [],
   state: afterFailedRead(state),
   status: { counts, values: [], verdict: { kind: 'failed', stage, failure }, conditions: [], happenings: [] },
+});
+
+/** An optional workload that is absent is as it should be. */
+export const planForAbsence = (state: TargetState, counts: Counts): Plan => ({
+  actions: [],
+  state: afterFailedRead(state),
+  status: {
+    counts,
+    values: [],
+    verdict: { kind: 'kept' },
+    conditions: [{ type: 'absent', message: 'it does not exist, and is optional', routine: true }],
+    happenings: [],
+  },
 });

@@ -1,4 +1,4 @@
-import type { Target } from '../sizing/policy.ts';
+import { scalesReplicas, type Target } from '../sizing/policy.ts';
 import { type Resources, slotKey } from '../sizing/resources.ts';
 import { refusalDelayMs } from '../util/backoff.ts';
 import type { Action, ResizePod, Result } from './actions.ts';
@@ -57,7 +57,13 @@ function recordDone(
   if (action.kind === 'save-state') return saved;
 
   const key = action.policyFingerprint;
-  const written = withTransient(saved, { resizedAt: at.uptime, policyFingerprint: key, podsRead: undefined });
+  // The scale subresource takes no annotation, so that has yet to be written.
+  const written = withTransient(saved, {
+    unsaved: scalesReplicas(target),
+    resizedAt: at.uptime,
+    policyFingerprint: key,
+    podsRead: undefined,
+  });
   const [sent, admitted] = [action.stored.writes.get(key), admittedIn(target, action, resources)];
   if (!sent || admitted.length === 0) return written;
   const stored = {

@@ -5,7 +5,7 @@ import { EMPTY_WINDOW, type Window } from '../sizing/window.ts';
 import type { Failure } from '../util/backoff.ts';
 import type { Action } from './actions.ts';
 import type { WriteRecord } from './fight.ts';
-import type { LimitsView, NodesView } from './observation.ts';
+import type { Instant, LimitsView, NodesView } from './observation.ts';
 import type { Condition } from './status.ts';
 
 /** All that one target carries from one poll to the next. */
@@ -27,7 +27,7 @@ export interface StoredState {
   bounds: readonly StoredBound[];
 }
 
-/** A write of the template. */
+/** A write of the template, or of the count of replicas. */
 export interface PastResize {
   at: number;
   counts: Counts;
@@ -152,6 +152,16 @@ export const withTransient = (state: TargetState, changes: Partial<TransientStat
   stored: state.stored,
   transient: { ...state.transient, ...changes },
 });
+
+/** The refusal that keeps this action from being tried again yet. */
+export function pendingRefusal(
+  { transient }: TargetState,
+  { kind, fingerprint }: { kind: Action['kind']; fingerprint: string },
+  now: Instant,
+): Refusal | undefined {
+  const refusal = transient.refusals[kind];
+  return refusal?.fingerprint === fingerprint && now.uptime < refusal.retryAt ? refusal : undefined;
+}
 
 /** Anything may have been wanted while the nanny could not look, so the scale-down window starts again. */
 export const afterFailedRead = (state: TargetState): TargetState =>

@@ -77,6 +77,7 @@ export const CONDITION_TYPES = [
   'stuck-pod',
   'oom-loop',
   'paused',
+  'absent',
 ] as const;
 
 export const failedWrite = (failure: Failure): Verdict => ({ kind: 'failed', stage: 'write', failure });
@@ -85,7 +86,7 @@ export const failedWrite = (failure: Failure): Verdict => ({ kind: 'failed', sta
 export function afterAction(status: TargetStatus, action: Action, answer: Answer): TargetStatus {
   const adding = (happening: Happening) => ({ ...status, happenings: [...status.happenings, happening] });
   if (answer.kind === 'done') {
-    if (action.kind !== 'write-template') return adding(action);
+    if (action.kind !== 'write-workload') return adding(action);
     const values = status.values.map((value) => ({ ...value, actual: answer.resources.get(slotKey(value)) }));
     return { ...adding(action), values, pod: undefined };
   }
@@ -105,7 +106,7 @@ export function afterAction(status: TargetStatus, action: Action, answer: Answer
 
 /** The status of a whole poll, from that of its last pass and the happenings of all its passes. */
 export function concluded(last: TargetStatus, happenings: readonly Happening[]): TargetStatus {
-  const resized = happenings.some(({ kind }) => kind === 'write-template' || kind === 'resize-pod');
+  const resized = happenings.some(({ kind }) => kind === 'write-workload' || kind === 'resize-pod');
   const verdict = resized && last.verdict.kind !== 'failed' ? ({ kind: 'resized' } as const) : last.verdict;
   return { ...last, verdict, happenings };
 }

@@ -13,10 +13,10 @@ import { LOSSES } from './observation.ts';
 import { capChanges, findBlockages, keepsCause, knownLimits, worthLooking } from './preflight.ts';
 import { findRevert, type Revert } from './revert.ts';
 import { awaitsLastResize, steadyMs, templateAsAsked } from './rollout.ts';
-import { withTransient } from './state.ts';
+import { pendingRefusal, withTransient } from './state.ts';
 import { type Condition, failedWrite, type Happening, type Hold } from './status.ts';
 import type { Need, Situation, Step } from './step.ts';
-import { templateWrite, type Wish } from './template-write.ts';
+import { type Wish, workloadWrite } from './workload-write.ts';
 
 /** Plans for a workload that is resized by writing its pod template. `fallback` is why in place came to this. */
 export function planTemplate(situation: Situation, fallback?: string): Step | Need {
@@ -50,7 +50,7 @@ export function planWrite(given: Situation, wish: Wish): Step | Need {
   return 'needs' in step ? step : { ...step, state: situation.state, caps };
 }
 
-function findHold(
+export function findHold(
   situation: Situation,
   changes: readonly Change[],
   revert: Revert | undefined,
@@ -90,10 +90,9 @@ function planUnlessBlocked(
 function planSending(situation: Situation, wish: Wish, revert: Revert | undefined): Step | Need {
   const { target, workload, state, now, pods, limits, readOnly } = situation;
   const { changes } = wish;
-  const refusal = state.transient.refusals['write-template'];
   const fingerprint = resourcesFingerprint(target, applyChanges(workload.resources, changes));
-  if (refusal?.fingerprint === fingerprint && now.uptime < refusal.retryAt)
-    return { verdict: failedWrite(refusal.failure) };
+  const refusal = pendingRefusal(state, { kind: 'write-workload', fingerprint }, now);
+  if (refusal) return { verdict: failedWrite(refusal.failure) };
 
   // The rollout will take the pods' record of OOM kills with it, and a trial must know how they were before.
   const guarded = target.oomGuardMs > 0 && changes.some(lowersMemory);
@@ -104,7 +103,7 @@ function planSending(situation: Situation, wish: Wish, revert: Revert | undefine
   if (readOnly) return { verdict: { kind: 'held', reason: readOnly, changes } };
   if (worthLooking(situation) && !limits) return { needs: 'limits' };
 
-  const action = templateWrite(situation, wish, {}, revert?.at);
+  const action = workloadWrite(situation, wish, {}, revert?.at);
   return {
     verdict: { kind: 'resized' },
     actions: [action],

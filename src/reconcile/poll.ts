@@ -2,13 +2,14 @@ import type { Reading } from '../census/census.ts';
 import { readFailure } from '../kube/classify.ts';
 import type { Action, Answer } from '../planner/actions.ts';
 import type { Instant, Lookups, Mode, WorkloadView } from '../planner/observation.ts';
-import { type Plan, plan, planForFailedRead } from '../planner/plan.ts';
+import { type Plan, plan, planForAbsence, planForFailedRead } from '../planner/plan.ts';
 import { record } from '../planner/record.ts';
 import type { TargetState } from '../planner/state.ts';
 import { afterAction, concluded, type Happening, type TargetStatus } from '../planner/status.ts';
 import type { Need } from '../planner/step.ts';
 import type { Target } from '../sizing/policy.ts';
 import { jittered } from '../util/backoff.ts';
+import { WorkloadError } from './read-workload.ts';
 
 /** The cluster, as one target's poll sees it. The nanny, `check` and the simulation each bring their own. */
 export interface TargetAccess {
@@ -72,6 +73,8 @@ async function readAndPlan(
       lookups = { ...lookups, ...(await access.lookUp(planned)) };
     }
   } catch (error) {
+    if (target.optional && error instanceof WorkloadError && error.absent)
+      return planForAbsence(state, first.counts);
     return planForFailedRead(state, 'read', readFailure(error), first.counts);
   }
 }

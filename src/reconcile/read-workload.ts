@@ -3,28 +3,38 @@ import type { Api } from '../kube/api.ts';
 import { workloadType } from '../kube/calls.ts';
 import { isAbsent } from '../kube/errors.ts';
 import { listSomeNames } from '../kube/list.ts';
-import type { Workload, WorkloadClient } from '../kube/workload.ts';
-import type { Target } from '../sizing/policy.ts';
+import type { Workload } from '../kube/workload.ts';
+import type { WorkloadClient } from '../kube/workload-client.ts';
+import { scalesReplicas, type Target } from '../sizing/policy.ts';
+
+/** The workload, or one of its containers, is not there. */
+export class WorkloadError extends Error {
+  override readonly name = 'WorkloadError';
+  readonly absent: boolean;
+
+  constructor(message: string, { absent = false } = {}) {
+    super(message);
+    this.absent = absent;
+  }
+}
 
 /** Reads a target's workload. If it or a container is not there, the error says what is. */
-export async function readWorkload(
-  api: Api,
-  client: WorkloadClient,
-  { workload: ref, rules }: Target,
-): Promise<Workload> {
-  const workload = await client.read().catch(async (error) => {
+export async function readWorkload(api: Api, client: WorkloadClient, target: Target): Promise<Workload> {
+  const { workload: ref, rules, optional } = target;
+  const workload = await client.read({ replicasOnly: scalesReplicas(target) }).catch(async (error) => {
     if (!isAbsent(error)) throw error;
     const type = workloadType(ref.kind);
-    const names = await listSomeNames(api, type, ref.namespace).catch(() => undefined);
+    const names = optional ? undefined : await listSomeNames(api, type, ref.namespace).catch(() => undefined);
     const others = names ? `; ${whatExists(type.plural, ref.name, names)}` : '';
-    throw new Error(
+    throw new WorkloadError(
       `${ref.kind} ${ref.name} does not exist in the namespace ${ref.namespace}, so the nanny waits for it${others}`,
+      { absent: true },
     );
   });
 
   const missing = rules.find(({ container }) => !workload.containers.has(container))?.container;
   if (missing)
-    throw new Error(
+    throw new WorkloadError(
       `there is no container named ${missing}; ${whatExists('containers', missing, [...workload.containers.keys()])}`,
     );
   return workload;

@@ -3,7 +3,7 @@ import { afterStandingBy, INITIAL_STATE } from '../planner/state.ts';
 import type { TargetStatus } from '../planner/status.ts';
 import type { Outlets } from '../report/outlets.ts';
 import { TargetReport } from '../report/target-report.ts';
-import { type Target, type Unit, unitsOf } from '../sizing/policy.ts';
+import type { Target } from '../sizing/policy.ts';
 import type { Context } from './context.ts';
 import { poll } from './poll.ts';
 import { WorkloadConnection } from './workload-connection.ts';
@@ -26,8 +26,8 @@ export class Reconciler {
     this.#report = new TargetReport(outlets, target, context.dryRun ? undefined : context.api);
   }
 
-  get units(): readonly Unit[] {
-    return unitsOf(this.#target);
+  get target(): Target {
+    return this.#target;
   }
 
   /** A reload that leaves the target as it was changes nothing here. */

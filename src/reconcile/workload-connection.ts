@@ -1,10 +1,11 @@
 import { writeFailure } from '../kube/classify.ts';
 import { ApiError, isAbsent, isConflict } from '../kube/errors.ts';
 import { evictPod, type PodDigest, resizePod } from '../kube/pods.ts';
-import { type Workload, WorkloadClient } from '../kube/workload.ts';
+import type { Workload } from '../kube/workload.ts';
+import { WorkloadClient } from '../kube/workload-client.ts';
 import type { Action, Answer } from '../planner/actions.ts';
-import { type Target, unitsOf } from '../sizing/policy.ts';
-import type { Resources, WorkloadRef } from '../sizing/resources.ts';
+import type { Target } from '../sizing/policy.ts';
+import { isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
 import { sleep } from '../util/wait.ts';
 import { ANNOTATION, formatAnnotation } from './annotation.ts';
 import type { Context } from './context.ts';
@@ -23,6 +24,18 @@ export interface WriteMode {
 
 export const NO_RESIZE_SUBRESOURCE =
   'this API server has no pods/resize subresource; it takes Kubernetes 1.33';
+
+/** A role that shows only the scale allows no annotation either, so the attempt is spared. */
+const CANNOT_SAVE: Answer = {
+  kind: 'refused',
+  failure: {
+    kind: 'refusal',
+    message:
+      'RBAC allows only the scale of the workload, so a pause cannot be seen either; grant get and patch on the workload',
+  },
+  forbidden: true,
+  overLimits: false,
+};
 
 const OVER_LIMITS = /exceeded quota|failed quota|(maximum|minimum) \S+ usage per|limit to request ratio/;
 
@@ -50,7 +63,7 @@ export class WorkloadConnection {
       now: () => ({ wall: Date.now(), uptime: performance.now() }),
       random: Math.random,
       pause: (delayMs) => sleep(delayMs, mode.permit()),
-      readCounts: () => census.read(unitsOf(target)),
+      readCounts: () => census.read(target),
       readWorkload: async () => {
         workload = await readWorkload(api, this.#client, target);
         return viewOf(workload, target);
@@ -60,11 +73,13 @@ export class WorkloadConnection {
         if (needs === 'nodes') return { nodes: await lookUpNodes(api, workload) };
         return { pods: await this.#pods.read(target, workload) };
       },
-      apply: (action) =>
-        this.#send(workload, action, mode).then(
-          (resources): Answer => ({ kind: 'done', resources }),
-          (error) => answerTo(action, error),
-        ),
+      apply: async (action) =>
+        action.kind === 'save-state' && workload.object.kind === 'Scale'
+          ? CANNOT_SAVE
+          : this.#send(workload, action, mode).then(
+              (resources): Answer => ({ kind: 'done', resources }),
+              (error) => answerTo(action, error),
+            ),
     };
   }
 
@@ -80,7 +95,9 @@ export class WorkloadConnection {
       const pod = action.pod as PodDigest;
       return resizePod(this.#context.api, workload.ref.namespace, pod, action.changes, options);
     }
-    const changes = action.kind === 'write-template' ? action.changes : [];
+    const replicas = action.kind === 'write-workload' ? action.changes.find(isReplicas)?.to : undefined;
+    if (replicas !== undefined) return this.#client.scale(workload, replicas, options);
+    const changes = action.kind === 'write-workload' ? action.changes : [];
     const annotations = { [ANNOTATION]: formatAnnotation(action.stored) };
     return (await this.#client.write(workload, { ...options, changes, annotations })).resources;
   }

@@ -2,7 +2,7 @@ import type { WorkloadEvent } from '../kube/events.ts';
 import type { Resize } from '../planner/actions.ts';
 import type { Condition, TargetStatus, ValueStatus } from '../planner/status.ts';
 import { describeCounts } from '../sizing/policy.ts';
-import { type Change, describeChanges, formatValue } from '../sizing/resources.ts';
+import { type Change, describeChanges, describeSlot, formatValue, isReplicas } from '../sizing/resources.ts';
 
 /** The words for a happening: a log line, and perhaps an Event. */
 export interface Announcement {
@@ -22,7 +22,7 @@ export function announce(id: string, { counts = {}, happenings }: TargetStatus):
 
   return happenings.flatMap((happening): Announcement | [] => {
     switch (happening.kind) {
-      case 'write-template': {
+      case 'write-workload': {
         const { fallback, rollback, reason } = happening;
         if (rollback) {
           const event = warning(
@@ -31,6 +31,12 @@ export function announce(id: string, { counts = {}, happenings }: TargetStatus):
           );
           return { level: 'warn', ...line(`rolled back ${id}`, happening), event };
         }
+        if (happening.changes.some(isReplicas))
+          return {
+            level: 'info',
+            ...line(`scaled ${id}`, happening),
+            event: normal('Scaled', `Scaled ${describe(happening)}`),
+          };
         if (!fallback)
           return {
             level: 'info',
@@ -123,9 +129,9 @@ export const changeFields = (changes: readonly Change[]) =>
 
 /** Each value that a cap holds down, in a clause. */
 export const describeCaps = (values: readonly ValueStatus[]): string[] =>
-  values.flatMap(({ container, field, resource, wanted, cappedBy }) => {
+  values.flatMap(({ wanted, cappedBy, ...slot }) => {
     return cappedBy
-      ? [`${field}.${resource} of ${container} is held at ${formatValue(wanted, resource)} by ${cappedBy}`]
+      ? [`${describeSlot(slot)} is held at ${formatValue(wanted, slot.resource)} by ${cappedBy}`]
       : [];
   });
 
@@ -138,4 +144,5 @@ export const CONDITION_REASONS: Record<Condition['type'], string | undefined> = 
   'stuck-pod': 'PodStuck',
   'oom-loop': 'OOMLoop',
   paused: 'ResizePaused',
+  absent: 'Absent',
 };

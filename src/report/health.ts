@@ -14,6 +14,8 @@ export class Health {
   readonly #now: () => number;
   readonly #duties = new Map<string, Duty>();
   #progressAt: number;
+  /** Why the configuration as it stands is not in force, even if an earlier one is. */
+  configurationProblem: string | undefined;
 
   constructor(
     { pollPeriodMs, requestTimeoutMs }: { pollPeriodMs: number; requestTimeoutMs: number },
@@ -63,6 +65,11 @@ export class Health {
     return this.#now() - this.#progressAt > this.#stalledAfterMs
       ? 'the poll loop has stopped turning'
       : undefined;
+  }
+
+  /** Unlike readiness, this allows no time for a failure to pass. */
+  whyLastPollFailed(): string | undefined {
+    return this.configurationProblem ?? this.#duties.values().find(({ problem }) => problem)?.problem;
   }
 
   whyUnready(): string | undefined {

@@ -1,5 +1,6 @@
 import { FIELD_MANAGER } from '../kube/api.ts';
 import type { Hold } from '../planner/status.ts';
+import { isReplicas } from '../sizing/resources.ts';
 
 /** Why a resize is held back, in words that say what to do if that is not wanted. */
 export function explainHold(hold: Hold): string {
@@ -27,8 +28,11 @@ export function explainHold(hold: Hold): string {
     case 'dry-run':
       return 'this is a dry run';
     case 'fight': {
-      const [rival, remedy] = describeRival(hold.rival?.manager);
-      return `${rival} keeps reverting the resources, so the nanny will not fight it before ${new Date(hold.until).toISOString()}. To stop it, ${remedy}`;
+      const scaling = hold.changes.some(isReplicas);
+      const [rival, remedy] = scaling
+        ? describeRivalScaler(hold.rival?.manager)
+        : describeRival(hold.rival?.manager);
+      return `${rival} keeps reverting the ${scaling ? 'replicas' : 'resources'}, so the nanny will not fight it before ${new Date(hold.until).toISOString()}. To stop it, ${remedy}`;
     }
   }
 }
@@ -42,4 +46,13 @@ function describeRival(manager: string | undefined): [who: string, remedy: strin
     return [who, 'list the resources under ignoreDifferences and set RespectIgnoreDifferences=true'];
   if (manager?.includes('nanny')) return [who, 'remove the other nanny'];
   return [who, "remove the container's resources from the manifest that it applies, or resize in place"];
+}
+
+function describeRivalScaler(manager: string | undefined): [who: string, remedy: string] {
+  if (manager === 'kube-controller-manager')
+    return ['a HorizontalPodAutoscaler', 'remove it, or take the replicas out of the policy'];
+  return [
+    describeRival(manager)[0],
+    'remove any other autoscaler of the workload, and take the replicas out of its manifest',
+  ];
 }

@@ -44,7 +44,7 @@ export function createMetrics(version: string) {
     pollPeriod: gauge('poll_period_seconds', 'The time between polls'),
     clusterSize: gauge(
       'cluster_size',
-      'The last good count of each unit that a policy uses; 0 until there is one',
+      'The last good count of each unit that a policy uses; 0 until there is one. Where targets filter the nodes differently, that of the first',
       'unit',
     ),
     wanted: gauge('wanted_resources', 'The size that the policy wants, in cores or bytes', ...slot),
@@ -53,6 +53,8 @@ export function createMetrics(version: string) {
       'The size in the template, in cores or bytes; in place, that of one pod, a lagging one if any',
       ...slot,
     ),
+    wantedReplicas: gauge('wanted_replicas', 'The count of replicas that the policy wants', 'target'),
+    actualReplicas: gauge('actual_replicas', "The count of replicas in the workload's spec", 'target'),
     capped: gauge(
       'capped',
       '1 while a maximum, a kept limit or a LimitRange keeps a value from its formula',
@@ -72,7 +74,7 @@ export function createMetrics(version: string) {
     rollbacks: counter('rollbacks', 'Writes of a template or a pod that took a failed size back', 'target'),
     resizes: counter(
       'resizes',
-      'Writes of a template or a pod. One that moves values both ways counts as up and as down',
+      'Writes of a template, a pod or a count of replicas. One that moves values both ways counts as up and as down',
       'target',
       'direction',
     ),

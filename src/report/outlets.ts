@@ -12,6 +12,8 @@ export interface Outlets {
   health: Health;
   /** The targets that are failing for a cause that they share, such as a server that throttles them all. */
   affectedByOutage: Set<string>;
+  /** For each unit, the filter of nodes whose count the metrics show. */
+  shownFilters: Map<string, string>;
 }
 
 export function createOutlets(
@@ -27,5 +29,6 @@ export function createOutlets(
     metrics,
     health: new Health(options),
     affectedByOutage: new Set(),
+    shownFilters: new Map(),
   };
 }

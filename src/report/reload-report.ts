@@ -1,5 +1,5 @@
 import type { Reload } from '../config/source.ts';
-import { type Policy, UNITS, unitsOf } from '../sizing/policy.ts';
+import { filterKey, type Policy, UNITS, unitsOf } from '../sizing/policy.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Outlets } from './outlets.ts';
 
@@ -7,11 +7,12 @@ export const CONFIGURATION = 'the configuration';
 
 /** Tells how a reload went. `inForce` is the policy from before it. */
 export function reportReload(
-  { log, quietLog, health, metrics }: Outlets,
+  { log, quietLog, health, metrics, shownFilters }: Outlets,
   { policy, error, warnings }: Reload,
   inForce: Policy | undefined,
 ): void {
   metrics.configValid.set(Number(!error));
+  health.configurationProblem = error ? messageOf(error) : undefined;
   if (policy) health.release(CONFIGURATION);
   else health.failed(CONFIGURATION, messageOf(error));
 
@@ -23,9 +24,10 @@ export function reportReload(
 
   if (inForce) log.info('reloaded the configuration');
   for (const warning of warnings) log.warn(warning);
-  const units = new Set(policy.targets.flatMap(unitsOf));
   for (const unit of UNITS) {
-    if (units.has(unit)) metrics.clusterSize.inc({ unit }, 0);
+    const first = policy.targets.find((target) => unitsOf(target).includes(unit));
+    shownFilters.set(unit, first ? filterKey(first.nodes) : '');
+    if (first) metrics.clusterSize.inc({ unit }, 0);
     else metrics.clusterSize.remove({ unit });
   }
 }

@@ -20,6 +20,7 @@ export function healthRoutes(health: Health): Routes {
   return new Map([
     ['/health-check', live],
     ['/healthz', live],
+    ['/last-poll', () => verdict(health.whyLastPollFailed(), 500)],
     ['/readyz', () => verdict(health.whyUnready(), 503)],
   ]);
 }

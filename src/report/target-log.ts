@@ -1,8 +1,8 @@
 import type { WorkloadEvent } from '../kube/events.ts';
 import { LOSSES } from '../planner/observation.ts';
 import { CONDITION_TYPES, type Hold, type TargetStatus } from '../planner/status.ts';
-import { describeCounts, type Target, unitsOf } from '../sizing/policy.ts';
-import { describeChanges, type WorkloadRef, workloadId } from '../sizing/resources.ts';
+import { describeCounts, type Target, targetId, unitsOf } from '../sizing/policy.ts';
+import { describeChanges } from '../sizing/resources.ts';
 import type { Failure } from '../util/backoff.ts';
 import { announce, CONDITION_REASONS, changeFields, describeCaps, warning } from './announcements.ts';
 import { explainHold } from './hold-messages.ts';
@@ -18,10 +18,10 @@ export class TargetLog {
   /** The last refusal that an Event has told of, until a poll succeeds. */
   #lastRefusal: string | undefined;
 
-  constructor(outlets: Outlets, workload: WorkloadRef) {
+  constructor(outlets: Outlets, target: Target) {
     this.#outlets = outlets;
-    this.#id = workloadId(workload);
-    this.#namespace = workload.namespace;
+    this.#id = targetId(target);
+    this.#namespace = target.workload.namespace;
   }
 
   happenings(status: TargetStatus): WorkloadEvent[] {
@@ -70,10 +70,10 @@ export class TargetLog {
     return [];
   }
 
-  conditions({ uid, conditions }: TargetStatus): WorkloadEvent[] {
+  conditions({ uid, verdict, conditions }: TargetStatus): WorkloadEvent[] {
     const { log, quietLog } = this.#outlets;
     // A poll that could not read the workload knows nothing of them.
-    if (!uid) return [];
+    if (!uid && verdict.kind === 'failed') return [];
     return CONDITION_TYPES.flatMap((type): WorkloadEvent | [] => {
       const [key, reason] = [`${this.#id} ${type}`, CONDITION_REASONS[type]];
       const condition = conditions.find((candidate) => candidate.type === type);

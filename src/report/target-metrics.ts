@@ -5,9 +5,9 @@ import {
   HOLD_REASONS,
   type TargetStatus,
 } from '../planner/status.ts';
-import { slotsOf, type Target } from '../sizing/policy.ts';
+import { slotsOf, type Target, targetId } from '../sizing/policy.ts';
 import { asNumber } from '../sizing/quantity.ts';
-import { type Slot, shrinks, workloadId } from '../sizing/resources.ts';
+import { isReplicas, type Slot, shrinks } from '../sizing/resources.ts';
 import { DIRECTIONS, IN_PLACE_RESULTS, type Metrics } from './metrics.ts';
 
 interface Series {
@@ -15,12 +15,13 @@ interface Series {
   labels: Record<string, string>;
 }
 
-const slotLabels = (target: string, { container, field, resource }: Slot) => ({
-  target,
-  container,
-  field,
-  resource,
-});
+const slotLabels = (target: string, { container, field, resource }: Slot): Record<string, string> =>
+  isReplicas({ container }) ? { target } : { target, container, field, resource };
+
+const gaugesOf = (metrics: Metrics, slot: Slot) =>
+  isReplicas(slot)
+    ? ([metrics.wantedReplicas, metrics.actualReplicas] as const)
+    : ([metrics.wanted, metrics.actual] as const);
 
 /** Starts the series of `next` at zero, and removes those that only `previous` had. */
 export function moveSeries(metrics: Metrics, previous: Target | undefined, next: Target | undefined): void {
@@ -34,7 +35,7 @@ export function moveSeries(metrics: Metrics, previous: Target | undefined, next:
 }
 
 function seriesOf(metrics: Metrics, managed: Target): Series[] {
-  const target = workloadId(managed.workload);
+  const target = targetId(managed);
   const results = managed.resizeMode === 'recreate' ? [] : IN_PLACE_RESULTS;
   return [
     ...[metrics.lastSuccess, metrics.capped, metrics.fighting, metrics.rollbacks].map((metric) => ({
@@ -46,7 +47,7 @@ function seriesOf(metrics: Metrics, managed: Target): Series[] {
     ...HOLD_REASONS.map((reason) => ({ metric: metrics.holds, labels: { target, reason } })),
     ...results.map((result) => ({ metric: metrics.inPlace, labels: { target, result } })),
     ...slotsOf(managed).flatMap((slot) =>
-      [metrics.wanted, metrics.actual].map((metric) => ({ metric, labels: slotLabels(target, slot) })),
+      gaugesOf(metrics, slot).map((metric) => ({ metric, labels: slotLabels(target, slot) })),
     ),
   ];
 }
@@ -63,15 +64,15 @@ const OUTCOME_LABELS = {
 export function measure(
   metrics: Metrics,
   target: string,
-  { counts, values, verdict, conditions, happenings }: TargetStatus,
+  { values, verdict, conditions, happenings }: TargetStatus,
 ): void {
   metrics.outcomes.inc({ outcome: OUTCOME_LABELS[verdict.kind === 'failed' ? verdict.stage : verdict.kind] });
-  for (const [unit, count] of Object.entries(counts ?? {})) metrics.clusterSize.set({ unit }, count);
   for (const value of values) {
-    metrics.wanted.set(slotLabels(target, value), asNumber(value.wanted ?? 0n));
-    metrics.actual.set(slotLabels(target, value), asNumber(value.actual ?? 0n));
+    const [wanted, actual] = gaugesOf(metrics, value);
+    wanted.set(slotLabels(target, value), asNumber(value.wanted ?? 0n));
+    actual.set(slotLabels(target, value), asNumber(value.actual ?? 0n));
   }
-  if (values.length > 0) {
+  if (values.length > 0 || verdict.kind !== 'failed') {
     metrics.capped.set({ target }, Number(values.some((value) => value.cappedBy)));
     setConditions(metrics, target, conditions);
   }
@@ -86,7 +87,7 @@ export function measure(
 function countHappening(metrics: Metrics, target: string, happening: Happening): void {
   if (happening.kind === 'pods-applied')
     metrics.inPlace.inc({ target, result: 'applied' }, happening.pods.length);
-  if (happening.kind !== 'write-template' && happening.kind !== 'resize-pod') return;
+  if (happening.kind !== 'write-workload' && happening.kind !== 'resize-pod') return;
 
   if (happening.rollback) metrics.rollbacks.inc({ target });
   if (!happening.changes.every(shrinks)) metrics.resizes.inc({ target, direction: 'up' });

@@ -1,8 +1,7 @@
 import type { Api } from '../kube/api.ts';
 import type { WorkloadEvent } from '../kube/events.ts';
 import type { TargetStatus } from '../planner/status.ts';
-import type { Target } from '../sizing/policy.ts';
-import { workloadId } from '../sizing/resources.ts';
+import { filterKey, type Target, targetId } from '../sizing/policy.ts';
 import { EventRecorder } from './event-recorder.ts';
 import type { Outlets } from './outlets.ts';
 import { TargetLog } from './target-log.ts';
@@ -20,8 +19,8 @@ export class TargetReport {
   constructor(outlets: Outlets, target: Target, api: Api | undefined) {
     this.#outlets = outlets;
     this.#target = target;
-    this.#id = workloadId(target.workload);
-    this.#log = new TargetLog(outlets, target.workload);
+    this.#id = targetId(target);
+    this.#log = new TargetLog(outlets, target);
     this.#events = api && new EventRecorder(api, outlets);
     moveSeries(outlets.metrics, undefined, target);
     outlets.health.expect(this.#id);
@@ -49,13 +48,16 @@ export class TargetReport {
   }
 
   async publish(status: TargetStatus): Promise<void> {
-    const { metrics, health } = this.#outlets;
+    const { metrics, health, shownFilters } = this.#outlets;
     const events = [
       ...this.#log.happenings(status),
       ...this.#log.conditions(status),
       ...this.#log.verdict(this.#target, status),
     ];
     measure(metrics, this.#id, status);
+    for (const [unit, count] of Object.entries(status.counts ?? {})) {
+      if (shownFilters.get(unit) === filterKey(this.#target.nodes)) metrics.clusterSize.set({ unit }, count);
+    }
     const problem = problemIn(status);
     if (problem) health.failed(this.#id, problem);
     else health.succeeded(this.#id);

@@ -5,6 +5,7 @@ import {
   type Change,
   formatValue,
   grows,
+  isReplicas,
   lowers,
   lowersMemory,
   type Resources,
@@ -79,7 +80,10 @@ export function decide(target: Target, counts: Counts, actual: Resources, histor
   if (cause && changes.some((change) => change.due)) {
     const { container, field, resource, from } = cause.wish;
     const value = from === undefined ? '' : ` of ${formatValue(from, resource)}`;
-    const reason = `the ${resource} ${field.slice(0, -1)}${value} in ${container} is ${cause.fault}`;
+    const what = isReplicas(cause.wish)
+      ? `replica count${value}`
+      : `${resource} ${field.slice(0, -1)}${value} in ${container}`;
+    const reason = `the ${what} is ${cause.fault}`;
     return { kind: 'resize', reason, changes };
   }
   const guard = plans.find((plan) => plan.wish.due && plan.guard)?.guard;

@@ -21,13 +21,12 @@ export interface Estimate extends Slot {
 }
 
 export function estimate(target: Target, counts: Counts, actual: Resources): Estimate[] {
-  const { estimator } = target;
-  const stepped =
-    estimator.kind === 'exponential'
-      ? mapCounts(counts, (count) => exponentialStep(count, estimator.minClusterSize))
-      : counts;
-
   return slotsOf(target).map(({ rule, ...slot }) => {
+    const estimator = rule.estimator ?? target.estimator;
+    const stepped =
+      estimator.kind === 'exponential'
+        ? mapCounts(counts, (count) => exponentialStep(count, estimator.minClusterSize))
+        : counts;
     const size = sizeAt(rule, stepped, actual);
     const [wanted, cappedBy] = [size[slot.field], size.cappedBy[slot.field]];
     if (wanted === undefined) return { ...slot, wanted, range: undefined, cappedBy };
@@ -61,12 +60,18 @@ function rangeAround(
           mapCounts(counts, (count) => count + sign * Math.ceil((count * percent) / 100)),
           true,
         );
-      return {
-        lowest: atOffset(-1, estimator.acceptanceOffset),
-        highest: atOffset(1, estimator.acceptanceOffset),
-        raiseTo: atOffset(-1, estimator.recommendationOffset),
-        lowerTo: atOffset(1, estimator.recommendationOffset),
-      };
+      const [raiseTo, lowerTo] = [
+        atOffset(-1, estimator.recommendationOffset),
+        atOffset(1, estimator.recommendationOffset),
+      ];
+      // A ladder may fall as well as rise, and the band must hold its own recommendations all the same.
+      const ends = [
+        atOffset(-1, estimator.acceptanceOffset),
+        atOffset(1, estimator.acceptanceOffset),
+        raiseTo,
+        lowerTo,
+      ];
+      return { lowest: ends.reduce(smaller), highest: ends.reduce(larger), raiseTo, lowerTo };
     }
     case 'linear':
     case 'exponential': {

@@ -1,4 +1,4 @@
-import type { Counts, Formula, Rule } from './policy.ts';
+import type { Counts, Formula, Rule, Term } from './policy.ts';
 import { divideUp, LARGEST, larger, ONE, type Quantity, roundUp, smaller } from './quantity.ts';
 import { type Resources, type Slot, slotKey } from './resources.ts';
 
@@ -42,18 +42,23 @@ export function sizeAt(rule: Rule, counts: Counts, actual: Resources, { rounded 
 }
 
 function evaluate(
-  { base, terms, combine, min = 0n, max = LARGEST }: Formula,
+  { base, terms, combine, min = 0n, max = LARGEST, atLeast }: Formula,
   counts: Counts,
   round: (value: Quantity) => Quantity,
 ): { value: Quantity; cap: Cap } {
-  let extra = 0n;
-  for (const { unit, amount, per } of terms) {
-    const count = counts[unit];
-    if (count === undefined) throw new Error(`the count of ${unit} is needed but was not read`);
-    const term = amount * divideUp(BigInt(count), BigInt(per));
-    extra = combine === 'sum' ? extra + term : larger(extra, term);
-  }
-  const value = round(smaller(larger(base + extra, min), max));
+  const amounts = terms.map((term) => amountOf(term, counts));
+  const extra = amounts.reduce(combine === 'sum' ? (sum, amount) => sum + amount : larger, 0n);
+  const value = round(
+    larger(smaller(larger(base + extra, min), max), atLeast ? amountOf(atLeast, counts) : 0n),
+  );
   // A value that does not grow with the cluster is fixed, and nothing holds it down.
   return { value, cap: extra > 0n && base + extra >= max ? 'its maximum' : undefined };
+}
+
+function amountOf(term: Term, counts: Counts): Quantity {
+  const count = counts[term.unit];
+  if (count === undefined) throw new Error(`the count of ${term.unit} is needed but was not read`);
+  if ('ladder' in term) return (term.ladder.findLast(([from]) => from <= count) ?? term.ladder[0])?.[1] ?? 0n;
+  // The Go tools divide in floating point too, so a fraction such as 0.7 rounds here as it does there.
+  return term.amount * BigInt(Math.min(Math.ceil(count / term.per), Number.MAX_SAFE_INTEGER));
 }

@@ -1,11 +1,10 @@
 import { memoize } from '../util/memoize.ts';
 import { countOf } from '../util/text.ts';
 import type { Quantity } from './quantity.ts';
-import type { Slot, WorkloadRef } from './resources.ts';
+import { isReplicas, type Slot, type WorkloadRef, workloadId } from './resources.ts';
 
 /** What every configuration dialect is translated into. */
 export interface Policy {
-  nodes: NodeFilter;
   targets: Target[];
 }
 
@@ -16,13 +15,23 @@ export interface NodeFilter {
   selector: string;
   skip: (typeof NODE_STATES)[number][];
   skipTaints: string[];
+  /** Which of a node's two figures for CPU is summed. */
+  cores: 'capacity' | 'allocatable';
 }
+
+export const ALL_NODES: NodeFilter = { selector: '', skip: [], skipTaints: [], cores: 'capacity' };
+
+/** Equal for two filters that count the same. */
+export const filterKey = memoize(({ selector, skip, skipTaints, cores }: NodeFilter): string =>
+  JSON.stringify([selector, skip.toSorted(), skipTaints.toSorted(), cores]),
+);
 
 export const filtersNodes = ({ selector, skip, skipTaints }: NodeFilter): boolean =>
   selector !== '' || skip.length > 0 || skipTaints.length > 0;
 
 export const RESIZE_MODES = ['recreate', 'in-place', 'in-place-or-recreate'] as const;
 
+/** The containers of one workload, or else its replicas, and how to size them. */
 export interface Target {
   workload: WorkloadRef;
   nodes: NodeFilter;
@@ -38,7 +47,15 @@ export interface Target {
   rollback: boolean;
   paused: boolean;
   dryRun: boolean;
+  /** Whether the workload may be absent. */
+  optional: boolean;
 }
+
+export const scalesReplicas = ({ rules }: Target): boolean => rules.some(isReplicas);
+
+/** How a target is named in logs and metrics. That of a workload's replicas ends in `/scale`. */
+export const targetId = (target: Target): string =>
+  workloadId(target.workload) + (scalesReplicas(target) ? '/scale' : '');
 
 /** How to size one resource of one container. */
 export interface Rule {
@@ -47,6 +64,8 @@ export interface Rule {
   /** Absent if only the limit is managed. */
   request?: Formula | undefined;
   limit: LimitRule;
+  /** In place of the target's. */
+  estimator?: Estimator | undefined;
 }
 
 export type LimitRule =
@@ -62,14 +81,23 @@ export interface Formula {
   combine: 'sum' | 'largest';
   min?: Quantity | undefined;
   max?: Quantity | undefined;
+  /** The value is no less than this, even above `max`. */
+  atLeast?: Term | undefined;
 }
 
-/** `amount` for every started group of `per` units. */
-export interface Term {
-  unit: Unit;
-  amount: Quantity;
-  per: number;
-}
+export type Term =
+  /** `amount` for every started group of `per` units. `per` may be a fraction. */
+  | { unit: Unit; amount: Quantity; per: number }
+  /** The amount of the last step that the count reaches, or else of the first. The steps are in ascending order. */
+  | { unit: Unit; ladder: readonly (readonly [from: number, amount: Quantity])[] };
+
+export const ladderTerm = (unit: Unit, steps: readonly (readonly [number, Quantity])[] = []): Term[] =>
+  steps.length > 0 ? [{ unit, ladder: steps.toSorted(([a], [b]) => a - b) }] : [];
+
+export const formulasOf = ({ request, limit }: Rule): Formula[] => [
+  ...(request ? [request] : []),
+  ...(limit.kind === 'formula' ? [limit.formula] : []),
+];
 
 export type Estimator =
   | { kind: 'linear'; threshold: number }
@@ -82,10 +110,9 @@ export type Unit = (typeof UNITS)[number];
 export type Counts = Partial<Record<Unit, number>>;
 
 export const unitsOf = memoize(({ rules }: Target): readonly Unit[] => {
-  const terms = rules.flatMap(({ request, limit }) => [
-    ...(request?.terms ?? []),
-    ...(limit.kind === 'formula' ? limit.formula.terms : []),
-  ]);
+  const terms = rules
+    .flatMap(formulasOf)
+    .flatMap(({ terms, atLeast }) => (atLeast ? [...terms, atLeast] : terms));
   return UNITS.filter((unit) => terms.some((term) => term.unit === unit));
 });
 

@@ -1,6 +1,6 @@
 import { decide, NO_HISTORY } from './decide.ts';
 import { estimate } from './estimate.ts';
-import type { Counts, Target } from './policy.ts';
+import { type Counts, formulasOf, type Target } from './policy.ts';
 import type { Quantity } from './quantity.ts';
 import { applyChanges, type Resources } from './resources.ts';
 
@@ -38,11 +38,14 @@ export function countResizes(
   let actual: Resources = new Map();
   const decideAt = (nodes: number) => decide(target, countsAt(nodes), actual, NO_HISTORY);
   let resizes = -1;
-  // Sizes never fall as a cluster grows, so a stretch that ends without a resize holds none.
+  // Only a ladder can fall as a cluster grows. Without one, a stretch that ends without a resize holds none.
+  const growth = target.rules.flatMap(formulasOf).some(({ terms }) => terms.some((term) => 'ladder' in term))
+    ? 1
+    : 2;
   for (let nodes = from, stride = 1; nodes <= to; ) {
     const last = Math.min(nodes + stride - 1, to);
     const decision = decideAt(last);
-    if (decision.kind !== 'resize') [nodes, stride] = [last + 1, stride * 2];
+    if (decision.kind !== 'resize') [nodes, stride] = [last + 1, stride * growth];
     else if (stride > 1) stride = 1;
     else {
       actual = applyChanges(actual, decision.changes);

@@ -1,6 +1,12 @@
-import { formatQuantity, LARGEST, type Quantity } from './quantity.ts';
+import { formatQuantity, LARGEST, ONE, type Quantity } from './quantity.ts';
 
-export const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'] as const;
+export const WORKLOAD_KINDS = [
+  'Deployment',
+  'StatefulSet',
+  'DaemonSet',
+  'ReplicaSet',
+  'ReplicationController',
+] as const;
 
 export interface WorkloadRef {
   kind: (typeof WORKLOAD_KINDS)[number];
@@ -19,9 +25,20 @@ export interface Slot {
   resource: string;
 }
 
-export const slotKey = ({ container, field, resource }: Slot): string => `${container} ${field}.${resource}`;
+/** A count of replicas is sized like a request, of a resource that belongs to no container. */
+export const REPLICAS: Slot = { container: '', field: 'requests', resource: 'replicas' };
+export const isReplicas = ({ container }: Pick<Slot, 'container'>): boolean =>
+  container === REPLICAS.container;
+
+export const slotKey = (slot: Slot): string =>
+  isReplicas(slot) ? slot.resource : `${slot.container} ${slot.field}.${slot.resource}`;
+
+/** `limits.memory of main` */
+export const describeSlot = (slot: Slot): string =>
+  isReplicas(slot) ? 'the count of replicas' : `${slot.field}.${slot.resource} of ${slot.container}`;
 
 export function parseSlotKey(key: string): Slot | undefined {
+  if (key === slotKey(REPLICAS)) return REPLICAS;
   const [, container, field, resource] = /^(\S+) (requests|limits)\.(\S+)$/.exec(key) ?? [];
   return container && resource ? { container, field: field as Slot['field'], resource } : undefined;
 }
@@ -82,13 +99,17 @@ export function withPartners<T extends Change>(changes: readonly T[], choose: (c
 }
 
 export const formatValue = (value: Quantity | undefined, resource: string): string =>
-  value === undefined ? 'unset' : formatQuantity(value, resource);
+  value === undefined
+    ? 'unset'
+    : resource === REPLICAS.resource
+      ? `${value / ONE}`
+      : formatQuantity(value, resource);
 
 /** `main: requests.cpu 100m -> 120m, requests.memory unset -> 64Mi` */
 export function describeChanges(changes: readonly Change[]): string {
-  const describe = ({ field, resource, from, to }: Change) =>
-    `${field}.${resource} ${formatValue(from, resource)} -> ${formatValue(to, resource)}`;
+  const describe = ({ container, field, resource, from, to }: Change) =>
+    `${container && `${field}.`}${resource} ${formatValue(from, resource)} -> ${formatValue(to, resource)}`;
   return [...Map.groupBy(changes, (change) => change.container)]
-    .map(([container, own]) => `${container}: ${own.map(describe).join(', ')}`)
+    .map(([container, own]) => `${container && `${container}: `}${own.map(describe).join(', ')}`)
     .join('; ');
 }

@@ -30,7 +30,7 @@ export interface AgentOptions {
   requestTimeoutMs: number;
   connectTimeoutMs: number;
   pingTimeoutMs: number;
-  observer?: AgentObserver;
+  observer?: AgentObserver | undefined;
 }
 
 const PING_AFTER_MS = 1000;

@@ -8,3 +8,11 @@ export function memoize<Argument extends object, Value>(
     return results.get(argument) as Value;
   };
 }
+
+/** One object for all that have the same key. The pool is emptied when it is full, which costs only some sharing. */
+export function intern<T>(pool: Map<string, T>, key: string, most: number, create: () => T): T {
+  const value = pool.get(key) ?? create();
+  if (pool.size > most) pool.clear();
+  pool.set(key, value);
+  return value;
+}

@@ -140,6 +140,7 @@ test('the chart derives every right that its targets need', async () => {
     {
       workload: 'sts/state',
       namespace: elsewhere.name,
+      replicas: { coresPerReplica: 6 },
       containers: {
         state: { cpu: { perCore: '1m' }, memory: { base: 100_000_000, perContainer: '1Ki', limit: 1.5 } },
       },
@@ -166,7 +167,11 @@ test('the chart derives every right that its targets need', async () => {
     valuesFile(values),
   ]);
   await expectPodToWork(namespace, (nanny) =>
-    Promise.all([addon.untilCpu('12m'), nanny.untilLog(/the kubelet applied/)]),
+    Promise.all([
+      addon.untilCpu('12m'),
+      nanny.untilLog(/the kubelet applied/),
+      nanny.untilLog(/replicas 1 -> 2/),
+    ]),
   );
 });
 

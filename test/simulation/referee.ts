@@ -75,7 +75,7 @@ export class Referee {
     const { cluster, target } = this.#world;
     const showsWell = (pod) =>
       !pod.nodeLost && (pod.ready || (cluster.may.pods && pod.phase === 'running' && !pod.oomLoop));
-    if (kind === 'write-template' && !rollback && (cluster.creationFailure || !cluster.pods.some(showsWell)))
+    if (kind === 'write-workload' && !rollback && (cluster.creationFailure || !cluster.pods.some(showsWell)))
       this.trialImpossible();
     // In place, a bound is stored by a write of its own, which may be lost with the process.
     if (!rollback || (kind === 'resize-pod' && !this.#world.faultless)) return;

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parseCommandLine } from '../../src/cli/command-line.ts';
 import { dialectOf } from '../../src/config/dialects.ts';
+import { readConfigFile } from '../../src/config/read-file.ts';
 import { PolicySource } from '../../src/config/source.ts';
 import { resourcesOf } from '../../src/kube/containers.ts';
 
@@ -16,7 +17,7 @@ export const policyFile = (targets, rest = {}) =>
   JSON.stringify({ apiVersion: 'pod-nanny/v1', kind: 'NannyPolicy', targets, ...rest });
 
 export const sourceFor = (...argv) =>
-  new PolicySource(dialectOf(parseCommandLine(argv.flat(), {}).flags, 'ns', undefined));
+  new PolicySource(dialectOf(parseCommandLine(argv.flat(), {}).flags, 'ns', { file: readConfigFile }));
 
 /** The first target of a command line. */
 export async function targetFor(...argv) {

@@ -58,10 +58,9 @@ test('the environment gives the namespace and pod that flags do not', () => {
 });
 
 test.each(['DaemonSet/x', 'daemonsets/x', 'ds/x', 'daemonset.apps/x'])('--target=%s', (target) => {
-  expect(parseCommandLine([`--target=${target}`, '--cpu=1'], {}).flags.target).toEqual({
-    kind: 'DaemonSet',
-    name: 'x',
-  });
+  expect(parseCommandLine([`--target=${target}`, '--cpu=1'], {}).flags.target).toEqual([
+    { kind: 'DaemonSet', name: 'x' },
+  ]);
 });
 
 test.each([

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { toJsonSchema } from '@valibot/to-json-schema';
 import { expect, test } from 'vitest';
 import { FLAG_GROUPS, IGNORED_FLAGS } from '../../src/config/flags.ts';
-import { POLICY_SCHEMA } from '../../src/config/policy-file.ts';
+import { POLICY_SCHEMA } from '../../src/config/policy-schema.ts';
 import { createMetrics } from '../../src/report/metrics.ts';
 import { runNanny } from '../support/nanny.ts';
 
@@ -58,6 +58,14 @@ test("the README's plan", async () => {
   await expectSection(
     'README.md',
     `\`\`\`console\n$ pod_nanny ${command.replace(' --max', ' \\\n    --max')}\n${stdout}\`\`\``,
+  );
+});
+
+test("the migration page's import", async () => {
+  const { stdout } = await runNanny(['import', 'test/fixtures/three-tools.yaml']);
+  await expectSection(
+    'docs/migration.md',
+    `\`\`\`console\n$ pod_nanny import three-tools.yaml\n${stdout}\`\`\``,
   );
 });
 

@@ -1,6 +1,10 @@
 import { readFileSync } from 'node:fs';
 import * as fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { parseCommandLine } from '../../src/cli/command-line.ts';
+import { importCommand } from '../../src/cli/import-command.ts';
+import { readCpaParameters } from '../../src/config/cpa.ts';
+import { parseDocument } from '../../src/config/document.ts';
 import { policyInput } from '../../src/config/policy-input.ts';
 import { ConfigError } from '../../src/config/problems.ts';
 import { PolicySource } from '../../src/config/source.ts';
@@ -13,6 +17,7 @@ import { scratchDir, scratchFile } from '../support/scratch.ts';
 import { runTool } from '../support/tools.ts';
 import { range } from '../support/wait.ts';
 
+vi.spyOn(console, 'error').mockImplementation(() => {});
 const HEAD = 'apiVersion: pod-nanny/v1\nkind: NannyPolicy\n';
 const withMain = (main, rest = {}) => policyFile([{ workload: 'ds/a', containers: { main } }], rest);
 const loadPolicy = (text) => sourceFor(`--policy=${scratchFile(text)}`).reload();
@@ -210,6 +215,16 @@ describe('a mangled file gives a result or a short refusal, and never a crash', 
       "cpvpa's JSON",
       fixture('cases/fixed-limit-capped.json'),
       (file) => outcomeOf(sourceFor('--target=ds/a', `--config-file=${file}`)),
+    ],
+    [
+      "cpa's parameters",
+      '{"ladder": {"nodesToReplicas": [[1, 1], [10, 2]], "includeUnschedulableNodes": true}}',
+      async (file) => readCpaParameters(parseDocument(readFileSync(file, 'utf8')), () => {}),
+    ],
+    [
+      'manifests for import',
+      fixture('three-tools.yaml'),
+      (file) => importCommand(parseCommandLine(['import', file], {}), '0'),
     ],
     [
       'a kubeconfig',

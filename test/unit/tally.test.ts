@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { surveyNodes } from '../../src/kube/cluster-size.ts';
+import { surveyNodes } from '../../src/kube/node-survey.ts';
 import { applyEvent } from '../../src/kube/tally.ts';
 import { lineReader } from '../../src/transport/body.ts';
 import { node } from '../support/objects.ts';
@@ -8,7 +8,10 @@ import { node } from '../support/objects.ts';
 const SEED = { seed: 3, numRuns: 300 };
 
 test('the tally equals a fresh count after any sequence of events', () => {
-  const { digest } = surveyNodes({ selector: '', skip: ['not-ready'], skipTaints: ['virtual'], cores: true });
+  const { digest } = surveyNodes({
+    filters: [{ selector: '', skip: ['not-ready'], skipTaints: ['virtual'], cores: 'capacity' }],
+    cores: true,
+  });
   const step = fc.record({
     type: fc.constantFrom('ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK'),
     uid: fc.constantFrom(...'abcdef'),
@@ -32,7 +35,7 @@ test('the tally equals a fresh count after any sequence of events', () => {
       const counted = [...cluster.values()].filter(
         ({ ready, taint }) => ready === 'True' && taint !== 'virtual',
       );
-      expect(tally).toEqual(new Map(counted.map(({ uid, millicores }) => [uid, millicores])));
+      expect(tally).toEqual(new Map(counted.map(({ uid, millicores }) => [uid, [millicores]])));
     }),
     SEED,
   );

@@ -33,7 +33,7 @@ subjects:
 {{/* The API resource of a kind, in any spelling that the nanny takes. */}}
 {{- define "pod-nanny.resource" -}}
 {{- $kind := lower . | trimSuffix ".apps" }}
-{{- $short := dict "deploy" "deployments" "sts" "statefulsets" "ds" "daemonsets" "rs" "replicasets" }}
+{{- $short := dict "deploy" "deployments" "sts" "statefulsets" "ds" "daemonsets" "rs" "replicasets" "rc" "replicationcontrollers" }}
 {{- $resource := get $short $kind | default (printf "%ss" (trimSuffix "s" $kind)) }}
 {{- if not (has $resource (values $short)) }}
 {{- fail (printf "targets: %q is not a kind of workload; use deployment, statefulset, daemonset or replicaset" .) }}

@@ -4,23 +4,21 @@ metadata:
   name: {{ include "pod-nanny.name" . }}
   namespace: {{ .Release.Namespace | quote }}
 
-{{- $amounts := dict }}
 {{- $rules := dict }}
 {{- $inPlaceRules := dict }}
 {{- range .Values.targets }}
   {{- $namespace := .namespace | default $.Release.Namespace | toString }}
-  {{- $mode := .resizeMode | default "recreate" }}
+  {{- $mode := .resizeMode | default "recreate" | kebabcase }}
   {{- $resource := include "pod-nanny.resource" (splitList "/" .workload | first) }}
-  {{- $verbs := eq $mode "in-place" | ternary (list "get") (list "get" "patch") }}
-  {{- $own := get $rules $namespace | default list }}
-  {{- $own = append $own (dict "apiGroups" (list "apps") "resources" (list $resource) "resourceNames" (splitList "/" .workload | rest) "verbs" $verbs) }}
-
-  {{- range .containers }}
-    {{- range . }}
-      {{- range $key, $_ := . }}{{ $_ := set $amounts $key true }}{{ end }}
-    {{- end }}
+  {{- $named := dict "apiGroups" (eq $resource "replicationcontrollers" | ternary "" "apps" | list) "resourceNames" (splitList "/" .workload | rest) }}
+  {{- $verbs := and (eq $mode "in-place") (not .replicas) | ternary (list "get") (list "get" "patch") }}
+  {{- $own := append (get $rules $namespace | default list) (merge (dict "resources" (list $resource) "verbs" $verbs) $named) }}
+  {{- if .replicas }}
+    {{- $own = append $own (merge (dict "resources" (list (print $resource "/scale")) "verbs" (list "get" "update")) $named) }}
+    {{- $own = append $own (dict "apiGroups" (list "autoscaling") "resources" (list "horizontalpodautoscalers") "verbs" (list "list")) }}
   {{- end }}
-  {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods" "limitranges" "resourcequotas") "verbs" (list "list")) }}
+  {{- $looks := empty .containers | ternary (list "limitranges" "resourcequotas") (list "pods" "limitranges" "resourcequotas") }}
+  {{- $own = append $own (dict "apiGroups" (list "") "resources" $looks "verbs" (list "list")) }}
   {{- $_ := set $rules $namespace (append $own (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create"))) }}
 
   {{- if ne $mode "recreate" }}
@@ -35,13 +33,13 @@ metadata:
 {{- end }}
 
 {{- $census := list }}
+{{- $keys := toJson (list .Values.nodes .Values.targets) }}
 {{- /* Even a target that counts no nodes looks at them, to see whether it would still fit one. */}}
 {{- if .Values.targets }}
-  {{- $filter := .Values.nodes | default dict }}
-  {{- $plain := empty (or $amounts.perCore (and $amounts.perNode (or $filter.selector $filter.skip $filter.skipTaints))) }}
+  {{- $plain := not (regexMatch `"(perCore|coresPer\w+|coresToReplicas|coreLadder|selector|skip|skipTaints|includeUnschedulableNodes)":` $keys) }}
   {{- $census = append $census (dict "apiGroups" (list "") "resources" (list "nodes") "verbs" ($plain | ternary (list "list") (list "list" "watch"))) }}
 {{- end }}
-{{- if or $amounts.perPod $amounts.perContainer }}
+{{- if regexMatch `"per(Pod|Container)":` $keys }}
   {{- $census = append $census (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list" "watch")) }}
 {{- end }}
 

@@ -1,5 +1,6 @@
+import { scalesReplicas } from '../sizing/policy.ts';
 import { applyChanges } from '../sizing/resources.ts';
-import type { WriteTemplate } from './actions.ts';
+import type { WriteWorkload } from './actions.ts';
 import { untouchedBy } from './admission.ts';
 import { recordWrite } from './fight.ts';
 import { countingFingerprint, policyFingerprint, resourcesFingerprint } from './fingerprint.ts';
@@ -12,15 +13,15 @@ import { baselineOf, beginTrial, watchedLowerings } from './trial.ts';
 /** Enough for the last resize of several nannies, and for the lowerings of memory that are still watched. */
 const MAX_PAST_RESIZES = 8;
 
-export type Wish = Pick<WriteTemplate, 'changes' | 'reason' | 'fallback' | 'rollback'>;
+export type Wish = Pick<WriteWorkload, 'changes' | 'reason' | 'fallback' | 'rollback'>;
 
-/** The action for a write of the template, with all that the annotation is to say about it. */
-export function templateWrite(
+/** The action for a write of the template or the replicas, with all that the annotation is to say about it. */
+export function workloadWrite(
   situation: Situation,
   wish: Wish,
   more: Partial<StoredState> = {},
   revertedAt?: number,
-): WriteTemplate {
+): WriteWorkload {
   const { target, workload, state, now } = situation;
   const resources = applyChanges(workload.resources, wish.changes);
   const fingerprint = resourcesFingerprint(target, resources);
@@ -40,12 +41,12 @@ export function templateWrite(
     writes,
     resizes: resizesAfter(situation, wish),
   });
-  return { ...wish, kind: 'write-template', resources, fingerprint, stored, policyFingerprint: key };
+  return { ...wish, kind: 'write-workload', resources, fingerprint, stored, policyFingerprint: key };
 }
 
 function resizesAfter(situation: Situation, { changes, rollback }: Wish): PastResize[] {
   const { target, workload, counts, state, now } = situation;
-  const before = baselineOf(situation);
+  const before = scalesReplicas(target) ? undefined : baselineOf(situation);
   const latest: PastResize = {
     at: now.wall,
     counts,
