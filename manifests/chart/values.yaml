@@ -1,22 +1,23 @@
+# If false, the chart renders nothing, as a parent chart may ask.
+enabled: true
+nameOverride: ""
+fullnameOverride: ""
+commonLabels: {}
+
 # No image is published: build one, and set its name here. An empty tag is the chart's appVersion.
 image:
   repository: localhost/pod-nanny
   tag: ""
+  # Such as sha256:..., which pins the image whatever the tag says.
+  digest: ""
   pullPolicy: ""
 imagePullSecrets: []
 
 # `nodes` and `targets` are those of a policy file (docs/policy.md). The RBAC is derived from them.
+# `targets` may also be a map from names of your choice to targets, so that a later file can override one number.
 nodes: {}
+# Without any, it is files/default-targets.yaml, which sizes metrics-server and gives it limits equal to its requests.
 targets:
-  - workload: deployment/metrics-server
-    estimator: exponential
-    minClusterSize: 100
-    threshold: 5
-    scaleDownWindow: 10m
-    containers:
-      metrics-server:
-        cpu: { perNode: 1m }
-        memory: { perNode: 2Mi }
 
 # Two replicas, of which the holder of a Lease acts.
 highAvailability: false
@@ -26,8 +27,15 @@ leaseName: ""
 eviction: false
 # A PodMonitor and alert rules, for the Prometheus Operator.
 monitoring: false
+# Prometheus ignores both unless they have the labels that it selects by. For kube-prometheus-stack that is
+# `release: ` and the name of its release.
+podMonitor:
+  labels: {}
+prometheusRule:
+  labels: {}
 # More flags, such as --poll-period=30000. One that needs another right does not get it.
 extraArgs: []
+extraEnv: []
 
 resources:
   requests: { cpu: 10m, memory: 64Mi }
@@ -36,3 +44,33 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
 priorityClassName: ""
+affinity: {}
+# If empty, two replicas are spread over nodes where that is possible.
+topologySpreadConstraints: []
+podLabels: {}
+podAnnotations: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: { type: RuntimeDefault }
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+rbac:
+  create: true
+podDisruptionBudget:
+  # With neither minAvailable nor maxUnavailable, one pod may be unavailable.
+  enabled: false
+networkPolicy:
+  enabled: false
+  # If empty, anyone may reach the ports for probes and metrics.
+  ingress: []
+  # If empty, the nanny may reach DNS and ports 443 and 6443, where API servers usually listen.
+  egress: []

@@ -1,7 +1,7 @@
 import type { Api } from '../kube/api.ts';
 import { servesPodResize } from '../kube/introspection.ts';
 import { findAutoscalers } from '../kube/scale.ts';
-import type { Action } from '../planner/actions.ts';
+import type { Action, Answer } from '../planner/actions.ts';
 import type { WorkloadView } from '../planner/observation.ts';
 import { INITIAL_STATE } from '../planner/state.ts';
 import type { Happening, ValueStatus } from '../planner/status.ts';
@@ -29,12 +29,17 @@ const CONDITION_VERDICTS = {
 } as const;
 
 /** Polls the target as the nanny would once its delays had passed, with a server-side dry run for each write. */
-export async function checkTarget(context: Context, configured: Target, findings: Findings): Promise<void> {
+export async function checkTarget(
+  context: Context,
+  configured: Target,
+  findings: Findings,
+  { readOnly }: { readOnly: boolean },
+): Promise<void> {
   const target = { ...configured, scaleUpDelayMs: 0, scaleDownDelayMs: 0, scaleDownWindowMs: 0 };
   findings.section(targetId(target));
   const connection = new WorkloadConnection(context, target.workload);
   const access = connection.access(target, { permit: () => ALWAYS, serverDryRun: true });
-  const { status, workload } = await rehearse(target, access);
+  const { status, workload } = await rehearse(target, access, readOnly);
   const { counts, values, verdict, conditions, happenings } = status;
 
   if (counts) findings.add('ok', `sized for ${describeCounts(counts)}`);
@@ -60,11 +65,15 @@ export async function checkTarget(context: Context, configured: Target, findings
       ? 'the count of replicas'
       : 'the template';
   const outcome = verdict.kind === 'kept' ? 'is within tolerance' : 'would be resized';
-  if (values.length > 0) findings.add(verdict.kind === 'kept' ? 'ok' : 'note', `${subject} ${outcome}:`);
-  for (const value of values) findings.detail(describeValue(value));
+  if (values.length > 0)
+    findings.add(
+      verdict.kind === 'kept' ? 'ok' : 'note',
+      `${subject} ${outcome}:`,
+      values.map(describeValue),
+    );
   if (target.resizeMode !== 'in-place') warnOfOwners(workload, findings);
 
-  for (const happening of happenings) describeHappening(happening, findings);
+  for (const happening of happenings) describeHappening(happening, findings, readOnly);
   for (const { type, message } of conditions)
     findings.add(CONDITION_VERDICTS[type], type === 'paused' ? `it ${message}` : message);
   for (const cap of describeCaps(values)) findings.add('warn', cap);
@@ -77,11 +86,11 @@ export async function checkTarget(context: Context, configured: Target, findings
       'FAIL',
       (verdict.stage === 'write' ? 'a dry run of the write fails: ' : '') + verdict.failure.message,
     );
-  else if (verdict.kind !== 'resized') await tryEmptyWrite(target, access, workload, findings);
+  else if (verdict.kind !== 'resized' && !readOnly) await tryEmptyWrite(target, access, workload, findings);
 }
 
 /** One poll, with a status that shows the values as they still are, and not as its writes would have left them. */
-async function rehearse(target: Target, real: TargetAccess) {
+async function rehearse(target: Target, real: TargetAccess, readOnly: boolean) {
   let workload: WorkloadView | undefined;
   const access: TargetAccess = {
     ...real,
@@ -90,7 +99,7 @@ async function rehearse(target: Target, real: TargetAccess) {
       return workload;
     },
     async apply(action) {
-      const answer = await real.apply(action);
+      const answer: Answer = readOnly ? { kind: 'done', resources: new Map() } : await real.apply(action);
       // What admission makes of the values would call for a second write, which a dry run has no use for.
       return answer.kind === 'done' && 'resources' in action
         ? { ...answer, resources: action.resources }
@@ -157,16 +166,16 @@ function warnOfOwners({ writers }: WorkloadView, findings: Findings): void {
     );
 }
 
-function describeHappening(happening: Happening, findings: Findings): void {
+function describeHappening(happening: Happening, findings: Findings, readOnly = false): void {
   if (happening.kind === 'right-missing') findings.add('note', `${happening.loss}: ${happening.denial}`);
   if ('rollback' in happening && happening.rollback)
     findings.add('FAIL', `the last resize would be rolled back, because ${happening.reason}`);
-  if (happening.kind === 'resize-pod')
+  if (happening.kind === 'resize-pod' && !readOnly)
     findings.add('ok', `a server-side dry run of the in-place resize passes for pod ${happening.pod.name}`);
   if (happening.kind !== 'write-workload') return;
   if (happening.fallback)
     findings.add('warn', `it would fall back to the template, because ${happening.fallback}`);
-  findings.add('ok', 'a server-side dry run of the write passes');
+  if (!readOnly) findings.add('ok', 'a server-side dry run of the write passes');
 }
 
 /** Nothing is to be written today, but admission should be asked whether it will let a later write through. */

@@ -1,85 +1,92 @@
-import { Census } from '../census/census.ts';
+import type { Flags } from '../config/flags.ts';
 import type { Api } from '../kube/api.ts';
 import { type ApiCall, describeCall } from '../kube/calls.ts';
 import { isAllowed, readServerVersion, readUsername } from '../kube/introspection.ts';
 import { NO_PINGS } from '../report/connections.ts';
 import { messageOf } from '../util/errors.ts';
+import { countOf } from '../util/text.ts';
 import { checkTarget } from './check-target.ts';
 import type { CommandLine } from './command-line.ts';
 import type { Outcome } from './commands.ts';
 import { connectWithSource } from './connect.ts';
 import { Findings } from './findings.ts';
+import { contextForOnePoll } from './one-poll.ts';
 import { type Permission, permissionsFor } from './permissions.ts';
 import { rbacYaml } from './rbac-yaml.ts';
 
 /** Says whether the nanny would work with these flags. Its only writes are dry runs and reviews. */
 export async function check(line: CommandLine, version: string): Promise<Outcome> {
   const { flags } = line;
-  let [protocol, canPing] = ['', true];
+  const link = { protocol: '', canPing: true };
   const { api, namespace, server, source } = await connectWithSource(line, version, {
-    connectionOpened: (opened) => {
-      protocol = opened;
-    },
+    connectionOpened: (protocol) => Object.assign(link, { protocol }),
+    pingsUnavailable: () => Object.assign(link, { canPing: false }),
     connectionDiscarded() {},
-    pingsUnavailable() {
-      canPing = false;
-    },
     requestEnded() {},
   });
   const findings = new Findings();
 
   findings.section('Server');
-  const serverVersion = await findings.attempt(readServerVersion(api), 'FAIL', 'not reachable: ');
-  if (!serverVersion) return { text: findings.lines.join('\n'), status: 1 };
-  findings.add('ok', `${server} is reachable over ${protocol}, and runs Kubernetes ${serverVersion}`);
-  if (protocol !== 'HTTP/2')
+  const serverVersion = await findings.attempt(readServerVersion(api), `${server} is not reachable: `);
+  if (!serverVersion) return render(flags, server, findings);
+  findings.add('ok', `${server} is reachable over ${link.protocol}, and runs Kubernetes ${serverVersion}`);
+  if (link.protocol !== 'HTTP/2')
     findings.add('warn', 'without PINGs, a dead connection is noticed only after --request-timeout');
-  if (!canPing) findings.add('warn', NO_PINGS);
+  if (!link.canPing) findings.add('warn', NO_PINGS);
   const username = await readUsername(api).catch(() => undefined);
   if (username) findings.add('ok', `authenticated as ${username}`);
 
   findings.section('Configuration');
   const { policy, error, warnings } = await source.reload();
-  if (policy)
-    findings.add(
-      'ok',
-      `valid, with ${policy.targets.length} target${policy.targets.length === 1 ? '' : 's'}`,
-    );
+  if (policy) findings.add('ok', `valid, with ${countOf(policy.targets.length, 'target')}`);
   else findings.add('FAIL', messageOf(error));
   for (const warning of warnings) findings.add('warn', warning);
 
   findings.section('Rights');
-  const missing =
-    (await findings.attempt(checkRights(api, permissionsFor(flags, namespace, policy), findings))) ?? [];
+  const readOnly = flags['read-only'];
+  const permissions = permissionsFor(flags, namespace, policy).filter(
+    ({ calls }) => !readOnly || READING.includes(calls[0].verb),
+  );
+  const missing = (await findings.attempt(checkRights(api, permissions, findings))) ?? [];
+  if (readOnly)
+    findings.add(
+      'note',
+      'under --read-only, neither the rights to write nor the writes themselves are tried',
+    );
 
   if (policy) {
-    const log = {
-      raise(_key: string, _level: string, message: string) {
-        findings.add('warn', message);
-        return true;
-      },
-      resolve() {},
-    };
-    const shared = { api, watchPolicy: undefined };
-    const census = new Census({
-      ...shared,
-      log,
-      countFromGauges: flags['use-metrics'],
-      pollPeriodMs: Number.POSITIVE_INFINITY,
-    });
-    census.adopt(policy);
-    for (const target of policy.targets)
-      await checkTarget({ ...shared, census, ownPod: flags.pod, dryRun: false }, target, findings);
+    const context = contextForOnePoll(api, policy, flags, (warning) => findings.add('warn', warning));
+    for (const target of policy.targets) await checkTarget(context, target, findings, { readOnly });
   }
+  return render(
+    flags,
+    server,
+    findings,
+    missing.length > 0 ? rbacYaml(missing, username ?? 'USER') : undefined,
+    username,
+  );
+}
 
-  findings.section(findings.works ? 'The nanny would work.' : 'The nanny would not work.');
-  if (missing.length === 0) return { text: findings.lines.join('\n'), status: Number(!findings.works) };
+const READING = ['get', 'list', 'watch'];
+
+function render(
+  { output }: Flags,
+  server: string,
+  findings: Findings,
+  missingRbac?: string,
+  username?: string,
+): Outcome {
+  const { works, sections } = findings;
+  const status = Number(!works);
+  if (output === 'json')
+    return { text: JSON.stringify({ server, works, sections, missingRbac }, null, 2), status };
+  const lines = [...findings.lines(), works ? 'The nanny would work.' : 'The nanny would not work.'];
+  if (!missingRbac) return { text: lines.join('\n'), status };
   // With the report as comments, the whole output can be piped into `kubectl apply -f -`.
-  findings.lines.push(
+  lines.push(
     `This is the least RBAC that is missing${username ? '' : '; fill in the user, which this server does not tell'}:`,
   );
-  const comments = findings.lines.map((finding) => `# ${finding}`.trimEnd());
-  return { text: [...comments, rbacYaml(missing, username ?? 'USER')].join('\n'), status: 1 };
+  return { text: [...lines.map((line) => `# ${line}`.trimEnd()), missingRbac].join('\n'), status };
 }
 
 /** Returns the required rights that are missing. */

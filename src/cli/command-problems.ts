@@ -1,9 +1,10 @@
 import { flagConflicts } from '../config/flag-conflicts.ts';
-import { FLAGS } from '../config/flags.ts';
-import { suggest } from '../config/problems.ts';
+import { FLAGS, type FlagName } from '../config/flags.ts';
+import { workload } from '../config/names.ts';
+import { problemsOf, suggest } from '../config/problems.ts';
 import { quote } from '../util/text.ts';
 import type { CommandLine } from './command-line.ts';
-import { accepts, COMMANDS, type CommandName, commandNamed, invocation } from './commands.ts';
+import { accepts, COMMANDS, type CommandName, commandNamed, invocation, NANNY_FLAGS } from './commands.ts';
 
 /** What is wrong with a command line as a whole, once each flag has been read by itself. */
 export function commandProblems({ command, flags, operands }: CommandLine): string[] {
@@ -20,6 +21,32 @@ export function commandProblems({ command, flags, operands }: CommandLine): stri
     problems.push('--as-group: needs --as, since a group is impersonated only along with a user');
   if (command === 'import' && operands.length > 0 === flags['from-cluster'])
     problems.push('import: reads either files (- is standard input) or --from-cluster; give one of the two');
-  if (command === 'run' || takesNannyFlags) problems.push(...flagConflicts(flags, command));
+  if (commandNamed(command).operands?.most === 1) problems.push(...workloadProblems(command, operands[0]));
+  if (flags.against === '-' && flags.policy === '-')
+    problems.push('--against: standard input is taken by --policy; give a file or a pipe');
+  if (flags.given.has('from')) {
+    const own: readonly FlagName[] = commandNamed(command).flags;
+    const clashing = [...flags.given].filter(
+      (flag) => flag === 'policy' || (NANNY_FLAGS.includes(flag) && !own.includes(flag)),
+    );
+    problems.push(
+      ...clashing.map(
+        (flag) => `--${flag}: cannot be given beside --from, which reads the nanny's own flags; keep one`,
+      ),
+    );
+  } else if (
+    command === 'status' &&
+    !(['policy', 'deployment', 'target'] as const).some((flag) => flags.given.has(flag))
+  ) {
+    problems.push(
+      "status: needs to know what is managed; give --from=deployment/NAME, --policy, or the nanny's own flags",
+    );
+  } else if (command === 'run' || takesNannyFlags) problems.push(...flagConflicts(flags, command));
   return problems;
+}
+
+function workloadProblems(command: CommandName, operand: string | undefined): readonly string[] {
+  if (operand === undefined)
+    return [`${command}: needs a workload; write it like ${invocation(command)} deployment/metrics-server`];
+  return problemsOf(command, () => workload.parse(operand));
 }

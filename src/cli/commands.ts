@@ -34,6 +34,13 @@ const SIZING = [
 const CLUSTER = ['kubeconfig', 'context', 'as', 'as-group', 'request-timeout'] as const;
 export const NANNY_FLAGS = [...SIZING, ...flagsIn('Running'), ...flagsIn('Connection'), ...flagsIn('Output')];
 
+const ON_A_WORKLOAD = {
+  usage: 'KIND/NAME [flags]',
+  example: '-n kube-system deployment/metrics-server',
+  flags: ['namespace', 'for', ...CLUSTER],
+  operands: { most: 1 },
+} as const;
+
 export const COMMANDS = {
   run: {
     summary: 'Poll the cluster, and keep resources and replicas in proportion to its size',
@@ -46,7 +53,16 @@ export const COMMANDS = {
     summary: 'Show the sizes for a range of clusters; needs no cluster',
     usage: '[flags]',
     example: '--policy=policy.yaml --nodes=10,100,1000',
-    flags: [...SIZING, 'nodes', 'cores-per-node', 'pods-per-node', 'containers-per-pod', 'output'],
+    flags: [
+      'policy',
+      'namespace',
+      'nodes',
+      'cores-per-node',
+      'pods-per-node',
+      'containers-per-pod',
+      'against',
+      'output',
+    ],
     takesNannyFlags: true,
     outputs: ['text', 'json'],
   },
@@ -54,9 +70,29 @@ export const COMMANDS = {
     summary: 'Connect, change nothing, and say whether the nanny would work',
     usage: '[flags]',
     example: '--policy=policy.yaml --as=system:serviceaccount:kube-system:pod-nanny',
-    flags: [...SIZING, ...CLUSTER],
+    flags: ['policy', 'namespace', 'read-only', 'output', ...CLUSTER],
     takesNannyFlags: true,
+    outputs: ['text', 'json'],
   },
+  status: {
+    summary: 'Show each managed value, what it should be, and what the nanny last did to it',
+    usage: '[flags]',
+    example: '-n kube-system --from=deployment/pod-nanny',
+    flags: ['from', 'policy', 'namespace', 'output', ...CLUSTER],
+    takesNannyFlags: true,
+    outputs: ['text', 'json'],
+  },
+  pause: {
+    summary: 'Stop all writes to a workload and its pods',
+    ...ON_A_WORKLOAD,
+    example: '-n kube-system deployment/metrics-server --for=2h',
+  },
+  resume: {
+    summary: "End a pause, and lift a rollback's bound and a fight's hold",
+    ...ON_A_WORKLOAD,
+    flags: ['namespace', ...CLUSTER],
+  },
+  undo: { summary: "Put back the values from before the nanny's last change, and pause", ...ON_A_WORKLOAD },
   import: {
     summary: 'Turn the manifests of addon-resizer, cpvpa and cluster-proportional-autoscaler into one policy',
     usage: 'FILE... | - | --from-cluster',

@@ -45,6 +45,12 @@ async function dispatch(line: CommandLine, version: string, stopping: AbortSigna
     }
     case 'check':
       return unlessAborted((await import('./check.ts')).check(line, version), stopping);
+    case 'status':
+      return unlessAborted((await import('./status-command.ts')).statusCommand(line, version), stopping);
+    case 'pause':
+    case 'resume':
+    case 'undo':
+      return unlessAborted((await import('./intervene.ts')).intervene(line, version), stopping);
     case 'plan':
       dieOfSignals();
       return (await import('./plan-command.ts')).planCommand(line);

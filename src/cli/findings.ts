@@ -1,32 +1,45 @@
 import { messageOf } from '../util/errors.ts';
 import { printable } from '../util/text.ts';
 
-/** The lines that `check` prints. One `fail` means that the nanny could not work. */
+export interface Finding {
+  verdict: 'ok' | 'note' | 'warn' | 'FAIL';
+  text: string;
+  details?: string[];
+}
+
+/** What `check` has found. One `FAIL` means that the nanny could not work. */
 export class Findings {
-  readonly lines: string[] = [];
-  works = true;
+  readonly sections: { title: string; findings: Finding[] }[] = [];
+
+  get works(): boolean {
+    return this.sections.every(({ findings }) => findings.every(({ verdict }) => verdict !== 'FAIL'));
+  }
 
   section(title: string): void {
-    this.lines.push(...(this.lines.length > 0 ? [''] : []), title);
+    this.sections.push({ title, findings: [] });
   }
 
-  add(verdict: 'ok' | 'note' | 'warn' | 'FAIL', text: string): void {
-    if (verdict === 'FAIL') this.works = false;
-    this.lines.push(`  ${verdict.padEnd(4)}  ${printable(text)}`);
+  add(verdict: Finding['verdict'], text: string, details?: string[]): void {
+    this.sections.at(-1)?.findings.push({ verdict, text, details });
   }
 
-  /** A line that belongs to the finding before it. */
-  detail(text: string): void {
-    this.lines.push(`          ${printable(text)}`);
-  }
-
-  /** The result of the work, or `undefined` and a line that says why there is none. */
-  async attempt<T>(work: Promise<T>, verdict: 'warn' | 'FAIL' = 'FAIL', prefix = ''): Promise<T | undefined> {
+  /** The result of the work, or `undefined` and a failure that says why there is none. */
+  async attempt<T>(work: Promise<T>, prefix = ''): Promise<T | undefined> {
     try {
       return await work;
     } catch (error) {
-      this.add(verdict, prefix + messageOf(error));
+      this.add('FAIL', prefix + messageOf(error));
       return undefined;
     }
+  }
+
+  lines(): string[] {
+    const linesOf = ({ verdict, text, details = [] }: Finding) => [
+      `  ${verdict.padEnd(4)}  ${text}`,
+      ...details.map((detail) => `          ${detail}`),
+    ];
+    return this.sections
+      .flatMap(({ title, findings }) => [title, ...findings.flatMap(linesOf), ''])
+      .map(printable);
   }
 }

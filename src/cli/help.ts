@@ -4,12 +4,14 @@ import { boolean } from '../config/values.ts';
 import { COMMANDS, type CommandName, commandNamed, invocation } from './commands.ts';
 
 export function renderHelp(name: CommandName): Promise<string> {
-  const { summary, usage, example, flags: own, outputs } = commandNamed(name);
+  const { summary, usage, example, flags: own, outputs, takesNannyFlags } = commandNamed(name);
   const head = [`${summary}.`, `Usage: ${invocation(name)} ${usage}`];
   const foot = [
     `Examples:\n  ${invocation(name)} ${example}`,
     "Flags have Go's syntax: --flag=value or --flag value, with one dash or two.",
   ];
+  if (takesNannyFlags)
+    head.push('In place of --policy, it takes the flags of a running nanny, which `pod_nanny --help` lists.');
   if (name === 'run') {
     const others = Object.entries(COMMANDS)
       .slice(1)
@@ -28,8 +30,8 @@ export function renderHelp(name: CommandName): Promise<string> {
     .parserConfiguration({ 'camel-case-expansion': false })
     .usage(head.join('\n\n'))
     .epilogue(foot.join('\n\n'));
-  // A command with few flags needs no headings for them.
-  const isShort = own.length < 12;
+  // Only the nanny itself has so many flags that they need headings.
+  const isShort = name !== 'run';
   for (const [group, flags] of Object.entries<Record<string, Flag>>(FLAG_GROUPS)) {
     for (const [flag, { type, help, default: fallback }] of Object.entries(flags)) {
       if (!own.includes(flag as FlagName)) continue;

@@ -1,9 +1,12 @@
 import type { Flags } from '../config/flags.ts';
 import { speaksCpa } from '../config/from-flags.ts';
+import { policyInput } from '../config/policy-input.ts';
 import { ConfigError } from '../config/problems.ts';
+import { PolicySource } from '../config/source.ts';
 import {
   type Counts,
   describeCounts,
+  type Policy,
   scalesReplicas,
   type Target,
   targetId,
@@ -15,6 +18,7 @@ import { containersIn, formatValue, isReplicas, workloadId } from '../sizing/res
 import type { CommandLine } from './command-line.ts';
 import { type Outcome, say } from './commands.ts';
 import { sourceOf } from './connect.ts';
+import { comparePolicies, describeDifferences } from './plan-diff.ts';
 
 const BAR_WIDTH = 16;
 
@@ -34,9 +38,7 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
       : 'save the text as a file named NannyConfiguration and pass --config-dir';
     throw new ConfigError(`plan does not connect; ${remedy}`);
   });
-  const { policy, error, warnings } = await source.reload();
-  if (!policy) throw error;
-  for (const warning of warnings) say(`warning: ${warning}`);
+  const policy = await policyOf(source);
 
   const assumptions = {
     coresPerNode: flags['cores-per-node'],
@@ -44,17 +46,34 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
     containersPerPod: flags['containers-per-pod'],
   };
   const sizes = [...new Set(flags.nodes)].sort((a, b) => a - b);
+  const clusterOf = (nodes: number) => {
+    const pods = nodes * assumptions.podsPerNode;
+    return {
+      nodes,
+      cores: nodes * assumptions.coresPerNode,
+      pods,
+      containers: pods * assumptions.containersPerPod,
+    };
+  };
+  if (flags.against) {
+    const old = await policyOf(
+      new PolicySource(await policyInput(flags.against, flags.namespace, 'default')),
+      { quietly: true },
+    );
+    const targets = comparePolicies(old, policy, sizes.map(clusterOf));
+    return {
+      text:
+        flags.output === 'json'
+          ? JSON.stringify({ assumptions, targets }, null, 2)
+          : describeDifferences(targets),
+      status: 0,
+    };
+  }
+
   const plans = policy.targets.map((target): TargetPlan => {
-    const units = unitsOf(target);
     const countsAt = (nodes: number): Counts => {
-      const pods = nodes * assumptions.podsPerNode;
-      const all = {
-        nodes,
-        cores: nodes * assumptions.coresPerNode,
-        pods,
-        containers: pods * assumptions.containersPerPod,
-      };
-      return Object.fromEntries(units.map((unit) => [unit, all[unit]]));
+      const all = clusterOf(nodes);
+      return Object.fromEntries(unitsOf(target).map((unit) => [unit, all[unit]]));
     };
     const rows = sizes.map((nodes) => ({
       nodes,
@@ -75,6 +94,13 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
     text: [...plans.map((one) => asTables(one, flags)), `Assumed for each node: ${each}.`].join('\n\n'),
     status: 0,
   };
+}
+
+async function policyOf(source: PolicySource, { quietly = false } = {}): Promise<Policy> {
+  const { policy, error, warnings } = await source.reload();
+  if (!policy) throw error;
+  if (!quietly) for (const warning of warnings) say(`warning: ${warning}`);
+  return policy;
 }
 
 function asJson({ target, rows, resizes }: TargetPlan) {

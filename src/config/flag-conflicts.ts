@@ -2,7 +2,7 @@ import { defaultCpaData } from './cpa.ts';
 import { readDefaultConfig } from './dialects.ts';
 import { type FlagName, type Flags, flagsIn } from './flags.ts';
 import { speaksCpa, speaksCpvpa } from './from-flags.ts';
-import { ConfigError } from './problems.ts';
+import { ConfigError, problemsOf } from './problems.ts';
 
 /** What is wrong with a nanny's flags taken together. A flag whose value was refused still counts as given. */
 export function flagConflicts(flags: Flags, command: string): string[] {
@@ -71,7 +71,7 @@ export function flagConflicts(flags: Flags, command: string): string[] {
   }
   if (flags.policy === '-' && command === 'run')
     problems.push(
-      '--policy: only plan and check read standard input; a running nanny needs a file that it can reload',
+      '--policy: a running nanny needs a file that it can reload, and cannot read standard input',
     );
   if (flags['leader-election-enable']) {
     if (flags['leader-election-renew-deadline'] >= flags['leader-election-lease-duration']) {
@@ -109,14 +109,4 @@ function checkDefaultConfig(flags: Flags): void {
   const empty = [...readDefaultConfig(flags, () => {}).values()].flat().length === 0;
   if (empty && !flags.given.has('config-file'))
     throw new ConfigError('there is nothing to manage; name a container and a resource');
-}
-
-function problemsOf(flag: string, check: () => unknown): readonly string[] {
-  try {
-    check();
-    return [];
-  } catch (error) {
-    if (!(error instanceof ConfigError)) throw error;
-    return error.within(flag).problems;
-  }
 }

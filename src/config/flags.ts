@@ -45,7 +45,7 @@ export const FLAG_GROUPS = {
     pod: flag(objectName, "A pod of the workload, usually the nanny's own. Else $MY_POD_NAME"),
     policy: flag(
       text('FILE'),
-      'A NannyPolicy file for any number of workloads, in place of the sizing flags. plan and check also take a pipe, - for standard input, or a manifest with its ConfigMap',
+      'A NannyPolicy file for any number of workloads, in place of the sizing flags. plan, check and status also take a pipe, - for standard input, or a manifest with its ConfigMap',
     ),
   },
   Sizes: {
@@ -194,6 +194,10 @@ export const FLAG_GROUPS = {
     'cores-per-node': defaulted(integer(1, 10_000), '4', 'Cores to assume for each node'),
     'pods-per-node': defaulted(integer(1, 10_000), '30', 'Pods to assume for each node'),
     'containers-per-pod': defaulted(integer(1, 1000), '2', 'Containers to assume for each pod'),
+    against: flag(text('FILE'), 'An older policy. Show only what differs from it'),
+    'read-only': toggle('Try no write, not even as a dry run, for an account that may only read'),
+    from: flag(workload, 'An installed nanny to read the flags and the policy from'),
+    for: flag(timeout, 'End the pause after this long'),
     'from-cluster': toggle('Look for the scalers in a cluster, and not in files'),
     output: flag(text('FORMAT'), 'The form of the result'),
   },

@@ -23,19 +23,22 @@ export function entryOf(targets: readonly Target[], { withNamespace }: { withNam
   const [first] = sized;
   const scaled = targets.find(scalesReplicas);
   const { kind, name, namespace } = (first ?? scaled)?.workload ?? {};
-  const shared = first && {
-    nodes: nodesOf(first.nodes, ALL_NODES),
-    ...estimatorOf(first.estimator),
-    ...settingsIn(first, DEFAULTS),
-  };
   return pruned({
     workload: `${kind?.toLowerCase()}/${name}`,
     namespace: withNamespace ? namespace : undefined,
-    ...shared,
+    ...(first && settingsEntryOf(first)),
     replicas: scaled && replicasOf(scaled, first),
     containers: first && Object.fromEntries(sized.flatMap((target) => containersOf(target, first.estimator))),
   });
 }
+
+/** The keys of a target, other than its formulas, that are not at their defaults. */
+export const settingsEntryOf = (target: Target): Entry =>
+  pruned({
+    nodes: nodesOf(target.nodes, ALL_NODES),
+    ...estimatorOf(target.estimator),
+    ...settingsIn(target, DEFAULTS),
+  });
 
 const DEFAULTS = resolveSettings({}, () => {});
 
@@ -69,7 +72,9 @@ function settingsIn(target: Settings, inherited: Settings): Entry {
     resizeGracePeriod: time(own('resizeGracePeriodMs')),
     rolloutTimeout: time(own('rolloutTimeoutMs')),
     rollback: own('rollback'),
+    paused: own('paused'),
     dryRun: own('dryRun'),
+    optional: own('optional'),
   };
 }
 

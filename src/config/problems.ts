@@ -73,3 +73,14 @@ function editDistance(a: string, b: string): number {
   }
   return at(a.length, b.length);
 }
+
+/** What a check finds wrong, if anything, after the name of what was checked. */
+export function problemsOf(origin: string, check: () => unknown): readonly string[] {
+  try {
+    check();
+    return [];
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    return error.within(origin).problems;
+  }
+}

@@ -10,6 +10,7 @@ import {
   INITIAL_STATE,
   NOTHING_STORED,
   type PastResize,
+  type PodMemory,
   type StoredState,
   type TargetState,
   withTransient,
@@ -35,7 +36,8 @@ export function recall(
 
   const key = policyFingerprint(target);
   const remembered = state.stored.writes.get(key);
-  if (workload.stored.savedAt > state.stored.savedAt)
+  if ((workload.stored.editedAt ?? 0) > (state.stored.editedAt ?? 0)) state = obey(workload.stored, state);
+  else if (workload.stored.savedAt > state.stored.savedAt)
     state = { ...state, stored: adopt(target, workload.stored, state) };
 
   const last = state.stored.writes.get(key);
@@ -50,9 +52,24 @@ export function recall(
     state = withTransient(noteOomKills(state, target, pods, now), {
       podsRead: { at: readAt, ready: workload.rollout.ready },
     });
-  if (limits) state = withTransient(state, { limits: { view: limits, readAt } });
+  if (limits)
+    state = withTransient(state, { limits: { view: limits, readAt, pods: workload.rollout.total } });
   if (nodes) state = withTransient(state, { nodes: { view: nodes, readAt } });
   return { state, replicaWrote: known && isNews };
+}
+
+/** A person has spoken, so every grudge of this process is dropped: its own bounds, its fights and its refusals. */
+function obey(found: StoredState, { stored, transient }: TargetState): TargetState {
+  const forgiven = ([uid, memory]: [string, PodMemory]) =>
+    [uid, { ...memory, lastWrite: undefined, revertedAt: undefined }] as const;
+  const inPlace = transient.inPlace && {
+    ...transient.inPlace,
+    pods: new Map([...transient.inPlace.pods].map(forgiven)),
+  };
+  return {
+    stored: { ...found, oomKills: latestKills(found.oomKills, stored.oomKills) },
+    transient: { ...transient, inPlace, revert: undefined, refusals: {} },
+  };
 }
 
 /** A later annotation, with whatever this process knows that it lacks. */

@@ -56,12 +56,13 @@ function afterAgreeing({ target, workload, state }: Situation): TargetState {
 
 /** The count is written all the same: the pods that fit are of use, and the others cost nothing. */
 function overQuota(situation: Situation, wanted: Quantity | undefined): Condition[] | Need {
-  const { workload, mode } = situation;
+  const { workload, state, mode } = situation;
   const { rollout } = workload;
   const missing = (wanted ?? 0n) / ONE - BigInt(rollout.total);
   if (missing <= 0n || !(rollout.controlled || mode === 'check')) return [];
   const limits = knownLimits(situation);
-  if (!limits) return { needs: 'limits' };
+  // Each pod that has come since has taken its share of the quota.
+  if (!limits || state.transient.limits?.pods !== rollout.total) return { needs: 'limits' };
 
   const chargeFor = (key: string) => {
     const slot = parseSlotKey(`pod ${key}`);

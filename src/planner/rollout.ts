@@ -2,7 +2,7 @@ import { type Counts, slotsOf, type Target, UNITS } from '../sizing/policy.ts';
 import { type Change, grows, type Resources, slotKey } from '../sizing/resources.ts';
 import { asAskedFor } from './admission.ts';
 import type { Rollout, WorkloadView } from './observation.ts';
-import type { Baseline, PastResize } from './state.ts';
+import type { Baseline, PastResize, StoredState } from './state.ts';
 import type { Situation } from './step.ts';
 
 // What the planner knows of a rollout: which resize began it, and whether it is over.
@@ -14,21 +14,26 @@ export const steadyMs = ({ rolloutTimeoutMs }: Target): number => Math.min(rollo
 export const concerns = (target: Target, { changes }: PastResize): boolean =>
   changes.some((change) => slotsOf(target).some((slot) => slotKey(slot) === slotKey(change)));
 
-/** The template with its values as they were asked for, whatever admission made of them. */
-export const templateAsAsked = ({ workload, state }: Situation): Resources =>
+/** The workload's values as they were asked for, whatever admission made of them. */
+const asAsked = (resources: Resources, { writes }: StoredState): Resources =>
   asAskedFor(
-    workload.resources,
-    [...state.stored.writes.values()].flatMap(({ admitted = [] }) => admitted),
+    resources,
+    [...writes.values()].flatMap(({ admitted = [] }) => admitted),
   );
 
+export const templateAsAsked = ({ workload, state }: Situation): Resources =>
+  asAsked(workload.resources, state.stored);
+
+/** Whether the workload still has the values that a resize gave it. */
+export function stands({ changes }: PastResize, resources: Resources, stored: StoredState): boolean {
+  const views = [resources, asAsked(resources, stored)];
+  return changes.every((change) => views.some((view) => view.get(slotKey(change)) === change.to));
+}
+
 /** The last resize of this target's values, unless someone has changed those values since. */
-export function standingResize(situation: Situation): PastResize | undefined {
-  const last = situation.state.stored.resizes.find((resize) => concerns(situation.target, resize));
-  if (!last) return undefined;
-  const [asked, stored] = [templateAsAsked(situation), situation.workload.resources];
-  const stands = (change: Change) =>
-    [asked, stored].some((resources) => resources.get(slotKey(change)) === change.to);
-  return last.changes.every(stands) ? last : undefined;
+export function standingResize({ target, workload, state: { stored } }: Situation): PastResize | undefined {
+  const last = stored.resizes.find((resize) => concerns(target, resize));
+  return last && stands(last, workload.resources, stored) ? last : undefined;
 }
 
 /** Whether every pod that is meant to be replaced has been, whether or not it is ready. */

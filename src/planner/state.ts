@@ -18,6 +18,8 @@ export interface TargetState {
 export interface StoredState {
   /** Tells which of two copies is the later one. */
   savedAt: number;
+  /** When a person last changed it with `undo` or `resume`, which overrules what a running nanny remembers. */
+  editedAt?: number | undefined;
   /** The last write of the template by each nanny, under the fingerprint of its policy. */
   writes: ReadonlyMap<string, WriteRecord>;
   /** The last OOM kill that was seen of each container. A pod takes its own record with it when it is replaced. */
@@ -34,8 +36,8 @@ export interface PastResize {
   changes: readonly Change[];
   /** The fingerprint of the rest of the template. If someone changes that, the size is no longer to blame. */
   template: string;
-  /** Set if it took an earlier resize back. */
-  undoes?: 'rollback' | undefined;
+  /** Set if it took an earlier resize back, by the nanny's own rollback or by a person's `undo`. */
+  undoes?: 'rollback' | 'undo' | undefined;
   /** Absent if no pod was running. */
   before?: Baseline | undefined;
   /** Present while it is on trial: each value, from the last one that was good. */
@@ -76,7 +78,8 @@ export interface TransientState {
   revert?: { ofWriteAt: number; noticedAt: number } | undefined;
   /** When the pods were last read, and how many the workload's status then called ready. */
   podsRead?: { at: number; ready: number } | undefined;
-  limits?: { view: LimitsView; readAt: number } | undefined;
+  /** `pods` is how many the workload had then. */
+  limits?: { view: LimitsView; readAt: number; pods: number } | undefined;
   nodes?: { view: NodesView; readAt: number } | undefined;
   trial?: TrialClocks | undefined;
   oomLoop?: { pod: string; container: string } | undefined;

@@ -39,6 +39,7 @@ export function parseAnnotation(text: string | undefined, now: number): StoredSt
   });
   return {
     savedAt: Math.max(time(document.at) ?? 0, lastWriteAt(writes)),
+    editedAt: isCount(document.editedAt) ? document.editedAt : undefined,
     writes,
     oomKills: mapOf(document.oomKills, (_, at) => time(at)),
     resizes: listOf(document.resizes, (fields) => parseResize(fields, time(fields.at))),
@@ -46,11 +47,19 @@ export function parseAnnotation(text: string | undefined, now: number): StoredSt
   };
 }
 
-export function formatAnnotation({ savedAt, writes, oomKills, resizes, bounds }: StoredState): string {
+export function formatAnnotation({
+  savedAt,
+  editedAt,
+  writes,
+  oomKills,
+  resizes,
+  bounds,
+}: StoredState): string {
   return JSON.stringify({
     v: VERSION,
     by: objectOf(writes, (record) => ({ ...record, admitted: formatChanges(record.admitted) })) ?? {},
     at: savedAt > lastWriteAt(writes) ? savedAt : undefined,
+    editedAt,
     oomKills: objectOf(oomKills, (at) => at),
     resizes: arrayOf(resizes, (resize) => ({
       ...resize,
@@ -78,7 +87,7 @@ function parseResize({ template, undoes, ...fields }: Json, at: number | undefin
     ),
     changes,
     template,
-    undoes: undoes === 'rollback' ? undoes : undefined,
+    undoes: undoes === 'rollback' || undoes === 'undo' ? undoes : undefined,
     before:
       isCount(unready) && isCount(missing) && isCount(unscheduled)
         ? { unready, missing, unscheduled, failing: failing === true }

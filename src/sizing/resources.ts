@@ -31,7 +31,9 @@ export const isReplicas = ({ container }: Pick<Slot, 'container'>): boolean =>
   container === REPLICAS.container;
 
 export const slotKey = (slot: Slot): string =>
-  isReplicas(slot) ? slot.resource : `${slot.container} ${slot.field}.${slot.resource}`;
+  isReplicas(slot) && slot.field === 'requests'
+    ? slot.resource
+    : `${slot.container} ${slot.field}.${slot.resource}`;
 
 /** `limits.memory of main` */
 export const describeSlot = (slot: Slot): string =>

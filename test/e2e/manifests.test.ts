@@ -8,7 +8,7 @@ import { OWN_PORTS, runNanny, startNanny } from '../support/nanny.ts';
 import { both, container, createNamespace, logIn, setNodes, workloadAt } from '../support/objects.ts';
 import { SIZED_ADDON, setScene, untilTestEnds, useCluster } from '../support/scene.ts';
 import { mountedVolume, scratchDir } from '../support/scratch.ts';
-import { valuesFile } from '../support/tools.ts';
+import { helm, valuesFile } from '../support/tools.ts';
 import { until } from '../support/wait.ts';
 
 const cluster = useCluster({ controllers: true });
@@ -193,6 +193,108 @@ test.each([
       ]),
     );
   expect(objects(renderChart(values))).toEqual(objects(run('kubectl', ['kustomize', `manifests/${path}`])));
+});
+
+test('the chart takes the usual values, and the server takes what it renders', async () => {
+  const namespace = await createNamespace(cluster);
+  const digest = `sha256:${'0'.repeat(64)}`;
+  const spread = [{ maxSkew: 2, topologyKey: 'zone', whenUnsatisfiable: 'DoNotSchedule' }];
+  const affinity = {
+    podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey: 'zone' }] },
+  };
+  const values = {
+    global: { anything: 1 },
+    enabled: true,
+    nameOverride: 'sizer',
+    fullnameOverride: 'mine',
+    commonLabels: { team: 7 },
+    podLabels: { pod: 'yes' },
+    podAnnotations: { scrape: true },
+    affinity,
+    topologySpreadConstraints: spread,
+    image: { digest, pullPolicy: 'Always' },
+    serviceAccount: { name: 'own', annotations: { role: 'a' } },
+    podSecurityContext: { runAsUser: null, fsGroup: 1 },
+    securityContext: { runAsUser: 2 },
+    extraEnv: [{ name: 'A', value: 'b' }],
+    highAvailability: true,
+    monitoring: true,
+    podMonitor: { labels: { release: 'one' } },
+    prometheusRule: { labels: { release: 'two' } },
+    podDisruptionBudget: { enabled: true, minAvailable: 0 },
+    networkPolicy: { enabled: true },
+  };
+  await helm(cluster, namespace, 'install', 'release', 'manifests/chart', valuesFile(values));
+  const objects = loadAll(await helm(cluster, namespace, 'get', 'manifest', 'release')).filter(Boolean);
+  const byKind = Object.fromEntries(objects.map((object) => [object.kind, object]));
+  expect(objects.filter(({ metadata }) => metadata.labels?.team !== '7')).toEqual([]);
+  expect(byKind).toMatchObject({
+    ServiceAccount: { metadata: { name: 'own', annotations: { role: 'a' } } },
+    RoleBinding: { subjects: [{ name: 'own' }] },
+    PodMonitor: { metadata: { labels: { release: 'one' } } },
+    PrometheusRule: { metadata: { labels: { release: 'two' } } },
+    PodDisruptionBudget: { spec: { minAvailable: 0 } },
+    NetworkPolicy: { spec: { podSelector: { matchLabels: { 'app.kubernetes.io/name': 'sizer' } } } },
+    Deployment: { metadata: { name: 'mine' } },
+  });
+  const { metadata, spec } = byKind.Deployment.spec.template;
+  expect(metadata).toMatchObject({ labels: { team: '7', pod: 'yes' }, annotations: { scrape: 'true' } });
+  expect(spec).toMatchObject({
+    serviceAccountName: 'own',
+    affinity,
+    topologySpreadConstraints: spread,
+    securityContext: { fsGroup: 1 },
+  });
+  expect(spec.securityContext.runAsUser).toBeUndefined();
+  expect(spec.containers).toMatchObject([
+    {
+      image: expect.stringContaining(`@${digest}`),
+      imagePullPolicy: 'Always',
+      env: values.extraEnv,
+      securityContext: { runAsUser: 2, readOnlyRootFilesystem: true },
+    },
+  ]);
+});
+
+test.each([
+  [{ rbac: { create: false }, serviceAccount: { create: false } }, ['ConfigMap', 'Deployment']],
+  [{ enabled: false, monitoring: true }, []],
+])('with %j the chart renders only %j', (values, kinds) =>
+  expect(loadAll(renderChart(values)).flatMap((object) => object?.kind ?? [])).toEqual(kinds),
+);
+
+test('with targets as a map, one cluster overrides one number', () => {
+  const dns = { workload: 'deployment/coredns', replicas: { nodesPerReplica: 16, min: 2 } };
+  const files = [
+    { dns, other: { ...dns, workload: 'deployment/other' } },
+    { dns: { replicas: { min: 3 } }, other: null },
+  ];
+  const rendered = loadAll(
+    run('helm', ['template', 'manifests/chart', ...files.map((targets) => valuesFile({ targets }))]),
+  );
+  const { targets } = load(rendered.find(({ kind }) => kind === 'ConfigMap').data['policy.yaml']);
+  expect(targets).toEqual([{ ...dns, replicas: { nodesPerReplica: 16, min: 3 } }]);
+});
+
+test('an upgrade from the released chart may reuse its values', async () => {
+  const namespace = await createNamespace(cluster);
+  await helm(
+    cluster,
+    namespace,
+    'install',
+    'old',
+    'test/fixtures/released/chart',
+    valuesFile({ highAvailability: true, monitoring: true }),
+  );
+  await helm(cluster, namespace, 'upgrade', 'old', 'manifests/chart', '--reuse-values');
+  const { spec } = await cluster.call(
+    'GET',
+    `/apis/apps/v1/namespaces/${namespace.name}/deployments/old-pod-nanny`,
+  );
+  expect(spec).toMatchObject({
+    replicas: 2,
+    template: { spec: { serviceAccountName: 'old-pod-nanny', securityContext: { runAsUser: 65_532 } } },
+  });
 });
 
 test('the chart names its Lease after the release', () => {

@@ -189,7 +189,9 @@ describe('in a policy', () => {
   });
 
   test('targets with different filters share one list and one watch', async () => {
-    const { start, addon, namespace, account } = await setScene(cluster, { rules });
+    // A rollout that surges first does not list the nodes to see whether its pods fit.
+    const spec = { strategy: { rollingUpdate: { maxUnavailable: 0 } } };
+    const { start, addon, namespace, account } = await setScene(cluster, { rules, workload: { spec } });
     const other = await namespace.createWorkload({ name: 'other' });
     await cluster.call('POST', '/api/v1/nodes', node('big', { labels: { pool: 'big' }, cpu: '64' }));
     const inBigPool = {

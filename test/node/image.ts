@@ -35,6 +35,22 @@ export function imageCases(cluster) {
       .toEqual([statusOf(before).containerID, 96]);
   });
 
+  test('helm upgrade takes over from the released chart, with its values', async (context) => {
+    const { namespace, untilRunningAt } = await setNodeScene(cluster, context);
+    const values = (base) => ({
+      image: { repository: 'localhost/pod-nanny', tag: 'local' },
+      extraArgs: PATIENT,
+      targets: [{ workload: 'deployment/addon', containers: { main: { memory: { base, perNode: '6Mi' } } } }],
+    });
+    const release = (verb, chart, base) =>
+      helm(cluster, namespace, verb, 'older', chart, '--wait', '--timeout=15m', valuesFile(values(base)));
+    await release('install', 'test/fixtures/released/chart', '74Mi');
+    context.onTestFinished(() => helm(cluster, namespace, 'uninstall', 'older'));
+    await untilRunningAt('80Mi');
+    context.expect(await release('upgrade', 'manifests/chart', '90Mi')).toContain('STATUS: deployed');
+    await untilRunningAt('96Mi');
+  });
+
   test("a sidecar with only addon-resizer's rights undoes a size that OOM-kills its addon", async (context) => {
     const { rules } = readFixture('real-deployments.jsonl').find(
       ({ origin }) => origin === 'addon-resizer example',

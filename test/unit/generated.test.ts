@@ -75,6 +75,14 @@ test('the JSON Schemas of the policy file and of the chart', async () => {
 
   const path = 'manifests/chart/values.schema.json';
   const values = JSON.parse(readFileSync(path, 'utf8'));
-  Object.assign(values.properties, { nodes: schema.properties.nodes, targets: schema.properties.targets });
+  const { nodes, targets } = schema.properties;
+  const target = { $ref: '#/definitions/target' };
+  values.definitions = { target: targets.items };
+  // In a map, null takes out a target that an earlier file gave.
+  const additionalProperties = { if: { type: 'null' }, else: target };
+  Object.assign(values.properties, {
+    nodes,
+    targets: { ...targets, type: ['array', 'object', 'null'], items: target, additionalProperties },
+  });
   await expect(json(values)).toMatchFileSnapshot(`../../${path}`);
 });

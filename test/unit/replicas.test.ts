@@ -62,7 +62,7 @@ test.each([
 ])('at 10 nodes and 40 cores, %j wants %s', async (target, wanted) => {
   const [translated] = (await load(target)).policy.targets;
   expect(
-    estimate(translated, { nodes: 10, cores: 40 }, new Map())
+    estimate(translated, { nodes: 10, cores: 40 }, new Map([['replicas', 1n]]))
       .map((slot) => formatValue(slot.wanted, slot.resource))
       .join(' '),
   ).toBe(wanted);

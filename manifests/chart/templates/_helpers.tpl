@@ -1,33 +1,79 @@
+{{/* Every value may be missing, because `helm upgrade --reuse-values` leaves out the defaults of a newer chart. */}}
+
+{{- define "pod-nanny.app" -}}
+{{ .Values.nameOverride | default "pod-nanny" }}
+{{- end }}
+
 {{- define "pod-nanny.name" -}}
-{{ contains "pod-nanny" .Release.Name | ternary .Release.Name (printf "%s-pod-nanny" .Release.Name) }}
+{{- $app := include "pod-nanny.app" . -}}
+{{ .Values.fullnameOverride | default (contains $app .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name $app)) }}
 {{- end }}
 
 {{- define "pod-nanny.lease" -}}
 {{ .Values.leaseName | default (include "pod-nanny.name" .) }}
 {{- end }}
 
+{{/* Empty if the switch is set to false. A switch that is missing is on. */}}
+{{- define "pod-nanny.on" -}}
+{{ ne (toString .) "false" | ternary "on" "" }}
+{{- end }}
+
+{{- define "pod-nanny.serviceAccount" -}}
+{{- $own := include "pod-nanny.on" (.Values.serviceAccount).create -}}
+{{ (.Values.serviceAccount).name | default (empty $own | ternary "default" (include "pod-nanny.name" .)) }}
+{{- end }}
+
 {{- define "pod-nanny.selector" -}}
-app.kubernetes.io/name: pod-nanny
+app.kubernetes.io/name: {{ include "pod-nanny.app" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Takes the root, and perhaps a name, a namespace (empty for the cluster), labels and annotations. */}}
+{{- define "pod-nanny.metadata" -}}
+name: {{ .name | default (include "pod-nanny.name" .root) | quote }}
+{{- with hasKey . "namespace" | ternary .namespace .root.Release.Namespace }}
+namespace: {{ quote . }}
+{{- end }}
+{{- with merge (dict) (.labels | default dict) (.root.Values.commonLabels | default dict) }}
+labels: {{ include "pod-nanny.strings" . }}
+{{- end }}
+{{- with .annotations }}
+annotations: {{ include "pod-nanny.strings" . }}
+{{- end }}
+{{- end }}
+
+{{/* Labels and annotations are text, however their values were written. */}}
+{{- define "pod-nanny.strings" -}}
+{{- $strings := dict }}
+{{- range $key, $value := . }}{{ $_ := set $strings $key (toString $value) }}{{ end -}}
+{{ toJson $strings }}
+{{- end }}
+
+{{/* The targets as a list in JSON. In a map, the keys are only names to override by, and null takes a target out. */}}
+{{- define "pod-nanny.targets" -}}
+{{- $targets := list }}
+{{- $given := kindIs "invalid" .Values.targets | ternary (.Files.Get "files/default-targets.yaml" | fromYamlArray) .Values.targets }}
+{{- range $given }}{{ with . }}{{ $targets = append $targets . }}{{ end }}{{ end -}}
+{{ toJson $targets }}
 {{- end }}
 
 {{/* A role and its binding to the nanny. Takes the root, a name suffix, a namespace (empty for the cluster) and rules. */}}
 {{- define "pod-nanny.grant" -}}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
 {{- $name := print (include "pod-nanny.name" .root) .suffix }}
-{{- $metadata := empty .namespace | ternary (dict "name" $name) (dict "name" $name "namespace" .namespace) }}
+{{- $metadata := include "pod-nanny.metadata" (dict "root" .root "name" $name "namespace" .namespace) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
-metadata: {{- toYaml $metadata | nindent 2 }}
+metadata: {{- $metadata | nindent 2 }}
 rules: {{- toYaml (uniq .rules) | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
-metadata: {{- toYaml $metadata | nindent 2 }}
+metadata: {{- $metadata | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ include "pod-nanny.name" .root }}, namespace: {{ .root.Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ include "pod-nanny.serviceAccount" .root | quote }}, namespace: {{ .root.Release.Namespace | quote }}}
 {{- end }}
 
 {{/* The API resource of a kind, in any spelling that the nanny takes. */}}

@@ -1,25 +1,26 @@
+{{- if include "pod-nanny.on" .Values.enabled }}
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: {{ include "pod-nanny.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    app.kubernetes.io/name: pod-nanny
+metadata: {{- include "pod-nanny.metadata" (dict "root" . "labels" (dict "app.kubernetes.io/name" (include "pod-nanny.app" .))) | nindent 2 }}
 spec:
   replicas: {{ .Values.highAvailability | ternary 2 1 }}
   selector:
     matchLabels: {{- include "pod-nanny.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "pod-nanny.selector" . | nindent 8 }}
+      {{- /* The selector's labels win, since the Deployment would not be valid otherwise. */}}
+      labels: {{ merge (include "pod-nanny.selector" . | fromYaml) (.Values.podLabels | default dict) (.Values.commonLabels | default dict) | include "pod-nanny.strings" }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ include "pod-nanny.strings" . }}
+      {{- end }}
     spec:
-      serviceAccountName: {{ include "pod-nanny.name" . }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+      serviceAccountName: {{ include "pod-nanny.serviceAccount" . | quote }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" "affinity" "topologySpreadConstraints" }}
       {{- with get $.Values $key }}
       {{ $key }}: {{ toJson . }}
       {{- end }}
       {{- end }}
-      {{- if .Values.highAvailability }}
+      {{- if and .Values.highAvailability (not .Values.topologySpreadConstraints) }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -27,15 +28,10 @@ spec:
           labelSelector:
             matchLabels: {{- include "pod-nanny.selector" . | nindent 14 }}
       {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+      securityContext: {{ .Values.podSecurityContext | default (fromYaml "{runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}") | toJson }}
       containers:
         - name: pod-nanny
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
           {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
@@ -52,6 +48,9 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- with .Values.extraEnv }}
+          env: {{ toJson . }}
+          {{- end }}
           ports:
             - name: health
               containerPort: 8080
@@ -68,11 +67,7 @@ spec:
             httpGet: {path: /readyz, port: health}
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+          securityContext: {{ .Values.securityContext | default (fromYaml "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}") | toJson }}
           volumeMounts:
             - name: policy
               mountPath: /etc/pod-nanny
@@ -81,3 +76,4 @@ spec:
         - name: policy
           configMap:
             name: {{ include "pod-nanny.name" . }}
+{{- end }}

@@ -1,9 +1,7 @@
-{{- if .Values.monitoring }}
+{{- if and .Values.monitoring (include "pod-nanny.on" .Values.enabled) }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
-metadata:
-  name: {{ include "pod-nanny.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
+metadata: {{- include "pod-nanny.metadata" (dict "root" . "labels" (.Values.podMonitor).labels) | nindent 2 }}
 spec:
   selector:
     matchLabels: {{- include "pod-nanny.selector" . | nindent 6 }}
@@ -13,8 +11,6 @@ spec:
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-metadata:
-  name: {{ include "pod-nanny.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
+metadata: {{- include "pod-nanny.metadata" (dict "root" . "labels" (.Values.prometheusRule).labels) | nindent 2 }}
 spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}

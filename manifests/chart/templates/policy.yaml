@@ -1,8 +1,7 @@
+{{- if include "pod-nanny.on" .Values.enabled }}
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  name: {{ include "pod-nanny.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
+metadata: {{- include "pod-nanny.metadata" (dict "root" .) | nindent 2 }}
 data:
   policy.yaml: |
     apiVersion: pod-nanny/v1
@@ -10,4 +9,5 @@ data:
     {{- with .Values.nodes }}
     nodes: {{- toYaml . | nindent 6 }}
     {{- end }}
-    targets: {{- toYaml .Values.targets | nindent 6 }}
+    targets: {{- include "pod-nanny.targets" . | fromJsonArray | toYaml | nindent 6 }}
+{{- end }}

@@ -1,12 +1,8 @@
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: {{ include "pod-nanny.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-
+{{- if and (include "pod-nanny.on" .Values.enabled) (include "pod-nanny.on" (.Values.rbac).create) }}
+{{- $targets := include "pod-nanny.targets" . | fromJsonArray }}
 {{- $rules := dict }}
 {{- $inPlaceRules := dict }}
-{{- range .Values.targets }}
+{{- range $targets }}
   {{- $namespace := .namespace | default $.Release.Namespace | toString }}
   {{- $mode := .resizeMode | default "recreate" | kebabcase }}
   {{- $resource := include "pod-nanny.resource" (splitList "/" .workload | first) }}
@@ -33,9 +29,9 @@ metadata:
 {{- end }}
 
 {{- $census := list }}
-{{- $keys := toJson (list .Values.nodes .Values.targets) }}
+{{- $keys := toJson (list .Values.nodes $targets) }}
 {{- /* Even a target that counts no nodes looks at them, to see whether it would still fit one. */}}
-{{- if .Values.targets }}
+{{- if $targets }}
   {{- $plain := not (regexMatch `"(perCore|coresPer\w+|coresToReplicas|coreLadder|selector|skip|skipTaints|includeUnschedulableNodes)":` $keys) }}
   {{- $census = append $census (dict "apiGroups" (list "") "resources" (list "nodes") "verbs" ($plain | ternary (list "list") (list "list" "watch"))) }}
 {{- end }}
@@ -60,4 +56,5 @@ metadata:
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
 {{- $own := list (merge (dict "verbs" (list "create")) $leases) (merge (dict "resourceNames" (list (include "pod-nanny.lease" .)) "verbs" (list "get" "update")) $leases) }}
 {{- include "pod-nanny.grant" (dict "root" $ "suffix" "-leader-election" "namespace" .Release.Namespace "rules" $own) }}
+{{- end }}
 {{- end }}

@@ -16,7 +16,7 @@ const IMAGES = {
   },
 };
 
-/** Writes each image, as `localhost/NAME:latest` with the entry point of that name, into the folder. */
+/** Writes each image, as `localhost/NAME` with the tags `latest` and `local` and the entry point of that name, into the folder. */
 export function packImages(folder) {
   for (const [name, furnish] of Object.entries(IMAGES)) {
     const [root, cwd] = [scratchDir(), scratchDir()];
@@ -33,7 +33,11 @@ export function packImages(folder) {
         },
       },
       'manifest.json': [
-        { RepoTags: [`localhost/${name}:latest`], Config: 'config.json', Layers: ['layer.tar'] },
+        {
+          RepoTags: ['latest', 'local'].map((tag) => `localhost/${name}:${tag}`),
+          Config: 'config.json',
+          Layers: ['layer.tar'],
+        },
       ],
     };
     for (const [file, value] of Object.entries(documents))

@@ -1,0 +1,10 @@
+# The targets of an install that gives none.
+- workload: deployment/metrics-server
+  estimator: exponential
+  minClusterSize: 100
+  threshold: 5
+  scaleDownWindow: 10m
+  containers:
+    metrics-server:
+      cpu: { perNode: 1m }
+      memory: { perNode: 2Mi }
