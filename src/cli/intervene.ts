@@ -1,3 +1,4 @@
+// `pause`, `resume` and `undo`. Each is one write of the workload, and needs no access to the nanny's pod.
 import type { Flags } from '../config/flags.ts';
 import { workload } from '../config/names.ts';
 import { isConflict } from '../kube/errors.ts';
@@ -13,8 +14,6 @@ import { sleep } from '../util/wait.ts';
 import type { CommandLine } from './command-line.ts';
 import { type Outcome, say } from './commands.ts';
 import { connect } from './connect.ts';
-
-// `pause`, `resume` and `undo`. Each is one write of the workload, and needs no access to the nanny's pod.
 
 const ATTEMPTS_ON_CONFLICT = 5;
 

@@ -1,3 +1,4 @@
+// cluster-proportional-autoscaler: its flags name the targets, and a ConfigMap has the parameters.
 import type * as v from 'valibot';
 import { NODE_STATES, type NodeFilter, type Policy } from '../sizing/policy.ts';
 import { isMapping } from '../util/mapping.ts';
@@ -9,8 +10,6 @@ import { ConfigError, type Warn } from './problems.ts';
 import { LADDER_KEYS, LINEAR_KEYS, type ReplicaParameters, replicaRule } from './replicas.ts';
 import type { Settings } from './settings.ts';
 import { lenientMapping, validate } from './shape.ts';
-
-// cluster-proportional-autoscaler: its flags name the targets, and a ConfigMap has the parameters.
 
 /** Reads a ConfigMap's data, or `--default-params`: one key, `linear` or `ladder`, with JSON or a mapping under it. */
 export function readCpaParameters(document: unknown, warn: Warn): ReplicaParameters {

@@ -96,10 +96,15 @@ export class Scheduler {
     }
 
     if (this.#leadership.signal().aborted) this.#standBy();
-    else for (const job of due()) void this.#poll(job, random).then(() => this.#wake?.());
+    else for (const job of due()) void this.#poll(job, random).then(() => this.#wakeFor(job));
     this.#outlets.health.noteProgress(
       Math.min(now, ...[...this.#jobs.values()].map((job) => job.workingSince ?? now)),
     );
+  }
+
+  /** Waking looks at every job, so one that is content with the next regular round does not. */
+  #wakeFor({ cadence }: Job): void {
+    if (cadence.wakeAt !== undefined) this.#wake?.();
   }
 
   /** A poll that ends, or a change of leader, can bring the next round forward, and so wakes this. */

@@ -1,3 +1,5 @@
+// A mutating webhook can store another value than the one that was asked for, as when it rounds memory up.
+// Each such case is kept as a `Change` from the value that was asked for to the value that was stored.
 import { type Decision, decide, type History } from '../sizing/decide.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import {
@@ -10,9 +12,6 @@ import {
 } from '../sizing/resources.ts';
 import type { Resize } from './actions.ts';
 import type { Situation } from './step.ts';
-
-// A mutating webhook can store another value than the one that was asked for, as when it rounds memory up.
-// Each such case is kept as a `Change` from the value that was asked for to the value that was stored.
 
 /** What admission changed in a write. */
 export const admittedIn = (target: Target, { resources }: Resize, stored: Resources): Change[] =>

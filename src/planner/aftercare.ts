@@ -1,3 +1,4 @@
+// What follows a write of the template: watching the pods, ending the trial, undoing harm, and freeing a stuck pod.
 import { slotsOf } from '../sizing/policy.ts';
 import { applyChanges, describeChanges, differences, reversed, slotKey } from '../sizing/resources.ts';
 import type { EvictPod } from './actions.ts';
@@ -19,8 +20,6 @@ import {
   watchedLowerings,
 } from './trial.ts';
 import { workloadWrite } from './workload-write.ts';
-
-// What follows a write of the template: watching the pods, ending the trial, undoing harm, and freeing a stuck pod.
 
 /** The most often that pods are listed, for each pod: 5,000 of them once a minute on trial, and otherwise every five. */
 const LISTING_MS_A_POD = { onTrial: 12, otherwise: 60 };
@@ -47,7 +46,7 @@ export function planAftercare(given: Situation): Aftercare {
   if (stuck && 'type' in stuck) findings.push(stuck);
 
   const heldSteady =
-    last !== undefined && podsOnTrial(situation, last).some((pod) => isSteady(pod, situation));
+    last?.trial !== undefined && podsOnTrial(situation, last).some((pod) => isSteady(pod, situation));
   const state = withTransient(situation.state, {
     findings,
     trial: clocks && { ...clocks, heldSteady: clocks.heldSteady || heldSteady },

@@ -1,3 +1,4 @@
+// After a size has failed, its last good values bound the target in that direction for a while.
 import type { Bound } from '../sizing/decide.ts';
 import { type Change, describeSlot, formatValue, lowers, slotKey } from '../sizing/resources.ts';
 import { formatTime } from '../util/text.ts';
@@ -6,8 +7,6 @@ import type { StoredBound } from './state.ts';
 import type { Condition } from './status.ts';
 import type { Situation } from './step.ts';
 import type { Harm } from './trial.ts';
-
-// After a size has failed, its last good values bound the target in that direction for a while.
 
 const FIRST_BOUND_MS = 24 * 3_600_000;
 export const LONGEST_BOUND_MS = 256 * FIRST_BOUND_MS;

@@ -1,8 +1,7 @@
+// What a person does to the stored state from outside the nanny: `undo` and `resume`.
 import { type Change, describeChanges, type Resources, reversed, slotKey } from '../sizing/resources.ts';
 import { stands } from './rollout.ts';
 import type { PastResize, StoredState } from './state.ts';
-
-// What a person does to the stored state from outside the nanny: `undo` and `resume`.
 
 export type Undoing =
   { changes: readonly Change[]; stored: StoredState; of: PastResize } | { refusal: string };

@@ -1,3 +1,4 @@
+// How the stored state moves between the workload's annotation and the copy in this process.
 import type { History } from '../sizing/decide.ts';
 import type { Target } from '../sizing/policy.ts';
 import { containersIn } from '../sizing/resources.ts';
@@ -16,8 +17,6 @@ import {
   withTransient,
 } from './state.ts';
 import type { Situation } from './step.ts';
-
-// How the stored state moves between the workload's annotation and the copy in this process.
 
 /** Several nannies may look after one workload, each its own container. */
 const MAX_WRITE_RECORDS = 4;
@@ -96,6 +95,7 @@ function startAfresh({ stored, transient }: TargetState, uid: string): TargetSta
     transient: {
       ...INITIAL_STATE.transient,
       uid,
+      inPlace: transient.inPlace && { pods: new Map() },
       resizedAt,
       window,
       unsaved: stored.oomKills.size > 0,

@@ -61,7 +61,7 @@ function planStep(given: Situation): Step | Need {
   };
 }
 
-function statusOf(situation: Situation, estimates: Estimate[], step: Step): TargetStatus {
+function statusOf(situation: Situation, estimates: readonly Estimate[], step: Step): TargetStatus {
   const { target, counts, workload, limits, nodes, pods, readOnly } = situation;
   const { verdict, shown, caps, actions = [], conditions = [], happenings = [] } = step;
   const actual = shown ? (shown.shape.enacted ?? shown.shape.resources) : workload.resources;

@@ -1,3 +1,4 @@
+// The trial of a resize in place. Nothing about it is stored, so after a restart the template stands in for the last good size.
 import { crosses } from '../sizing/decide.ts';
 import { slotsOf } from '../sizing/policy.ts';
 import {
@@ -18,8 +19,6 @@ import { PODS_AT_ONCE } from './pacing.ts';
 import { type PodWish, podResize } from './pod-wishes.ts';
 import type { Situation } from './step.ts';
 import { type Harm, isHealthy } from './trial.ts';
-
-// The trial of a resize in place. Nothing about it is stored, so after a restart the template stands in for the last good size.
 
 const BELOW_USAGE = /below current usage/;
 

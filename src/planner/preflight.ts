@@ -1,3 +1,4 @@
+// Looks before a resize: what LimitRanges allow, what quotas can hold, and what fits a node.
 import { type Allowance, confine, effective, podTotal } from '../sizing/confine.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import { formatQuantity, larger, type Quantity } from '../sizing/quantity.ts';
@@ -14,8 +15,6 @@ import { memoize } from '../util/memoize.ts';
 import type { LimitsView, NodeRoom, NodesView, PodShape } from './observation.ts';
 import { steadyMs } from './rollout.ts';
 import type { Caps, Need, Situation } from './step.ts';
-
-// Looks before a resize: what LimitRanges allow, what quotas can hold, and what fits a node.
 
 /** The changes as they may be written, and the values that were capped. */
 export interface Cleared {

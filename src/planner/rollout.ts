@@ -1,11 +1,10 @@
+// What the planner knows of a rollout: which resize began it, and whether it is over.
 import { type Counts, slotsOf, type Target, UNITS } from '../sizing/policy.ts';
 import { type Change, grows, type Resources, slotKey } from '../sizing/resources.ts';
 import { asAskedFor } from './admission.ts';
 import type { Rollout, WorkloadView } from './observation.ts';
 import type { Baseline, PastResize, StoredState } from './state.ts';
 import type { Situation } from './step.ts';
-
-// What the planner knows of a rollout: which resize began it, and whether it is over.
 
 /** How long pods must stay ready to prove a size: a minute, at the default rollout timeout. */
 export const steadyMs = ({ rolloutTimeoutMs }: Target): number => Math.min(rolloutTimeoutMs / 5, 60_000);

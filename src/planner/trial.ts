@@ -1,3 +1,4 @@
+// A resize of a running workload is on trial until its pods have stayed ready at the new size.
 import { slotsOf } from '../sizing/policy.ts';
 import type { Quantity } from '../sizing/quantity.ts';
 import {
@@ -17,8 +18,6 @@ import type { PodView, Rollout } from './observation.ts';
 import { concerns, isReplaced, isRolledOut, standingResize, steadyMs, templateAsAsked } from './rollout.ts';
 import type { Baseline, PastResize, TrialClocks } from './state.ts';
 import type { Situation } from './step.ts';
-
-// A resize of a running workload is on trial until its pods have stayed ready at the new size.
 
 /** Changes that did harm, each from the last good value, and a clause that says what happened. */
 export interface Harm {

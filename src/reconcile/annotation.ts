@@ -1,3 +1,4 @@
+// The stored state as text. docs/architecture.md describes the format, which every later release must read.
 import { LONGEST_BOUND_MS } from '../planner/bounds.ts';
 import type { WriteRecord } from '../planner/fight.ts';
 import { NOTHING_STORED, type PastResize, type StoredBound, type StoredState } from '../planner/state.ts';
@@ -5,8 +6,6 @@ import { UNITS } from '../sizing/policy.ts';
 import { formatQuantity, parseQuantity, type Quantity } from '../sizing/quantity.ts';
 import { type Change, parseSlotKey, slotKey } from '../sizing/resources.ts';
 import { isMapping } from '../util/mapping.ts';
-
-// The stored state as text. docs/architecture.md describes the format, which every later release must read.
 
 export const ANNOTATION = 'pod-nanny/resizes';
 

@@ -1,3 +1,4 @@
+// The costly reads that a plan may ask for. Each right is optional, so a read that RBAC forbids gives an empty answer.
 import type { Api } from '../kube/api.ts';
 import { layoutOf } from '../kube/containers.ts';
 import { isForbidden } from '../kube/errors.ts';
@@ -6,8 +7,6 @@ import { readDecisiveNodes } from '../kube/node-room.ts';
 import type { Workload } from '../kube/workload.ts';
 import { type Denial, type LimitsView, LOSSES, type Loss, type NodesView } from '../planner/observation.ts';
 import { podTotal } from '../sizing/confine.ts';
-
-// The costly reads that a plan may ask for. Each right is optional, so a read that RBAC forbids gives an empty answer.
 
 async function unlessForbidden<T>(read: Promise<T[]>, loss: Loss, denials: Denial[]): Promise<T[]> {
   try {

@@ -4,10 +4,11 @@ import { evictPod, type PodDigest, resizePod } from '../kube/pods.ts';
 import type { Workload } from '../kube/workload.ts';
 import { WorkloadClient } from '../kube/workload-client.ts';
 import type { Action, Answer } from '../planner/actions.ts';
+import { NOTHING_STORED, type StoredState } from '../planner/state.ts';
 import type { Target } from '../sizing/policy.ts';
 import { isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
 import { sleep } from '../util/wait.ts';
-import { ANNOTATION, formatAnnotation } from './annotation.ts';
+import { ANNOTATION, formatAnnotation, parseAnnotation } from './annotation.ts';
 import type { Context } from './context.ts';
 import { lookUpLimits, lookUpNodes } from './lookups.ts';
 import { PodReader } from './pod-reader.ts';
@@ -44,6 +45,10 @@ export class WorkloadConnection {
   readonly #context: Context;
   readonly #client: WorkloadClient;
   readonly #pods: PodReader;
+  #annotation: { text: string | undefined; stored: StoredState } = {
+    text: undefined,
+    stored: NOTHING_STORED,
+  };
 
   constructor(context: Context, ref: WorkloadRef) {
     this.#context = context;
@@ -66,7 +71,7 @@ export class WorkloadConnection {
       readCounts: () => census.read(target),
       readWorkload: async () => {
         workload = await readWorkload(api, this.#client, target);
-        return viewOf(workload, target);
+        return viewOf(workload, target, this.#storedOn(workload));
       },
       lookUp: async ({ needs }) => {
         if (needs === 'limits') return { limits: await lookUpLimits(api, workload) };
@@ -81,6 +86,14 @@ export class WorkloadConnection {
               (error) => answerTo(action, error),
             ),
     };
+  }
+
+  /** The annotation changes with each resize, and not with each poll. */
+  #storedOn({ object }: Workload): StoredState {
+    const text = object.metadata?.annotations?.[ANNOTATION];
+    if (text !== this.#annotation.text)
+      this.#annotation = { text, stored: parseAnnotation(text, Date.now()) };
+    return this.#annotation.stored;
   }
 
   async #send(workload: Workload, action: Action, mode: WriteMode): Promise<Resources> {

@@ -5,10 +5,10 @@ import { rolloutOf } from '../kube/rollout.ts';
 import type { Workload } from '../kube/workload.ts';
 import { fingerprintOf } from '../planner/fingerprint.ts';
 import type { Pause, WorkloadView } from '../planner/observation.ts';
+import type { StoredState } from '../planner/state.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import { containersIn } from '../sizing/resources.ts';
 import { quote } from '../util/text.ts';
-import { ANNOTATION, parseAnnotation } from './annotation.ts';
 
 export const PAUSE_ANNOTATION = 'pod-nanny/paused';
 
@@ -16,12 +16,12 @@ const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 const TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)$/i;
 
 /** What the planner sees of a workload. Parts that a quiet poll never looks at are worked out on demand. */
-export function viewOf(workload: Workload, target: Target): WorkloadView {
+export function viewOf(workload: Workload, target: Target, stored: StoredState): WorkloadView {
   const { metadata = {}, spec } = workload.object;
   return {
     uid: metadata.uid ?? '',
     resources: workload.resources,
-    stored: parseAnnotation(metadata.annotations?.[ANNOTATION], Date.now()),
+    stored,
     pause: parsePause(metadata.annotations?.[PAUSE_ANNOTATION]),
     rollout: rolloutOf(workload),
     get writers() {

@@ -15,11 +15,11 @@ export const NO_PINGS =
 export function observeConnections({ log, quietLog, metrics }: Outlets): AgentObserver {
   return {
     connectionOpened(protocol) {
-      metrics.opened.inc();
+      metrics.opened.add(1);
       log.debug(`connected over ${protocol}`, { protocol });
     },
     connectionDiscarded(cause) {
-      metrics.discarded.inc({ cause });
+      metrics.discarded.add(1, cause);
       const what = WORTH_A_LINE[cause];
       if (what)
         quietLog.raise(
@@ -34,7 +34,7 @@ export function observeConnections({ log, quietLog, metrics }: Outlets): AgentOb
       quietLog.raise('pings', 'error', NO_PINGS);
     },
     requestEnded(method, durationMs) {
-      metrics.requestDuration.observe({ method }, durationMs / 1000);
+      metrics.requestDuration.observe(durationMs / 1000, method);
     },
   };
 }

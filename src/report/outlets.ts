@@ -22,7 +22,7 @@ export function createOutlets(
   options: Omit<LogOptions, 'onDropped'> & ConstructorParameters<typeof Health>[0],
 ): Outlets {
   const metrics = createMetrics(version);
-  const log = createLog(output, { ...options, onDropped: () => metrics.droppedLines.inc() });
+  const log = createLog(output, { ...options, onDropped: () => metrics.droppedLines.add(1) });
   return {
     log,
     quietLog: new QuietLog(log),

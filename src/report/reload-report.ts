@@ -27,7 +27,7 @@ export function reportReload(
   for (const unit of UNITS) {
     const first = policy.targets.find((target) => unitsOf(target).includes(unit));
     shownFilters.set(unit, first ? filterKey(first.nodes) : '');
-    if (first) metrics.clusterSize.inc({ unit }, 0);
-    else metrics.clusterSize.remove({ unit });
+    if (first) metrics.clusterSize.add(0, unit);
+    else metrics.clusterSize.remove(unit);
   }
 }

@@ -1,17 +1,18 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Address } from '../config/values.ts';
+import { CONTENT_TYPE, expose } from './exposition.ts';
 import type { Health } from './health.ts';
 import type { Metrics } from './metrics.ts';
 
 interface Reply {
   status: number;
-  body: string;
+  body: string | Iterable<string>;
   type?: string;
 }
 
-export type Routes = Map<string, () => Reply | Promise<Reply>>;
+export type Routes = Map<string, () => Reply>;
 
 export function healthRoutes(health: Health): Routes {
   const verdict = (problem: string | undefined, status: number) =>
@@ -25,25 +26,25 @@ export function healthRoutes(health: Health): Routes {
   ]);
 }
 
-export const metricsRoutes = ({ registry }: Metrics): Routes =>
-  new Map([
-    ['/metrics', async () => ({ status: 200, body: await registry.metrics(), type: registry.contentType })],
-  ]);
+export const metricsRoutes = ({ families }: Metrics): Routes =>
+  new Map([['/metrics', () => ({ status: 200, body: expose(families), type: CONTENT_TYPE })]]);
 
 /** Listens until the process ends, and returns the port. */
 export async function serve({ host, port }: Address, routes: Routes): Promise<number> {
-  const server = createServer(
-    { requestTimeout: 10_000, headersTimeout: 10_000 },
-    async (request, response) => {
-      const route = routes.get(request.url?.split('?')[0] ?? '');
-      const reply: Reply = route
-        ? await route()
-        : { status: 404, body: `try ${[...routes.keys()].join(', ')}\n` };
-      response
-        .writeHead(reply.status, { 'content-type': reply.type ?? 'text/plain; charset=utf-8' })
-        .end(reply.body);
-    },
-  );
+  const server = createServer({ requestTimeout: 10_000, headersTimeout: 10_000 }, (request, response) => {
+    const route = routes.get(request.url?.split('?')[0] ?? '');
+    const reply: Reply = route ? route() : { status: 404, body: `try ${[...routes.keys()].join(', ')}\n` };
+    response.writeHead(reply.status, { 'content-type': reply.type ?? 'text/plain; charset=utf-8' });
+    if (typeof reply.body === 'string') response.end(reply.body);
+    else send(reply.body[Symbol.iterator](), response);
+  });
   await once(server.setTimeout(120_000).listen({ host, port }), 'listening');
   return (server.address() as AddressInfo).port;
+}
+
+/** Makes each chunk only when the client has taken the last. If it hangs up, the rest is never made. */
+function send(chunks: Iterator<string>, response: ServerResponse): void {
+  const { done, value } = chunks.next();
+  if (done) response.end();
+  else response.write(value, (error) => error || setImmediate(send, chunks, response));
 }

@@ -4,105 +4,164 @@ import {
   type Happening,
   HOLD_REASONS,
   type TargetStatus,
+  type ValueStatus,
 } from '../planner/status.ts';
 import { slotsOf, type Target, targetId } from '../sizing/policy.ts';
 import { asNumber } from '../sizing/quantity.ts';
-import { isReplicas, type Slot, shrinks } from '../sizing/resources.ts';
-import { DIRECTIONS, IN_PLACE_RESULTS, type Metrics } from './metrics.ts';
+import { isReplicas, shrinks, slotKey } from '../sizing/resources.ts';
+import { type Family, formatSample, type Sample } from './exposition.ts';
 
-interface Series {
-  metric: { inc(labels: object, value: number): void; remove(labels: object): void };
-  labels: Record<string, string>;
-}
+const DIRECTIONS = ['up', 'down'];
+const IN_PLACE_RESULTS = ['requested', 'applied', 'fallen-back'];
 
-const slotLabels = (target: string, { container, field, resource }: Slot): Record<string, string> =>
-  isReplicas({ container }) ? { target } : { target, container, field, resource };
+/** What one target's series are made from, when they are scraped. */
+export class TargetFigures {
+  target: Target;
+  lastSuccessAt = 0;
+  values: readonly ValueStatus[] = [];
+  conditions: readonly Condition[] = [];
+  capped = false;
+  fighting = false;
+  /** By the value of the label that tells them apart. Most never happen, and so take no room. */
+  readonly counts: Record<string, number> = {};
 
-const gaugesOf = (metrics: Metrics, slot: Slot) =>
-  isReplicas(slot)
-    ? ([metrics.wantedReplicas, metrics.actualReplicas] as const)
-    : ([metrics.wanted, metrics.actual] as const);
-
-/** Starts the series of `next` at zero, and removes those that only `previous` had. */
-export function moveSeries(metrics: Metrics, previous: Target | undefined, next: Target | undefined): void {
-  const wanted = next ? seriesOf(metrics, next) : [];
-  const same = (a: Series, b: Series) =>
-    a.metric === b.metric && JSON.stringify(a.labels) === JSON.stringify(b.labels);
-  for (const series of previous ? seriesOf(metrics, previous) : []) {
-    if (!wanted.some((other) => same(series, other))) series.metric.remove(series.labels);
+  constructor(target: Target) {
+    this.target = target;
   }
-  for (const { metric, labels } of wanted) metric.inc(labels, 0);
+
+  note({ values, verdict, conditions, happenings }: TargetStatus): void {
+    if (values.length > 0 || verdict.kind !== 'failed') {
+      this.values = values;
+      this.conditions = conditions;
+      this.capped = values.some((value) => value.cappedBy);
+    }
+    for (const happening of happenings) this.#noteHappening(happening);
+    if (verdict.kind === 'failed') return;
+    this.lastSuccessAt = Date.now();
+    this.fighting = verdict.kind === 'held' && verdict.reason === 'fight';
+    if (verdict.kind === 'held') this.#count(verdict.reason);
+  }
+
+  /** A standby knows nothing of these, and must not keep an alert firing. */
+  clearAlerts(): void {
+    this.conditions = [];
+    this.capped = false;
+    this.fighting = false;
+  }
+
+  #noteHappening(happening: Happening): void {
+    if (happening.kind === 'pods-applied') this.#count('applied', happening.pods.length);
+    if (happening.kind !== 'write-workload' && happening.kind !== 'resize-pod') return;
+
+    if (happening.rollback) this.#count('rollbacks');
+    if (!happening.changes.every(shrinks)) this.#count('up');
+    if (happening.changes.some(shrinks)) this.#count('down');
+    if (happening.kind === 'resize-pod') this.#count('requested');
+    else if (happening.fallback) this.#count('fallen-back');
+  }
+
+  #count(what: string, times = 1): void {
+    this.counts[what] = (this.counts[what] ?? 0) + times;
+  }
 }
 
-function seriesOf(metrics: Metrics, managed: Target): Series[] {
-  const target = targetId(managed);
-  const results = managed.resizeMode === 'recreate' ? [] : IN_PLACE_RESULTS;
+/** The families that have series for each target. A target's series come and go with its figures. */
+export function targetFamilies(targets: ReadonlySet<TargetFigures>): Family[] {
+  const family = (
+    suffix: string,
+    help: string,
+    labels: string[],
+    samplesOf: (figures: TargetFigures) => Sample[],
+  ): Family => {
+    const [name, labelNames] = [`pod_nanny_${suffix}`, ['target', ...labels]];
+    const linesOf = (figures: TargetFigures) =>
+      samplesOf(figures)
+        .map(([own, value]) => formatSample(name, labelNames, [[targetId(figures.target), ...own], value]))
+        .join('');
+    return {
+      name,
+      type: suffix.endsWith('_total') ? 'counter' : 'gauge',
+      help,
+      labelNames,
+      lines: () => targets.values().map(linesOf),
+    };
+  };
+  const single = (suffix: string, help: string, read: (figures: TargetFigures) => number | boolean) =>
+    family(suffix, help, [], (figures) => [[[], Number(read(figures))]]);
+  const counted = ({ counts }: TargetFigures, labels: readonly string[]) =>
+    labels.map((label): Sample => [[label], counts[label] ?? 0]);
+  const amounts =
+    (side: 'wanted' | 'actual', ofReplicas: boolean) =>
+    ({ target, values }: TargetFigures) =>
+      slotsOf(target)
+        .filter((slot) => isReplicas(slot) === ofReplicas)
+        .map(
+          (slot): Sample => [
+            [slot.container, slot.field, slot.resource],
+            asNumber(values.find((value) => slotKey(value) === slotKey(slot))?.[side] ?? 0n),
+          ],
+        );
+  const slot = ['container', 'field', 'resource'];
+
   return [
-    ...[metrics.lastSuccess, metrics.capped, metrics.fighting, metrics.rollbacks].map((metric) => ({
-      metric,
-      labels: { target },
-    })),
-    ...CONDITION_TYPES.map((condition) => ({ metric: metrics.condition, labels: { target, condition } })),
-    ...DIRECTIONS.map((direction) => ({ metric: metrics.resizes, labels: { target, direction } })),
-    ...HOLD_REASONS.map((reason) => ({ metric: metrics.holds, labels: { target, reason } })),
-    ...results.map((result) => ({ metric: metrics.inPlace, labels: { target, result } })),
-    ...slotsOf(managed).flatMap((slot) =>
-      gaugesOf(metrics, slot).map((metric) => ({ metric, labels: slotLabels(target, slot) })),
+    single(
+      'last_success_timestamp_seconds',
+      'When a poll of the target last succeeded; 0 until one has',
+      ({ lastSuccessAt }) => lastSuccessAt / 1000,
+    ),
+    family(
+      'wanted_resources',
+      'The size that the policy wants, in cores or bytes',
+      slot,
+      amounts('wanted', false),
+    ),
+    family(
+      'actual_resources',
+      'The size in the template, in cores or bytes; in place, that of one pod, a lagging one if any',
+      slot,
+      amounts('actual', false),
+    ),
+    family('wanted_replicas', 'The count of replicas that the policy wants', [], amounts('wanted', true)),
+    family('actual_replicas', "The count of replicas in the workload's spec", [], amounts('actual', true)),
+    single(
+      'capped',
+      '1 while a maximum, a kept limit or a LimitRange keeps a value from its formula',
+      ({ capped }) => capped,
+    ),
+    single(
+      'fighting',
+      '1 while the nanny holds off because another writer undoes its resizes',
+      ({ fighting }) => fighting,
+    ),
+    family(
+      'condition',
+      `1 while a condition is true of the target. Conditions: ${CONDITION_TYPES.join(', ')}`,
+      ['condition'],
+      ({ conditions }) =>
+        CONDITION_TYPES.map((wanted) => [[wanted], Number(conditions.some(({ type }) => type === wanted))]),
+    ),
+    single(
+      'rollbacks_total',
+      'Writes of a template or a pod that took a failed size back',
+      ({ counts }) => counts.rollbacks ?? 0,
+    ),
+    family(
+      'resizes_total',
+      'Writes of a template, a pod or a count of replicas. One that moves values both ways counts as up and as down',
+      ['direction'],
+      (figures) => counted(figures, DIRECTIONS),
+    ),
+    family(
+      'holds_total',
+      `Polls that held a resize back. Reasons: ${HOLD_REASONS.join(', ')}`,
+      ['reason'],
+      (figures) => counted(figures, HOLD_REASONS),
+    ),
+    family(
+      'in_place_resizes_total',
+      `Steps of in-place resizes. Results: ${IN_PLACE_RESULTS.join(', ')}`,
+      ['result'],
+      (figures) => counted(figures, figures.target.resizeMode === 'recreate' ? [] : IN_PLACE_RESULTS),
     ),
   ];
-}
-
-const OUTCOME_LABELS = {
-  kept: 'resources_within_limits',
-  resized: 'updated_resources',
-  held: 'scale_up_down_delay',
-  count: 'error_getting_count',
-  read: 'error_getting_resources',
-  write: 'error_updating_deployment',
-} as const;
-
-export function measure(
-  metrics: Metrics,
-  target: string,
-  { values, verdict, conditions, happenings }: TargetStatus,
-): void {
-  metrics.outcomes.inc({ outcome: OUTCOME_LABELS[verdict.kind === 'failed' ? verdict.stage : verdict.kind] });
-  for (const value of values) {
-    const [wanted, actual] = gaugesOf(metrics, value);
-    wanted.set(slotLabels(target, value), asNumber(value.wanted ?? 0n));
-    actual.set(slotLabels(target, value), asNumber(value.actual ?? 0n));
-  }
-  if (values.length > 0 || verdict.kind !== 'failed') {
-    metrics.capped.set({ target }, Number(values.some((value) => value.cappedBy)));
-    setConditions(metrics, target, conditions);
-  }
-  for (const happening of happenings) countHappening(metrics, target, happening);
-  if (verdict.kind === 'failed') return;
-
-  metrics.lastSuccess.set({ target }, Date.now() / 1000);
-  metrics.fighting.set({ target }, Number(verdict.kind === 'held' && verdict.reason === 'fight'));
-  if (verdict.kind === 'held') metrics.holds.inc({ target, reason: verdict.reason });
-}
-
-function countHappening(metrics: Metrics, target: string, happening: Happening): void {
-  if (happening.kind === 'pods-applied')
-    metrics.inPlace.inc({ target, result: 'applied' }, happening.pods.length);
-  if (happening.kind !== 'write-workload' && happening.kind !== 'resize-pod') return;
-
-  if (happening.rollback) metrics.rollbacks.inc({ target });
-  if (!happening.changes.every(shrinks)) metrics.resizes.inc({ target, direction: 'up' });
-  if (happening.changes.some(shrinks)) metrics.resizes.inc({ target, direction: 'down' });
-  if (happening.kind === 'resize-pod') metrics.inPlace.inc({ target, result: 'requested' });
-  else if (happening.fallback) metrics.inPlace.inc({ target, result: 'fallen-back' });
-}
-
-/** A standby knows nothing of these, and must not keep an alert firing. */
-export function clearAlerts(metrics: Metrics, target: string): void {
-  for (const gauge of [metrics.fighting, metrics.capped]) gauge.set({ target }, 0);
-  setConditions(metrics, target, []);
-}
-
-function setConditions(metrics: Metrics, target: string, conditions: readonly Condition[]): void {
-  for (const condition of CONDITION_TYPES)
-    metrics.condition.set({ target, condition }, Number(conditions.some(({ type }) => type === condition)));
 }

@@ -3,9 +3,10 @@ import type { WorkloadEvent } from '../kube/events.ts';
 import type { TargetStatus } from '../planner/status.ts';
 import { filterKey, type Target, targetId } from '../sizing/policy.ts';
 import { EventRecorder } from './event-recorder.ts';
+import { outcomeOf } from './metrics.ts';
 import type { Outlets } from './outlets.ts';
 import { TargetLog } from './target-log.ts';
-import { clearAlerts, measure, moveSeries } from './target-metrics.ts';
+import { TargetFigures } from './target-metrics.ts';
 
 /** Turns each status of one target into log lines, metrics, readiness and Events, for as long as a policy names it. */
 export class TargetReport {
@@ -13,32 +14,35 @@ export class TargetReport {
   readonly #id: string;
   readonly #log: TargetLog;
   readonly #events: EventRecorder | undefined;
-  #target: Target;
+  readonly #figures: TargetFigures;
 
   /** Without `api` it records no Events. */
   constructor(outlets: Outlets, target: Target, api: Api | undefined) {
     this.#outlets = outlets;
-    this.#target = target;
+    this.#figures = new TargetFigures(target);
     this.#id = targetId(target);
     this.#log = new TargetLog(outlets, target);
     this.#events = api && new EventRecorder(api, outlets);
-    moveSeries(outlets.metrics, undefined, target);
+    outlets.metrics.targets.add(this.#figures);
     outlets.health.expect(this.#id);
   }
 
+  get #target(): Target {
+    return this.#figures.target;
+  }
+
   retarget(target: Target): void {
-    moveSeries(this.#outlets.metrics, this.#target, target);
-    this.#target = target;
+    this.#figures.target = target;
   }
 
   standBy(): void {
     this.#outlets.health.release(this.#id);
-    clearAlerts(this.#outlets.metrics, this.#id);
+    this.#figures.clearAlerts();
   }
 
   close(): void {
     this.#outlets.health.release(this.#id);
-    moveSeries(this.#outlets.metrics, this.#target, undefined);
+    this.#outlets.metrics.targets.delete(this.#figures);
     this.#log.close();
   }
 
@@ -54,9 +58,10 @@ export class TargetReport {
       ...this.#log.conditions(status),
       ...this.#log.verdict(this.#target, status),
     ];
-    measure(metrics, this.#id, status);
+    this.#figures.note(status);
+    metrics.outcomes.add(1, outcomeOf(status.verdict));
     for (const [unit, count] of Object.entries(status.counts ?? {})) {
-      if (shownFilters.get(unit) === filterKey(this.#target.nodes)) metrics.clusterSize.set({ unit }, count);
+      if (shownFilters.get(unit) === filterKey(this.#target.nodes)) metrics.clusterSize.set(count, unit);
     }
     const problem = problemIn(status);
     if (problem) health.failed(this.#id, problem);

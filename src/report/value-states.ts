@@ -1,11 +1,10 @@
+// Turns a status into one state for each managed value, for `pod_nanny status`.
 import { policyFingerprint } from '../planner/fingerprint.ts';
 import type { PastResize, StoredState } from '../planner/state.ts';
 import type { Condition, TargetStatus, ValueStatus } from '../planner/status.ts';
 import { estimate } from '../sizing/estimate.ts';
 import { describeCounts, type Target } from '../sizing/policy.ts';
 import { type Change, formatValue, isReplicas, type Slot, shrinks, slotKey } from '../sizing/resources.ts';
-
-// Turns a status into one state for each managed value, for `pod_nanny status`.
 
 export interface ValueState {
   state:

@@ -1,7 +1,8 @@
+import { memoize } from '../util/memoize.ts';
 import { type Cap, sizeAt } from './formula.ts';
-import { type Counts, type Estimator, slotsOf, type Target } from './policy.ts';
+import { type Counts, type Estimator, slotsOf, type Target, UNITS } from './policy.ts';
 import { divideUp, larger, type Quantity, roundUp, smaller } from './quantity.ts';
-import type { Resources, Slot } from './resources.ts';
+import { type Resources, type Slot, slotKey } from './resources.ts';
 
 /** Every estimator comes down to this: what it tolerates, and where it puts a value that it does not. */
 export interface Range {
@@ -20,7 +21,31 @@ export interface Estimate extends Slot {
   cappedBy: Cap;
 }
 
-export function estimate(target: Target, counts: Counts, actual: Resources): Estimate[] {
+/** The last answer for each target. A poll asks more than once, and most polls ask what the one before did. */
+const latest = new WeakMap<Target, { counts: Counts; unmanaged: string; estimates: readonly Estimate[] }>();
+
+export function estimate(target: Target, counts: Counts, actual: Resources): readonly Estimate[] {
+  const unmanaged = unmanagedKeysOf(target)
+    .map((key) => actual.get(key))
+    .join();
+  const last = latest.get(target);
+  if (last?.unmanaged === unmanaged && UNITS.every((unit) => last.counts[unit] === counts[unit]))
+    return last.estimates;
+  const estimates = estimateAnew(target, counts, actual);
+  latest.set(target, { counts, unmanaged, estimates });
+  return estimates;
+}
+
+/** An estimate depends on the actual resources only through the side of a rule that it does not manage. */
+const unmanagedKeysOf = memoize(({ rules }: Target): string[] =>
+  rules.flatMap((rule) =>
+    rule.request && rule.limit.kind !== 'keep'
+      ? []
+      : slotKey({ ...rule, field: rule.request ? 'limits' : 'requests' }),
+  ),
+);
+
+function estimateAnew(target: Target, counts: Counts, actual: Resources): Estimate[] {
   return slotsOf(target).map(({ rule, ...slot }) => {
     const estimator = rule.estimator ?? target.estimator;
     const stepped =

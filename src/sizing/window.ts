@@ -17,7 +17,13 @@ export const EMPTY_WINDOW: Window = new Map();
 /** Before the first good read, anything may have been wanted. */
 const UNKNOWN: Peak = { lowerTo: LARGEST, highest: LARGEST, expiresAt: Number.POSITIVE_INFINITY };
 
-export function slideWindow(window: Window, estimates: Estimate[], now: number, lengthMs: number): Window {
+export function slideWindow(
+  window: Window,
+  estimates: readonly Estimate[],
+  now: number,
+  lengthMs: number,
+): Window {
+  if (lengthMs === 0) return EMPTY_WINDOW;
   const slid = new Map<string, Peak[]>();
   for (const { range, ...slot } of estimates) {
     if (!range) continue;

@@ -178,6 +178,7 @@ describe('in a policy', () => {
       workload: { kind: 'StatefulSet', resources: both({ memory: '100Mi' }) },
     });
     untilTestEnds(playKubelet(cluster, namespace));
+    await until('the first pod', async () => (await addon.read()).status.readyReplicas);
     await namespace.quota({ 'limits.memory': '250Mi' });
     const flags = policy({ workload: 'sts/addon', ...REPLICAS });
     expect(await check(flags)).toMatchObject({

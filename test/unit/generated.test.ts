@@ -41,7 +41,7 @@ test('the flag reference', async () => {
 });
 
 test('the metrics reference', async () => {
-  const metrics = createMetrics('0').registry.getMetricsAsArray();
+  const metrics = createMetrics('0').families;
   const rows = metrics.map(({ name, type, labelNames, help }) => [
     code(name),
     type,
