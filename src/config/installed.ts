@@ -33,6 +33,8 @@ const TOOLS = {
   'addon-resizer': /addon-resizer|pod_nanny/,
 };
 
+const UNNAMED = '(unnamed)';
+
 const itemsAt = (parent: ManifestObject, key: string): unknown[] =>
   Array.isArray(parent[key]) ? parent[key] : [];
 const mappingsAt = (parent: ManifestObject, key: string) => itemsAt(parent, key).filter(isMapping);
@@ -51,14 +53,17 @@ export function scalersIn(object: ManifestObject): Scaler[] {
   return [...mappingsAt(pod, 'containers'), ...mappingsAt(pod, 'initContainers')].flatMap((container) => {
     const clues = `${String(itemsAt(container, 'command')[0])} ${posix.basename(String(container.image))}`;
     const tool = Object.entries(TOOLS).find(([, pattern]) => pattern.test(clues))?.[0];
-    const owner = `${String(object.kind).toLowerCase()}/${String(metadata.name)}`;
+    const owner = `${textOf(object.kind)?.toLowerCase() ?? 'workload'}/${textOf(metadata.name) ?? UNNAMED}`;
     return tool ? [{ tool, owner, namespace: textOf(metadata.namespace), pod, container }] : [];
   });
 }
 
 export const describeScaler = ({ tool, owner, namespace, container }: Scaler): string =>
   printable(
-    clip(`${tool} in ${namespace ? `${namespace}/` : ''}${owner}, container ${String(container.name)}`, 400),
+    clip(
+      `${tool} in ${namespace ? `${namespace}/` : ''}${owner}, container ${textOf(container.name) ?? UNNAMED}`,
+      400,
+    ),
   );
 
 /** Reads what a scaler's container would, from the ConfigMaps that it refers to. */

@@ -261,6 +261,13 @@ describe('the command', () => {
     expect([status, load(stdout).targets.length, stderr]).toEqual([1, 2, expect.stringMatching(why)]);
   });
 
+  test('says where a target is from in words, when a fragment of a manifest has no kind and no names', async () => {
+    const command = ['/pod_nanny', '--namespace=ns', '--deployment=a', '--container=a', '--cpu=10m'];
+    const fragment = { spec: { template: { spec: { containers: [{ command }] } } } };
+    const { stdout } = await runNanny(['import', scratchFile(asYaml([fragment]))]);
+    expect(stdout).toContain('# From addon-resizer in workload/(unnamed), container (unnamed).');
+  });
+
   test.each([
     [[]],
     [['--from-cluster', 'file']],
