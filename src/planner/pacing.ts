@@ -1,7 +1,10 @@
+import type { PodView } from './observation.ts';
+
 /** The most pods of one workload that may be in the middle of a resize. */
 export const PODS_AT_ONCE = 10;
 
 export interface Paced {
+  pod: PodView;
   /** Of the resources that the pod was last asked to have. */
   fingerprint: string;
   /**
@@ -13,6 +16,8 @@ export interface Paced {
   next?: { fingerprint: string; restarts: boolean } | undefined;
 }
 
+const resizedAt = ({ pod }: Paced): number => pod.writer?.at ?? 0;
+
 /**
  * Chooses the pods to resize now. A size is tried on one pod, the canary, and given to others only once
  * some pod is ready at it. It works from the pods alone, so a restarted nanny carries on where the last one was.
@@ -20,9 +25,10 @@ export interface Paced {
 export function choosePods<Pod extends Paced>(pods: readonly Pod[]): Pod[] {
   const having = (progress: Paced['progress']) => pods.filter((pod) => pod.progress === progress);
   const proven = new Set(having('proven').map((pod) => pod.fingerprint));
-  const canaries = [...having('waiting'), ...having('failed'), ...having('suspect')].filter(
-    (pod) => !proven.has(pod.fingerprint),
-  );
+  // The last to be resized stays the canary. It may have the size already, in a webhook's rounding.
+  const canaries = [...having('waiting'), ...having('failed'), ...having('suspect')]
+    .filter((pod) => !proven.has(pod.fingerprint))
+    .sort((a, b) => resizedAt(b) - resizedAt(a));
   const busy = new Set(having('waiting'));
   const chosen: Pod[] = [];
   let trying = false;

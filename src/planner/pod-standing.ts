@@ -11,7 +11,6 @@ import type { Situation } from './step.ts';
 
 /** How one running pod is doing with its size. */
 export interface PodStanding extends Omit<Paced, 'next'> {
-  pod: PodView;
   /** What to remember of it for the next poll. */
   memory: PodMemory;
   /** Why it has failed, or has been `suspect` for too long. */

@@ -27,7 +27,8 @@ describe('a failed size', () => {
     expect([await condition(nanny, 'rolled-back'), await nanny.metric('pod_nanny_rollbacks_total')]).toEqual([
       1, 1,
     ]);
-    expect(await reasons(namespace)).toEqual(expect.arrayContaining(['ResizeRolledBack', 'ResizeBounded']));
+    await until('the last Event', async () => (await reasons(namespace)).includes('ResizeBounded'));
+    expect(await reasons(namespace)).toContain('ResizeRolledBack');
     expect(await check(SMALLER)).toMatchObject({
       status: 1,
       stdout: expect.stringMatching(/FAIL .*was OOM-killed/),
@@ -255,6 +256,7 @@ describe('a person can stop it', () => {
 
     await addon.annotate('pod-nanny/paused', '2000-01-01T00:00:00Z');
     await nanny.untilLog(/^requested/);
+    await nanny.polls(2);
     expect(nanny.logs(/no longer paused/)).toHaveLength(1);
   });
 

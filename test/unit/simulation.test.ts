@@ -8,3 +8,8 @@ test.each(range(0, 6))('the planner holds its invariants in slice %i of the simu
   for (const seed of range(1 + 20 * slice, 21 + 20 * slice)) writes += (await simulate(seed)).writes;
   expect(writes).toBeGreaterThan(100);
 });
+
+test.each([[865, 'a restart forgets how a webhook rounded the size of one of two unready pods']])(
+  'the planner holds its invariants with seed %i, in which %s',
+  async (seed) => expect((await simulate(seed)).writes).toBeGreaterThan(0),
+);
