@@ -11,11 +11,25 @@ import {
   slotKey,
 } from '../sizing/resources.ts';
 import type { Resize } from './actions.ts';
+import type { WriteRecord } from './fight.ts';
+import { resourcesFingerprint } from './fingerprint.ts';
 import type { Situation } from './step.ts';
 
 /** What admission changed in a write. */
 export const admittedIn = (target: Target, { resources }: Resize, stored: Resources): Change[] =>
   differences(slotsOf(target), resources, stored);
+
+/** The record of a write, corrected by what admission changed in it. */
+export const asStored = (
+  target: Target,
+  sent: WriteRecord,
+  admitted: readonly Change[],
+  stored: Resources,
+): WriteRecord => ({
+  ...sent,
+  wrote: resourcesFingerprint(target, stored),
+  admitted: [...untouchedBy(admitted, sent.admitted), ...admitted],
+});
 
 /** The resources as admission is known to store them. */
 export function asAdmitted(asked: Resources, admitted: readonly Change[] = []): Resources {

@@ -25,10 +25,10 @@ const resizedAt = ({ pod }: Paced): number => pod.writer?.at ?? 0;
 export function choosePods<Pod extends Paced>(pods: readonly Pod[]): Pod[] {
   const having = (progress: Paced['progress']) => pods.filter((pod) => pod.progress === progress);
   const proven = new Set(having('proven').map((pod) => pod.fingerprint));
-  // The last to be resized stays the canary. It may have the size already, in a webhook's rounding.
+  // Of several, an unready one has least to lose. The last to be resized may have the size already, as a webhook rounds it.
   const canaries = [...having('waiting'), ...having('failed'), ...having('suspect')]
     .filter((pod) => !proven.has(pod.fingerprint))
-    .sort((a, b) => resizedAt(b) - resizedAt(a));
+    .sort((a, b) => Number(a.pod.ready) - Number(b.pod.ready) || resizedAt(b) - resizedAt(a));
   const busy = new Set(having('waiting'));
   const chosen: Pod[] = [];
   let trying = false;

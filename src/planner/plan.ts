@@ -10,6 +10,7 @@ import { planInPlace } from './in-place.ts';
 import { planSaving, recall } from './memory.ts';
 import type { Observation } from './observation.ts';
 import { planReplicas } from './replicas.ts';
+import { withUnheardAdmission } from './revert.ts';
 import { standingResize, steadyMs } from './rollout.ts';
 import { afterFailedRead, type TargetState, withTransient } from './state.ts';
 import type { TargetStatus } from './status.ts';
@@ -33,11 +34,12 @@ export function plan(target: Target, observation: Observation, previous: TargetS
   const dryRun = observation.mode === 'dry-run' || target.dryRun;
   const readOnly = paused ? 'paused' : dryRun ? 'dry-run' : undefined;
   const state = withTransient(recalled, { window, pausedSince });
-  const situation: Situation = { ...observation, target, state, replicaWrote, readOnly };
+  const recollected: Situation = { ...observation, target, state, replicaWrote, readOnly };
+  const situation = { ...recollected, state: withUnheardAdmission(recollected) };
 
   const step = planStep(situation);
   if ('needs' in step) return step;
-  const after = { ...situation, state: step.state ?? state };
+  const after = { ...situation, state: step.state ?? situation.state };
   const { actions = [] } = step;
   return {
     actions: actions.some((action) => 'stored' in action) ? actions : [...planSaving(after), ...actions],

@@ -2,11 +2,11 @@ import type { History } from '../sizing/decide.ts';
 import { applyChanges, type Change } from '../sizing/resources.ts';
 import { memoize } from '../util/memoize.ts';
 import type { ResizePod } from './actions.ts';
-import { asAdmitted, asAskedFor, decideAdmitted } from './admission.ts';
+import { asAdmitted, asAskedFor, decideAdmitted, untouchedBy } from './admission.ts';
 import { holdUntil } from './fight.ts';
 import { resourcesFingerprint } from './fingerprint.ts';
 import { historyOf } from './memory.ts';
-import type { PodShape } from './observation.ts';
+import type { PodShape, PodView } from './observation.ts';
 import type { PodStanding } from './pod-standing.ts';
 import { capChanges } from './preflight.ts';
 import type { Hold } from './status.ts';
@@ -40,11 +40,15 @@ export function wishesFor(situation: Situation, standings: readonly PodStanding[
       return contested ? { ...standing, hold: contested } : { ...standing, caps, next: { ...resize, pod } };
     }
     // It has caught up, so the delays apply from now on. And whoever gave it the right size is no rival.
-    const agreed = !hold &&
+    const agreed = (!hold || mayBeReplicasRounding(situation, pod, hold)) &&
       memory.revertedAt !== undefined && { lastWrite: undefined, revertedAt: undefined };
     return { ...standing, hold, caps, memory: { ...memory, newcomer: false, ...agreed } };
   });
 }
+
+/** Only the writer hears how admission rounded a value, so another replica's right size can look wrong. */
+const mayBeReplicasRounding = ({ state }: Situation, { writer }: PodView, { changes }: Hold): boolean =>
+  writer?.isNanny === true && untouchedBy(state.transient.inPlace?.admitted ?? [], changes).length === 0;
 
 function wishOfShape(situation: Situation, shape: PodShape, history: History): ShapeWish {
   const { state } = situation;

@@ -2,7 +2,7 @@ import { scalesReplicas, type Target } from '../sizing/policy.ts';
 import { type Resources, slotKey } from '../sizing/resources.ts';
 import { refusalDelayMs } from '../util/backoff.ts';
 import type { Action, ResizePod, Result } from './actions.ts';
-import { admittedIn, untouchedBy } from './admission.ts';
+import { admittedIn, asStored, untouchedBy } from './admission.ts';
 import { recordWrite } from './fight.ts';
 import { resourcesFingerprint } from './fingerprint.ts';
 import { learn } from './memory.ts';
@@ -66,11 +66,7 @@ function recordDone(
   });
   const [sent, admitted] = [action.stored.writes.get(key), admittedIn(target, action, resources)];
   if (!sent || admitted.length === 0) return written;
-  const stored = {
-    ...sent,
-    wrote: resourcesFingerprint(target, resources),
-    admitted: [...untouchedBy(admitted, sent.admitted), ...admitted],
-  };
+  const stored = asStored(target, sent, admitted, resources);
   return learn(written, { writes: new Map(action.stored.writes).set(key, stored) });
 }
 
@@ -100,7 +96,8 @@ function recordPodResize(
     lastWrite: recordWrite(earlier?.lastWrite, {
       at: at.wall,
       wrote: fingerprint,
-      revertedAt: earlier?.revertedAt,
+      // A write that changes nothing corrects nobody.
+      revertedAt: changed ? earlier?.revertedAt : undefined,
     }),
     unsettledSince: at.uptime,
     lastGood: action.rollback ? resources : lastGoodAfter(pod, earlier),

@@ -1,8 +1,11 @@
-import { slotKey } from '../sizing/resources.ts';
+import { scalesReplicas, slotsOf } from '../sizing/policy.ts';
+import { applyChanges, differences, slotKey } from '../sizing/resources.ts';
+import { asStored } from './admission.ts';
 import { holdUntil, type WriteRecord } from './fight.ts';
 import { countingFingerprint, policyFingerprint, resourcesFingerprint } from './fingerprint.ts';
+import { learn } from './memory.ts';
 import type { Writer } from './observation.ts';
-import type { TransientState } from './state.ts';
+import type { TargetState, TransientState } from './state.ts';
 import type { Situation } from './step.ts';
 
 export interface Revert {
@@ -30,19 +33,39 @@ export function findRevert(situation: Situation): Revert | undefined {
 
   const earlier = state.transient.revert;
   const noticed = earlier?.ofWriteAt === last.at ? earlier : { ofWriteAt: last.at, noticedAt: now.wall };
-  const { writers } = workload;
-  const others = writers.filter(({ isNanny }) => !isNanny);
-  // A writer that removes the values owns none of them afterwards.
-  const rival =
-    others.find((writer) => writer.ownsResources) ??
-    writers.find((writer) => writer.ownsResources) ??
-    others.find(({ manager }) => manager !== 'kube-controller-manager');
+  const rival = likeliestWriter(workload.writers);
   if (rival?.isNanny && !byRivalNanny && isOwnWriteAsAdmitted(situation, last)) return undefined;
 
   // The server's time, in whole seconds, keeps a restart from starting the hold again.
   const serverKnows = rival && rival.at >= last.at - 1000;
   const at = serverKnows ? Math.min(Math.max(rival.at, last.at), noticed.noticedAt) : noticed.noticedAt;
   return { at, rival, holdUntil: holdUntil(last, at), noticed };
+}
+
+function likeliestWriter(writers: readonly Writer[]): Writer | undefined {
+  const others = writers.filter(({ isNanny }) => !isNanny);
+  // A writer that removes the values owns none of them afterwards.
+  return (
+    others.find((writer) => writer.ownsResources) ??
+    writers.find((writer) => writer.ownsResources) ??
+    others.find(({ manager }) => manager !== 'kube-controller-manager')
+  );
+}
+
+/** Learns what the answer to the last write would have told, if that was never heard. Its trial depends on it. */
+export function withUnheardAdmission(situation: Situation): TargetState {
+  const { target, workload, state } = situation;
+  const key = policyFingerprint(target);
+  const last = state.stored.writes.get(key);
+  const resize = last && state.stored.resizes.find(({ at }) => at === last.at);
+  if (!resize || scalesReplicas(target) || standingWrite(situation)) return state;
+  if (!likeliestWriter(workload.writers)?.isNanny || !isOwnWriteAsAdmitted(situation, last)) return state;
+
+  const asked = applyChanges(workload.resources, resize.changes);
+  const admitted = differences(slotsOf(target), asked, workload.resources);
+  if (resourcesFingerprint(target, asked) !== last.wrote) return state;
+  const writes = new Map(state.stored.writes).set(key, asStored(target, last, admitted, workload.resources));
+  return learn(state, { writes });
 }
 
 /** A nanny that is killed by its own write never hears what admission made of it. The values are then nobody's doing. */

@@ -107,14 +107,22 @@ describe('the count ends up right, with nodes changed meanwhile, after', () => {
 
   test('watches that close at once, during which it backs off and changes nothing', async () => {
     const { start, addon, proxy } = await setScene(cluster, { rules, via: 'api' });
-    proxy.intercept = (exchange) => watching(exchange) && exchange.reply(200, '');
+    // The first watch stays open for the first resize, which may read the count more than once.
+    const firstResize = Promise.withResolvers();
+    proxy.intercept = async (exchange) => {
+      if (!watching(exchange)) return false;
+      exchange.response.writeHead(200).write('');
+      await firstResize.promise;
+      return exchange.response.end();
+    };
     const nanny = start(FILTERED);
     await addon.untilCpu('130m');
+    firstResize.resolve();
     await nanny.untilLog(/the watch on nodes is down/);
     await setNodes(cluster, 5);
     await addon.setResources({ requests: { cpu: '1m' } });
-    await until('five watches', () => proxy.requests.filter(watching).length >= 5);
-    const watches = proxy.requests.filter(watching);
+    await until('five more watches', () => proxy.requests.filter(watching).length >= 6);
+    const watches = proxy.requests.filter(watching).slice(1);
     expect(watches[4].at - watches[0].at).toBeGreaterThan(2000);
     expect(await addon.cpu()).toBe('1m');
 

@@ -124,14 +124,26 @@ describe('another writer', () => {
     expect(nanny.logs(/fight/)).toEqual([]);
   });
 
+  const flags = ['--deployment=addon', '--container=main', '--memory=100Mi', '--extra-memory=10Mi'];
+  const roundMemoryUp = ({ spec }) => {
+    const asked = Number.parseInt(spec.template.spec.containers[0].resources.limits.memory, 10);
+    const value = both({ memory: `${Math.ceil(asked / 64) * 64}Mi` });
+    return [{ op: 'replace', path: '/spec/template/spec/containers/0/resources', value }];
+  };
+
+  test("is not imagined where the answer that showed a webhook's rounding was lost", async () => {
+    const { start, addon, namespace, proxy } = await setScene(cluster, { via: 'api' });
+    await installWebhook(cluster, namespace, addon, roundMemoryUp);
+    const resizes = [];
+    proxy.intercept = (exchange) =>
+      exchange.body.includes('"containers"') && resizes.push(exchange.body) === 1 && exchange.cut();
+    await start(flags).polls(5, 'resources_within_limits');
+    expect([resizes.length, await addon.resources()]).toEqual([1, both({ memory: '192Mi' })]);
+  });
+
   test('is not imagined where a webhook rounds memory up, and each size is written once', async () => {
     const { start, once, addon, namespace, account } = await setScene(cluster);
-    await installWebhook(cluster, namespace, addon, ({ spec }) => {
-      const asked = Number.parseInt(spec.template.spec.containers[0].resources.limits.memory, 10);
-      const value = both({ memory: `${Math.ceil(asked / 64) * 64}Mi` });
-      return [{ op: 'replace', path: '/spec/template/spec/containers/0/resources', value }];
-    });
-    const flags = ['--deployment=addon', '--container=main', '--memory=100Mi', '--extra-memory=10Mi'];
+    await installWebhook(cluster, namespace, addon, roundMemoryUp);
     const nanny = start(flags);
     for (const nodes of range(3, 11)) {
       await setNodes(cluster, nodes);

@@ -84,6 +84,8 @@ export class Referee {
 
   #checkRollback({ pod }) {
     const { cluster } = this.#world;
+    // From the status alone, a pod whose image cannot be pulled looks like one that its size keeps from starting.
+    if (!cluster.may.pods && cluster.workload.image === 'bad') return;
     // The other pods follow one that was put back.
     if (this.#hasHarmfulSize()) this.excusedAt = pod ? cluster.now : this.excusedAt;
     else assert(cluster.now - this.excusedAt < 25 * HOUR_MS, 'it rolled back a size that works');

@@ -219,7 +219,9 @@ export async function simulate(seed) {
     referee.checkRunning();
     if (hazards.length === 0) {
       // A size may have been blamed for one of the mishaps, so its bound has to run out.
-      if (cluster.workload.annotation?.includes('bounds')) await step(LONGEST_BOUND_MS).then(calm);
+      const remembered = replicas.some(({ state }) => state.stored.bounds.length > 0);
+      if (remembered || cluster.workload.annotation?.includes('bounds'))
+        await step(LONGEST_BOUND_MS).then(calm);
       referee.checkSettled();
     }
 

@@ -9,7 +9,13 @@ test.each(range(0, 6))('the planner holds its invariants in slice %i of the simu
   expect(writes).toBeGreaterThan(100);
 });
 
-test.each([[865, 'a restart forgets how a webhook rounded the size of one of two unready pods']])(
-  'the planner holds its invariants with seed %i, in which %s',
-  async (seed) => expect((await simulate(seed)).writes).toBeGreaterThan(0),
+test.each([
+  [865, 'a restart forgets how a webhook rounded the size of one of two unready pods'],
+  [1166, 'a delay holds back a value that only looks wrong, since a webhook rounded it for another replica'],
+  [1280, 'unready pods already have the next size, as a webhook rounds it'],
+  [1539, 'a nanny is killed by a write that a webhook rounds, and the size fails'],
+  [1630, 'the answer to a write that a webhook rounds is lost'],
+  [1916, 'a webhook turns a write that follows another replica into no change'],
+])('the planner holds its invariants with seed %i, in which %s', async (seed) =>
+  expect((await simulate(seed)).writes).toBeGreaterThan(0),
 );
