@@ -93,8 +93,8 @@ export function planPuttingBack(situation: Situation, wishes: readonly PodWish[]
     const { resources: asked, enacted = asked } = pod.shape;
     const crossed = bounds.filter((bound) => {
       const key = slotKey(bound);
-      const beyond = crosses(bound, asked.get(key));
-      return beyond && (bound.kind === 'floor' || asked.get(key) !== enacted.get(key));
+      const growing = grows({ ...bound, from: enacted.get(key), to: asked.get(key) });
+      return crosses(bound, asked.get(key)) && (bound.kind === 'floor' || growing);
     });
     const changes = crossed.flatMap(({ container, field, resource, kind, value }) => {
       const key = slotKey({ container, field, resource });

@@ -1,4 +1,4 @@
-import { decide } from '../sizing/decide.ts';
+import { crosses, decide } from '../sizing/decide.ts';
 import { slotsOf } from '../sizing/policy.ts';
 import {
   applyChanges,
@@ -12,6 +12,7 @@ import {
 } from '../sizing/resources.ts';
 import type { Failure } from '../util/backoff.ts';
 import type { ResizePod } from './actions.ts';
+import { activeBounds } from './bounds.ts';
 import { resourcesFingerprint } from './fingerprint.ts';
 import { historyOf } from './memory.ts';
 import type { PodView } from './observation.ts';
@@ -123,10 +124,20 @@ export function planFallback(situation: Situation, { pod, failure }: Obstacle): 
     all,
     (change) => lowersMemory(change) && history.oomKilled.has(change.container),
   );
-  const changes = all.filter((change) => !unsafe.includes(change));
+  // Pods may run at a size that the template has failed at, and a step back for them can be a step out for it.
+  const bounded = withPartners(all, (change) =>
+    activeBounds(situation).some(
+      (bound) =>
+        slotKey(bound) === slotKey(change) &&
+        crosses(bound, change.to) &&
+        crosses({ ...bound, value: change.from }, change.to),
+    ),
+  );
+  const changes = all.filter((change) => !unsafe.includes(change) && !bounded.includes(change));
   if (changes.length > 0)
     return planWrite(situation, { changes, reason: 'in place failed', fallback: failure.message });
   if (unsafe.length > 0) return { verdict: { kind: 'held', reason: 'oom-guard', changes: unsafe } };
+  if (bounded.length > 0) return { verdict: { kind: 'held', reason: 'rollback', changes: bounded } };
   if (workload.rollout.moves && pods?.outdated.has(pod.uid))
     return {
       verdict: { kind: 'held', reason: 'rollout', changes: differences(slotsOf(target), enacted, wanted) },

@@ -116,10 +116,12 @@ export function podsOnTrial({ workload, pods }: Situation, { at, trial = [] }: P
 export function judgeTrial(situation: Situation, resize: PastResize, clocks: TrialClocks): Judgement {
   const { target, workload, pods, now } = situation;
   const { rollout } = workload;
-  const { trial: changes = [], at, template } = resize;
+  const { trial = [], at, template } = resize;
   if (template !== workload.templateFingerprint) return { kind: 'void' };
 
   const lasted = (since: number | undefined) => (since === undefined ? -1 : now.uptime - since);
+  // A size that pods were given in place is known to run, but only the template's is known to be admitted.
+  const changes = target.resizeMode === 'recreate' ? trial : resize.changes;
   if (rollout.observed && rollout.creationFailure)
     return { kind: 'failed', changes, why: `its pods cannot be created: ${rollout.creationFailure}` };
   if (lasted(clocks.missingSince) >= steadyMs(target) / 4)

@@ -14,6 +14,7 @@ test.each([
   [1166, 'a delay holds back a value that only looks wrong, since a webhook rounded it for another replica'],
   [1280, 'unready pods already have the next size, as a webhook rounds it'],
   [1539, 'a nanny is killed by a write that a webhook rounds, and the size fails'],
+  [1583, 'a quota has no room for new pods at the size that old ones were given in place'],
   [1630, 'the answer to a write that a webhook rounds is lost'],
   [1916, 'a webhook turns a write that follows another replica into no change'],
 ])('the planner holds its invariants with seed %i, in which %s', async (seed) =>
