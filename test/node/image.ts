@@ -6,6 +6,8 @@ import { addonContainer, eventually, setNodeScene } from './scene.ts';
 
 /** The emulated CPU is too slow for the default deadlines of a handshake and a PING. */
 const PATIENT = ['--connect-timeout=2m', '--ping-timeout=2m', '--request-timeout=3m'];
+/** Chart values. With its usual share of that CPU, the nanny would take minutes to start. */
+const EMULATED = { extraArgs: PATIENT, resources: { requests: { cpu: '500m' } } };
 
 export function imageCases(cluster) {
   test('the chart installs, and resizes a container in place with no restart', async (context) => {
@@ -14,7 +16,7 @@ export function imageCases(cluster) {
     const memory = { base: '90Mi', perNode: '6Mi' };
     const values = {
       image: { repository: 'localhost/pod-nanny', tag: 'latest', pullPolicy: 'Never' },
-      extraArgs: PATIENT,
+      ...EMULATED,
       targets: [{ workload: 'deployment/addon', resizeMode: 'in-place', containers: { main: { memory } } }],
     };
     await helm(
@@ -39,7 +41,7 @@ export function imageCases(cluster) {
     const { namespace, untilRunningAt } = await setNodeScene(cluster, context);
     const values = (base) => ({
       image: { repository: 'localhost/pod-nanny', tag: 'local' },
-      extraArgs: PATIENT,
+      ...EMULATED,
       targets: [{ workload: 'deployment/addon', containers: { main: { memory: { base, perNode: '6Mi' } } } }],
     });
     const release = (verb, chart, base) =>

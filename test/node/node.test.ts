@@ -1,4 +1,4 @@
-// What happens to real containers. One boot of the node serves all the cases, which run side by side.
+// What happens to real containers. One boot of the node serves all the cases.
 import { afterAll, beforeAll, describe } from 'vitest';
 import { badSizeCases } from './bad-sizes.ts';
 import { imageCases } from './image.ts';
@@ -10,7 +10,10 @@ beforeAll(async () => {
 }, 1_200_000);
 afterAll(() => cluster.stop?.());
 
-describe.concurrent('on a real node', { timeout: 1_800_000 }, () => {
-  imageCases(cluster);
-  badSizeCases(cluster);
+// The groups take turns: beside the bad sizes' crash loops, an emulated nanny cannot start within its liveness probe.
+describe.for([
+  ['the image', imageCases],
+  ['bad sizes', badSizeCases],
+])('%s', ([_, defineCases]) => {
+  describe.concurrent('on a real node', { timeout: 1_800_000 }, () => defineCases(cluster));
 });

@@ -49,6 +49,8 @@ export async function setNodeScene(
   const statusOf = (one) => one.status.containerStatuses?.find(({ name }) => name === 'main');
   context.onTestFinished(async () => {
     await cluster.call('DELETE', addon.path);
+    // No garbage collector runs here, and a ReplicaSet that is left would make its pods again.
+    await cluster.call('DELETE', `/apis/apps/v1/namespaces/${namespace.name}/replicasets`);
     await cluster.call('DELETE', `${namespace.core}/pods`);
   });
   const describePods = async () =>
