@@ -1,9 +1,8 @@
 // Bundles src/ into dist/. Plain JavaScript, so that it runs on whatever Node `npm ci` ran on.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { build } from 'esbuild';
-import undiciSymbols from 'undici/lib/core/symbols.js';
 import { RUNTIME_ENV, RUNTIME_FLAGS } from './runtime.js';
 
 /**
@@ -23,31 +22,6 @@ const lazyBuiltins = {
   },
 };
 
-/** undici's HTTP/1.1 parsers are 300 kB of base64 that HTTP/2 never reads, so they get files of their own. */
-const lazyParsers = {
-  name: 'lazy-parsers',
-  setup(bundler) {
-    bundler.onResolve(
-      { filter: /\/(llhttp(_simd)?-wasm|(no-)?simd)(\.js)?$/ },
-      async ({ path, resolveDir }) => {
-        const name = `${basename(path, '.js')}.cjs`;
-        await build({
-          entryPoints: [join(resolveDir, path)],
-          outfile: `dist/lib/${name}`,
-          bundle: true,
-          platform: 'node',
-          minify: true,
-        });
-        return { path: `./${name}`, external: true };
-      },
-    );
-  },
-};
-
-// The transport sends its PINGs through this, and undici does not promise to keep it.
-if (!undiciSymbols.kHTTP2Session)
-  throw new Error('undici no longer has kHTTP2Session: see src/transport/connection.ts');
-
 rmSync('dist', { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: { pod_nanny: 'src/main.ts' },
@@ -63,7 +37,7 @@ const { metafile } = await build({
   format: 'esm',
   target: 'node24',
   banner: { js: `const require=process.getBuiltinModule?.('module').createRequire(import.meta.url);` },
-  plugins: [lazyBuiltins, lazyParsers],
+  plugins: [lazyBuiltins],
   metafile: true,
   logLevel: 'warning',
 });

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { readFailure } from '../kube/classify.ts';
 import { type Counts, type Policy, type Target, type Unit, unitsOf } from '../sizing/policy.ts';
 import { type Failure, outageDelayMs } from '../util/backoff.ts';
+import { uptimeMs } from '../util/time.ts';
 import { type CensusPlan, planCensus } from './census-plan.ts';
 import { Counter, type CounterOptions, type CountsFor, type Subject } from './counter.ts';
 
@@ -84,7 +85,7 @@ export class Census {
 
   async #read(subject: Subject): Promise<SharedReading> {
     let attempt = this.#attempts.get(subject);
-    if (!attempt || performance.now() >= (attempt.usableUntil ?? Number.POSITIVE_INFINITY)) {
+    if (!attempt || uptimeMs() >= (attempt.usableUntil ?? Number.POSITIVE_INFINITY)) {
       attempt = this.#begin(subject, attempt?.outages ?? 0);
       this.#attempts.set(subject, attempt);
     }
@@ -96,7 +97,7 @@ export class Census {
     return {
       failure: {
         ...reading.failure,
-        retryAfterMs: Math.max(0, (attempt.usableUntil ?? 0) - performance.now()),
+        retryAfterMs: Math.max(0, (attempt.usableUntil ?? 0) - uptimeMs()),
       },
     };
   }
@@ -109,7 +110,7 @@ export class Census {
       const usableMs = outage
         ? outageDelayMs(attempt.outages, outage, pollPeriodMs, Math.random())
         : Math.min(Math.max(pollPeriodMs, FRESH_MS.least), FRESH_MS.most);
-      attempt.usableUntil = performance.now() + usableMs;
+      attempt.usableUntil = uptimeMs() + usableMs;
       return reading;
     };
     const reading = this.#counter.count(subject, this.#plan).then(

@@ -2,7 +2,6 @@ import type { Flags } from '../config/flags.ts';
 import type { Api } from '../kube/api.ts';
 import { type ApiCall, describeCall } from '../kube/calls.ts';
 import { isAllowed, readServerVersion, readUsername } from '../kube/introspection.ts';
-import { NO_PINGS } from '../report/connections.ts';
 import { messageOf } from '../util/errors.ts';
 import { countOf } from '../util/text.ts';
 import { checkTarget } from './check-target.ts';
@@ -17,10 +16,9 @@ import { rbacYaml } from './rbac-yaml.ts';
 /** Says whether the nanny would work with these flags. Its only writes are dry runs and reviews. */
 export async function check(line: CommandLine, version: string): Promise<Outcome> {
   const { flags } = line;
-  const link = { protocol: '', canPing: true };
+  const link = { protocol: '' };
   const { api, namespace, server, source } = await connectWithSource(line, version, {
     connectionOpened: (protocol) => Object.assign(link, { protocol }),
-    pingsUnavailable: () => Object.assign(link, { canPing: false }),
     connectionDiscarded() {},
     requestEnded() {},
   });
@@ -32,7 +30,6 @@ export async function check(line: CommandLine, version: string): Promise<Outcome
   findings.add('ok', `${server} is reachable over ${link.protocol}, and runs Kubernetes ${serverVersion}`);
   if (link.protocol !== 'HTTP/2')
     findings.add('warn', 'without PINGs, a dead connection is noticed only after --request-timeout');
-  if (!link.canPing) findings.add('warn', NO_PINGS);
   const username = await readUsername(api).catch(() => undefined);
   if (username) findings.add('ok', `authenticated as ${username}`);
 

@@ -1,5 +1,6 @@
 import { dialectOf, type Readers } from '../config/dialects.ts';
 import type { Flags } from '../config/flags.ts';
+import { pollPeriodMsOf } from '../config/from-flags.ts';
 import { readConfigFile } from '../config/read-file.ts';
 import { PolicySource } from '../config/source.ts';
 import { Api } from '../kube/api.ts';
@@ -29,6 +30,8 @@ export async function connect(flags: Flags, version: string, observer?: AgentObs
     requestTimeoutMs: flags['request-timeout'],
     connectTimeoutMs: flags['connect-timeout'],
     pingTimeoutMs: flags['ping-timeout'],
+    // A tally is then never much older than a poll would be.
+    watchPingAfterMs: Math.min(Math.max(pollPeriodMsOf(flags), 1000), 30_000),
     observer,
   });
   return {

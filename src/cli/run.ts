@@ -1,5 +1,6 @@
 import { Census } from '../census/census.ts';
 import type { Flags } from '../config/flags.ts';
+import { pollPeriodMsOf } from '../config/from-flags.ts';
 import type { WatchPolicy } from '../kube/mirror.ts';
 import { Election, unopposed } from '../loop/leadership.ts';
 import { Scheduler } from '../loop/scheduler.ts';
@@ -15,7 +16,7 @@ import { listen } from './listen.ts';
 /** Wires the nanny and runs it until it is stopped, or for one poll. Returns the exit status. */
 export async function run(line: CommandLine, version: string, stopping: AbortSignal): Promise<number> {
   const { flags } = line;
-  const pollPeriodMs = 1000 * (flags['poll-period-seconds'] ?? 0) || flags['poll-period'];
+  const pollPeriodMs = pollPeriodMsOf(flags);
   const outlets = createOutlets(process.stdout, version, {
     format: flags['log-format'] ?? (process.stdout.isTTY ? 'text' : 'json'),
     debug: flags.v >= 4,
@@ -88,8 +89,6 @@ function watchPolicyOf(flags: Flags, pollPeriodMs: number, { quietLog }: Outlets
     silenceMs: flags['watch-timeout'],
     // A healthy server sends a bookmark about every minute.
     relistAfterMs: Math.max(flags['watch-timeout'], 4 * 60_000) + 60_000,
-    // A tally is then never much older than a poll would be.
-    pingAfterMs: Math.min(Math.max(pollPeriodMs, 1000), 30_000),
     retryDelayMs: (failures, failure) => outageDelayMs(failures, failure, pollPeriodMs, Math.random()),
     onForbidden: ({ message }) =>
       quietLog.notice(message, 'warn', `listing on every poll, which costs more: ${message}`),

@@ -127,3 +127,6 @@ export function rulesFromAmounts(flags: Flags, file: NannyConfiguration, warn: W
     return [];
   });
 }
+
+export const pollPeriodMsOf = (flags: Flags): number =>
+  1000 * (flags['poll-period-seconds'] ?? 0) || flags['poll-period'];

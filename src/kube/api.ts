@@ -53,10 +53,10 @@ export class Api {
 
   stream<T>(
     call: ResourceCall,
-    options: CallOptions & Parameters<Agent['stream']>[1],
+    options: CallOptions & { timeoutMs: number },
     openReader: () => BodyReader<T>,
   ): Promise<T> {
-    return this.#agent.stream(toRequest(call, options, openReader), options).catch(explain(call));
+    return this.#agent.stream(toRequest(call, options, openReader), options.timeoutMs).catch(explain(call));
   }
 }
 

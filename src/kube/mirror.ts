@@ -1,15 +1,18 @@
 import { TransportError } from '../transport/failure.ts';
 import type { Failure } from '../util/backoff.ts';
 import { messageOf } from '../util/errors.ts';
+import { uptimeMs } from '../util/time.ts';
 import { sleep } from '../util/wait.ts';
 import type { Api } from './api.ts';
 import { readFailure } from './classify.ts';
 import { ApiError, isForbidden, UnknownCountError } from './errors.ts';
 import { type Collection, type KubeObject, listAll } from './list.ts';
 import { applyEvent, type Digest } from './tally.ts';
-import { WatchEnded, type WatchTimes, watch } from './watch.ts';
+import { WatchEnded, watch } from './watch.ts';
 
-export interface WatchPolicy extends WatchTimes {
+export interface WatchPolicy {
+  /** How long a watch may bring neither event nor bookmark. */
+  silenceMs: number;
   /** List again after this long with no event or bookmark from any watch: a proxy may be buffering them all. */
   relistAfterMs: number;
   retryDelayMs(failures: number, failure: Failure): number;
@@ -72,16 +75,16 @@ export class Mirror<T extends KubeObject, D> {
     const add = (object: T) => applyEvent(tally, this.#digest, { type: 'ADDED', object });
     const version = await listAll(this.#api, this.#collection, add, { signal: this.#closed.signal });
     this.#tally = tally;
-    if (this.#policy && performance.now() >= this.#watchNotBefore) void this.#follow(version, this.#policy);
+    if (this.#policy && uptimeMs() >= this.#watchNotBefore) void this.#follow(version, this.#policy);
   }
 
   /** Watches until only a new list can help, which the next read then makes. */
   async #follow(listedVersion: string, policy: WatchPolicy): Promise<void> {
     const { signal } = this.#closed;
     let version = listedVersion;
-    let heardAt = performance.now();
+    let heardAt = uptimeMs();
     let confirmed = true;
-    while (!signal.aborted && performance.now() - heardAt < policy.relistAfterMs) {
+    while (!signal.aborted && uptimeMs() - heardAt < policy.relistAfterMs) {
       const attempt = Promise.withResolvers<UnknownCountError | undefined>();
       this.#doubt = attempt.promise;
       const ending = new AbortController();
@@ -91,15 +94,15 @@ export class Mirror<T extends KubeObject, D> {
       const caughtUp = () => (confirmed ? attempt.resolve(undefined) : ending.abort());
 
       const error = await watch<T>(this.#api, this.#collection, {
-        ...policy,
+        silenceMs: policy.silenceMs,
         version,
         signal: ending.signal,
         onOpen: () => {
-          openedAt = performance.now();
+          openedAt = uptimeMs();
           catchUp = setTimeout(caughtUp, confirmed ? CATCH_UP_MS : CONFIRM_WITHIN_MS);
         },
         onEvent: (event) => {
-          heardAt = performance.now();
+          heardAt = uptimeMs();
           confirmed = true;
           applyEvent(this.#tally, this.#digest, event);
           version = event.object.metadata?.resourceVersion ?? version;
@@ -109,10 +112,10 @@ export class Mirror<T extends KubeObject, D> {
 
       if (isForbidden(error)) {
         policy.onForbidden(error);
-        this.#watchNotBefore = performance.now() + FORBIDDEN_RETRY_MS;
+        this.#watchNotBefore = uptimeMs() + FORBIDDEN_RETRY_MS;
       }
       const mustList = isForbidden(error) || ending.signal.aborted || breaksHistory(error);
-      if (performance.now() - openedAt >= SHORTEST_GOOD_WATCH_MS) this.#failures = 0;
+      if (uptimeMs() - openedAt >= SHORTEST_GOOD_WATCH_MS) this.#failures = 0;
       else if (!isForbidden(error)) {
         const cause = error ?? new Error('it ended at once');
         const problem = `the watch on ${this.#collection.type.plural} is down: ${messageOf(cause)}`;

@@ -9,14 +9,9 @@ export interface WatchEvent<T> {
   object: T;
 }
 
-export interface WatchTimes {
-  /** How long a watch may bring neither event nor bookmark. */
+interface WatchOptions<T> {
+  /** How long it may bring neither event nor bookmark. */
   silenceMs: number;
-  /** How long its connection may be quiet before it is sent a PING. */
-  pingAfterMs: number;
-}
-
-interface WatchOptions<T> extends WatchTimes {
   version: string;
   signal: AbortSignal;
   onOpen(): void;
@@ -70,7 +65,6 @@ export async function watch<T extends KubeObject>(
         metadataOnly,
         signal: ending.signal,
         timeoutMs: timeoutSeconds * 1000 + LIFETIME_GRACE_MS,
-        pingAfterMs: options.pingAfterMs,
       },
       () => {
         opened = true;

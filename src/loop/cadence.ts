@@ -1,4 +1,5 @@
 import { type Failure, pollDelayMs } from '../util/backoff.ts';
+import { uptimeMs } from '../util/time.ts';
 
 /** A retry waits this much longer for those due just after it, so that they share one round and one census. */
 const TOGETHER_MS = 20;
@@ -31,17 +32,17 @@ export class Cadence {
   succeeded(recheckInMs = Number.POSITIVE_INFINITY): void {
     this.#failures = 0;
     const delayMs = Math.max(recheckInMs, SOONEST_RECHECK_MS);
-    this.#retryAt = delayMs < this.#pollPeriodMs ? performance.now() + delayMs : undefined;
+    this.#retryAt = delayMs < this.#pollPeriodMs ? uptimeMs() + delayMs : undefined;
   }
 
   /** Work that fails in one round is given the same `random`, so it is retried in one round too. */
   failed(failure: Failure, random: number): void {
     const delayMs = pollDelayMs(++this.#failures, failure, this.#pollPeriodMs, random);
-    this.#retryAt = delayMs === undefined ? undefined : performance.now() + delayMs;
+    this.#retryAt = delayMs === undefined ? undefined : uptimeMs() + delayMs;
   }
 
   /** The work waits for something shared, which has a backoff of its own. Its own count of failures stays. */
   postponed(delayMs: number): void {
-    this.#retryAt = performance.now() + delayMs;
+    this.#retryAt = uptimeMs() + delayMs;
   }
 }

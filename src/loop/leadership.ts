@@ -7,6 +7,7 @@ import { type Lease, type LeaseRef, microTime, readLease, writeLease } from '../
 import type { Outlets } from '../report/outlets.ts';
 import { type Failure, jittered } from '../util/backoff.ts';
 import { messageOf } from '../util/errors.ts';
+import { uptimeMs } from '../util/time.ts';
 import { sleep } from '../util/wait.ts';
 
 export interface Leadership {
@@ -53,7 +54,7 @@ export class Election implements Leadership {
 
   signal(): AbortSignal {
     // After a pause of the process, the clock knows before the timer does.
-    if (performance.now() >= this.#termEndsAt) this.#endTerm('the Lease could not be renewed in time');
+    if (uptimeMs() >= this.#termEndsAt) this.#endTerm('the Lease could not be renewed in time');
     return this.#term.signal;
   }
 
@@ -140,7 +141,7 @@ export class Election implements Leadership {
     }
     if (this.#resigned) return;
 
-    const sentAt = performance.now();
+    const sentAt = uptimeMs();
     const spec = {
       holderIdentity: this.#identity,
       leaseDurationSeconds: Math.ceil(leaseDurationMs / 1000),
@@ -155,9 +156,9 @@ export class Election implements Leadership {
 
   #hasExpired({ spec }: Lease): boolean {
     const record = JSON.stringify(spec);
-    if (record !== this.#observed.record) this.#observed = { record, at: performance.now() };
+    if (record !== this.#observed.record) this.#observed = { record, at: uptimeMs() };
     const durationMs = 1000 * (spec?.leaseDurationSeconds ?? 0) || this.#options.leaseDurationMs;
-    return performance.now() - this.#observed.at > durationMs;
+    return uptimeMs() - this.#observed.at > durationMs;
   }
 
   #extendTerm(endsAt: number): void {
@@ -166,7 +167,7 @@ export class Election implements Leadership {
     clearTimeout(this.#termTimer);
     this.#termTimer = setTimeout(
       () => this.#endTerm('the Lease could not be renewed in time'),
-      endsAt - performance.now(),
+      endsAt - uptimeMs(),
     );
     if (!begins) return;
     this.#term = new AbortController();

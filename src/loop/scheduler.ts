@@ -6,6 +6,7 @@ import type { Outlets } from '../report/outlets.ts';
 import { CONFIGURATION, reportReload } from '../report/reload-report.ts';
 import { type Policy, targetId } from '../sizing/policy.ts';
 import { createLimiter } from '../util/limiter.ts';
+import { uptimeMs } from '../util/time.ts';
 import { Cadence } from './cadence.ts';
 import type { Leadership } from './leadership.ts';
 
@@ -68,18 +69,18 @@ export class Scheduler {
     });
     const { health, log } = this.#outlets;
     // Retries come sooner than polls do, and must not use the allowance up any sooner.
-    for (let failures = 0, countedAt = performance.now(); maxFailures === 0 || failures < maxFailures; ) {
+    for (let failures = 0, countedAt = uptimeMs(); maxFailures === 0 || failures < maxFailures; ) {
       await this.#round();
       await this.#untilDue();
       if (!health.whyLastPollFailed()) failures = 0;
-      else if (performance.now() - countedAt >= this.#pollPeriodMs)
-        [failures, countedAt] = [failures + 1, performance.now()];
+      else if (uptimeMs() - countedAt >= this.#pollPeriodMs)
+        [failures, countedAt] = [failures + 1, uptimeMs()];
     }
     log.error(`giving up after ${maxFailures} failed polls in a row, as --max-sync-failures asks`);
   }
 
   async #round(): Promise<void> {
-    const now = performance.now();
+    const now = uptimeMs();
     // Until there is a policy, there are no regular rounds to wait for.
     const regular = now >= this.#regularAt || !this.#policy;
     const random = Math.random();
@@ -91,7 +92,7 @@ export class Scheduler {
     if (reloadDue && !allWait) await this.#reload(random);
     if (regular) {
       // Counted from now and not from the last round, so that polls do not bunch up after a pause.
-      this.#regularAt = performance.now() + this.#pollPeriodMs;
+      this.#regularAt = uptimeMs() + this.#pollPeriodMs;
       this.#context.census.expire();
     }
 
@@ -111,13 +112,13 @@ export class Scheduler {
   async #untilDue(): Promise<void> {
     do {
       await new Promise<void>((resolve) => {
-        const timer = setTimeout(resolve, Math.max(1, Math.ceil(this.#dueAt() - performance.now())));
+        const timer = setTimeout(resolve, Math.max(1, Math.ceil(this.#dueAt() - uptimeMs())));
         this.#wake = () => {
           clearTimeout(timer);
           resolve();
         };
       });
-    } while (performance.now() < this.#dueAt());
+    } while (uptimeMs() < this.#dueAt());
   }
 
   #dueAt(): number {
@@ -136,13 +137,13 @@ export class Scheduler {
   async #poll(job: Job, random: number): Promise<boolean> {
     const { reconciler, cadence } = job;
     job.started = true;
-    job.workingSince = performance.now();
+    job.workingSince = uptimeMs();
     // A slow census is awaited outside the slots, where it holds up no target that counts something else.
     // The poll asks again when its turn comes, and gets a newer count if this one has grown old by then.
     await this.#context.census.read(reconciler.target);
     job.workingSince = undefined;
     const status = await this.#lanes[cadence.failing ? 'failing' : 'healthy'](() => {
-      job.workingSince = performance.now();
+      job.workingSince = uptimeMs();
       return reconciler.poll(() => this.#leadership.signal());
     });
     job.started = false;

@@ -7,6 +7,7 @@ import type { Action, Answer } from '../planner/actions.ts';
 import { NOTHING_STORED, type StoredState } from '../planner/state.ts';
 import type { Target } from '../sizing/policy.ts';
 import { isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
+import { uptimeMs } from '../util/time.ts';
 import { sleep } from '../util/wait.ts';
 import { ANNOTATION, formatAnnotation, parseAnnotation } from './annotation.ts';
 import type { Context } from './context.ts';
@@ -65,7 +66,7 @@ export class WorkloadConnection {
     const { api, census } = this.#context;
     let workload: Workload;
     return {
-      now: () => ({ wall: Date.now(), uptime: performance.now() }),
+      now: () => ({ wall: Date.now(), uptime: uptimeMs() }),
       random: Math.random,
       pause: (delayMs) => sleep(delayMs, mode.permit()),
       readCounts: () => census.read(target),

@@ -9,9 +9,6 @@ const WORTH_A_LINE: Partial<Record<DiscardCause, string>> = {
   deadline: 'missed a deadline',
 };
 
-export const NO_PINGS =
-  'this build cannot send PINGs, because undici hides its HTTP/2 session, so a dead connection is noticed only after --request-timeout; build it again with the pinned version of undici';
-
 export function observeConnections({ log, quietLog, metrics }: Outlets): AgentObserver {
   return {
     connectionOpened(protocol) {
@@ -29,9 +26,6 @@ export function observeConnections({ log, quietLog, metrics }: Outlets): AgentOb
           { cause },
         );
       else log.debug(`discarded a connection (${cause})`, { cause });
-    },
-    pingsUnavailable() {
-      quietLog.raise('pings', 'error', NO_PINGS);
     },
     requestEnded(method, durationMs) {
       metrics.requestDuration.observe(durationMs / 1000, method);

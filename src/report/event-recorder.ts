@@ -3,6 +3,7 @@ import { isForbidden } from '../kube/errors.ts';
 import { createEvent, type WorkloadEvent } from '../kube/events.ts';
 import type { WorkloadRef } from '../sizing/resources.ts';
 import { messageOf } from '../util/errors.ts';
+import { uptimeMs } from '../util/time.ts';
 import type { Outlets } from './outlets.ts';
 
 const BURST = 10;
@@ -24,7 +25,7 @@ export class EventRecorder {
 
   async record(ref: WorkloadRef, uid: string, event: WorkloadEvent): Promise<void> {
     const { quietLog, log } = this.#outlets;
-    const now = performance.now();
+    const now = uptimeMs();
     const restoredAt = Math.max(now, this.#restoredAt.get(event.reason) ?? 0) + ONE_MORE_EVERY_MS;
     if (now < this.#notBefore || restoredAt - now > BURST * ONE_MORE_EVERY_MS) return;
     this.#restoredAt.set(event.reason, restoredAt);

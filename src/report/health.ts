@@ -1,3 +1,5 @@
+import { uptimeMs } from '../util/time.ts';
+
 interface Duty {
   everSucceeded: boolean;
   /** When the first attempt since the last success began. */
@@ -19,7 +21,7 @@ export class Health {
 
   constructor(
     { pollPeriodMs, requestTimeoutMs }: { pollPeriodMs: number; requestTimeoutMs: number },
-    now = () => performance.now(),
+    now = uptimeMs,
   ) {
     // Long enough for a poll in which every request times out, or that lists a huge cluster on little CPU.
     this.#stalledAfterMs = pollPeriodMs + 20 * Math.max(requestTimeoutMs, 30_000);

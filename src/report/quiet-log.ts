@@ -1,4 +1,5 @@
 import { formatDuration } from '../util/text.ts';
+import { uptimeMs } from '../util/time.ts';
 import type { Log } from './log.ts';
 
 type Level = 'info' | 'warn' | 'error';
@@ -21,7 +22,7 @@ export class QuietLog {
   readonly #problems = new Map<string, Problem>();
   readonly #notices = new Map<string, string>();
 
-  constructor(log: Log, now = () => performance.now()) {
+  constructor(log: Log, now = uptimeMs) {
     this.#log = log;
     this.#now = now;
   }

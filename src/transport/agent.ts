@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
+import { uptimeMs } from '../util/time.ts';
 import { unlessAborted } from '../util/wait.ts';
 import type { BodyReader } from './body.ts';
-import { Connection } from './connection.ts';
+import { Connection, type Sending } from './connection.ts';
 import { dial } from './dial.ts';
 import type { Endpoint, Identity } from './endpoint.ts';
 import { type DiscardCause, StatusError, TransportError } from './failure.ts';
+import { Pool } from './pool.ts';
 
 export interface Request<T> {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH';
@@ -21,7 +23,6 @@ export interface Request<T> {
 export interface AgentObserver {
   connectionOpened(protocol: Connection['protocol']): void;
   connectionDiscarded(cause: DiscardCause): void;
-  pingsUnavailable(): void;
   requestEnded(method: string, durationMs: number): void;
 }
 
@@ -30,20 +31,20 @@ export interface AgentOptions {
   requestTimeoutMs: number;
   connectTimeoutMs: number;
   pingTimeoutMs: number;
+  /** How long a connection that carries watches may be quiet before it is sent a PING. */
+  watchPingAfterMs: number;
   observer?: AgentObserver | undefined;
 }
 
 const PING_AFTER_MS = 1000;
-/** Callers that come just after a failed dial share its failure, so that many of them are not many dials. */
-const FAILED_DIAL_SHARED_MS = 100;
 
-/** Sends requests over one connection, and replaces that connection at the first sign of trouble. */
+/** Sends requests over as few connections as it can, and replaces a connection at the first sign of trouble. */
 export class Agent {
   readonly #endpoint: Endpoint;
   readonly #options: AgentOptions;
-  /** More than one only over HTTP/1.1. Each maps to the identity that it was dialled with. */
-  readonly #connections = new Map<Connection, Identity>();
-  #dialling: Promise<Connection> | undefined;
+  readonly #requests = new Pool((identity) => this.#open(identity, PING_AFTER_MS));
+  /** Watches are kept apart, so that they neither crowd requests out nor end with a connection that a request gave up. */
+  readonly #streams = new Pool((identity) => this.#open(identity, this.#options.watchPingAfterMs));
 
   constructor(endpoint: Endpoint, options: AgentOptions) {
     this.#endpoint = endpoint;
@@ -51,27 +52,23 @@ export class Agent {
   }
 
   async request<T>(request: Request<T>): Promise<T> {
-    const startedAt = performance.now();
+    const startedAt = uptimeMs();
     try {
       return await this.#authenticated(request, (identity) => this.#sendWithOneRetry(request, identity));
     } finally {
-      this.#options.observer?.requestEnded(request.method, performance.now() - startedAt);
+      this.#options.observer?.requestEnded(request.method, uptimeMs() - startedAt);
     }
   }
 
-  /**
-   * A long answer, on a connection of its own: after a GOAWAY undici queues new requests behind an
-   * open one, and over HTTP/1.1 it always does. It is not retried.
-   */
-  stream<T>(request: Request<T>, times: { timeoutMs: number; pingAfterMs: number }): Promise<T> {
-    return this.#authenticated(request, async (identity) => {
-      const connection = await this.#open(identity, times.pingAfterMs);
-      try {
-        return await this.#send(connection, request, identity, times.timeoutMs);
-      } finally {
-        connection.retire('finished');
-      }
-    });
+  /** A long answer, which is not retried. Its connection closes with the last stream that it carries. */
+  stream<T>(request: Request<T>, timeoutMs: number): Promise<T> {
+    return this.#authenticated(request, (identity) =>
+      this.#streams.withConnection(identity, request.signal, (connection) =>
+        connection
+          .send(this.#sending(request, identity, timeoutMs, true))
+          .finally(() => connection.idle && connection.retire('finished')),
+      ),
+    );
   }
 
   /** A 401 means that nothing was done, so any request may be repeated with newer credentials. */
@@ -87,53 +84,19 @@ export class Agent {
     }
   }
 
-  async #sendWithOneRetry<T>(request: Request<T>, identity: Identity, mayRetry = true): Promise<T> {
-    let connection = this.#pick(identity);
-    while (!connection) {
-      const opened = await unlessAborted(this.#dialShared(identity), request.signal);
-      // Over HTTP/1.1 another caller may have taken it.
-      if (opened.available || !opened.used) connection = opened;
-      else connection = this.#pick(identity);
-    }
-    const reused = connection.used;
-    try {
-      return await this.#send(connection, request, identity, this.#options.requestTimeoutMs);
-    } catch (error) {
-      const harmless = request.method === 'GET' || request.readOnly;
-      if (!(mayRetry && error instanceof TransportError && (error.unsent || (harmless && reused))))
-        throw error;
-      // Idle HTTP/1.1 connections took the same path as the one that failed.
-      for (const other of this.#connections.keys()) {
-        if (other.protocol === 'HTTP/1.1' && other.available) other.retire('finished');
+  #sendWithOneRetry<T>(request: Request<T>, identity: Identity, mayRetry = true): Promise<T> {
+    return this.#requests.withConnection(identity, request.signal, async (connection) => {
+      const reused = connection.used;
+      try {
+        return await connection.send(this.#sending(request, identity, this.#options.requestTimeoutMs, false));
+      } catch (error) {
+        const harmless = request.method === 'GET' || request.readOnly;
+        if (!(mayRetry && error instanceof TransportError && (error.unsent || (harmless && reused))))
+          throw error;
+        this.#requests.retireIdleHttp1();
+        return this.#sendWithOneRetry(request, identity, false);
       }
-      return this.#sendWithOneRetry(request, identity, false);
-    }
-  }
-
-  #pick({ ca, cert, key }: Identity): Connection | undefined {
-    for (const [connection, dialled] of this.#connections) {
-      if (dialled.ca !== ca || dialled.cert !== cert || dialled.key !== key) connection.retire('credentials');
-      else if (connection.available) return connection;
-    }
-    return undefined;
-  }
-
-  #dialShared(identity: Identity): Promise<Connection> {
-    const forget = () => {
-      this.#dialling = undefined;
-    };
-    this.#dialling ??= this.#open(identity, PING_AFTER_MS).then(
-      (connection) => {
-        forget();
-        this.#connections.set(connection, identity);
-        return connection;
-      },
-      (error) => {
-        setTimeout(forget, FAILED_DIAL_SHARED_MS).unref();
-        throw error;
-      },
-    );
-    return this.#dialling;
+    });
   }
 
   async #open(identity: Identity, pingAfterMs: number): Promise<Connection> {
@@ -142,40 +105,24 @@ export class Agent {
       observer?.connectionDiscarded('dial');
       throw error;
     });
-    const connection = new Connection(
-      this.#endpoint.server.origin,
-      link,
-      { pingAfterMs, pingTimeoutMs },
-      (cause) => {
-        this.#connections.delete(connection);
-        observer?.connectionDiscarded(cause);
-      },
+    const connection = new Connection(this.#endpoint.server, link, { pingAfterMs, pingTimeoutMs }, (cause) =>
+      observer?.connectionDiscarded(cause),
     );
     observer?.connectionOpened(connection.protocol);
     return connection;
   }
 
-  async #send<T>(
-    connection: Connection,
-    request: Request<T>,
-    identity: Identity,
-    timeoutMs: number,
-  ): Promise<T> {
+  #sending<T>(request: Request<T>, identity: Identity, timeoutMs: number, endless: boolean): Sending<T> {
     const { method, body, openReader, signal } = request;
     const path = this.#endpoint.server.pathname.replace(/\/$/, '') + request.path;
     const headers = {
       'user-agent': this.#options.userAgent,
       'accept-encoding': 'gzip',
       ...request.headers,
+      ...this.#endpoint.headers,
       ...identity.headers,
     };
-    const answer = await connection.send({
-      options: { method, path, headers, body },
-      openReader,
-      timeoutMs,
-      signal,
-    });
-    if (!connection.canPing) this.#options.observer?.pingsUnavailable();
-    return answer;
+    if (body !== undefined) Object.assign(headers, { 'content-length': Buffer.byteLength(body) });
+    return { method, path, headers, body, openReader, timeoutMs, signal, endless };
   }
 }

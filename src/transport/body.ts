@@ -1,7 +1,7 @@
 import { TransportError } from './failure.ts';
 
 /**
- * Takes a response body as it arrives. undici reports some cut bodies as clean ends, so each reader
+ * Takes a response body as it arrives. A proxy can pass on a cut body as a clean end, so each reader
  * must know a whole body by its content, and throw otherwise.
  */
 export interface BodyReader<T> {

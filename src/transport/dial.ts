@@ -18,6 +18,7 @@ const TCP_KEEPALIVE_MS = 30_000;
 /** Connects, through a proxy if there is one, and shakes hands, all within one deadline. */
 export async function dial(endpoint: Endpoint, identity: Identity, timeoutMs: number): Promise<Link> {
   const { server, proxy } = endpoint;
+  const ca = server.protocol === 'https:' ? endpoint.ca() : undefined;
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), timeoutMs);
   const { signal } = deadline;
@@ -35,7 +36,7 @@ export async function dial(endpoint: Endpoint, identity: Identity, timeoutMs: nu
       socket = await secure(socket, addressOf(proxy.url).host, { ca: proxy.ca() }, signal);
     await proxy?.openTunnel(socket, signal);
     if (server.protocol === 'https:') {
-      const { ca, cert, key } = identity;
+      const { cert, key } = identity;
       const options = {
         ca,
         cert,

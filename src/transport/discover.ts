@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { bearer, type Endpoint, rotatingFile } from './endpoint.ts';
+import { type Endpoint, rotatingFile, tokenFile } from './endpoint.ts';
 import { CredentialsError } from './failure.ts';
 import { type Impersonation, impersonationHeaders } from './impersonation.ts';
 
@@ -49,15 +49,14 @@ function inCluster(
   const server = URL.parse(`https://${host.includes(':') ? `[${host}]` : host}:${port}`);
   if (!server)
     throw new CredentialsError(`KUBERNETES_SERVICE_HOST and _PORT are no address: ${host}, ${port}`);
-  const token = rotatingFile(join(directory, 'token'), 'service account token');
-  const ca = rotatingFile(join(directory, 'ca.crt'), 'cluster CA');
-  const impersonation = impersonationHeaders(impersonate);
   const namespacePath = join(directory, 'namespace');
   return {
     server,
     namespace: existsSync(namespacePath)
       ? readFileSync(namespacePath, 'utf8').trim() || undefined
       : undefined,
-    identify: async () => ({ headers: { ...bearer(token()), ...impersonation }, ca: ca() }),
+    headers: impersonationHeaders(impersonate),
+    ca: rotatingFile(join(directory, 'ca.crt'), 'cluster CA'),
+    identify: tokenFile(join(directory, 'token'), 'service account token'),
   };
 }

@@ -1,12 +1,14 @@
 import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { codeOf } from '../util/errors.ts';
+import { uptimeMs } from '../util/time.ts';
 import { CredentialsError } from './failure.ts';
 
+const TOKEN_KEPT_MS = 60_000;
+
 export interface Identity {
-  headers: Record<string, string>;
+  headers: Record<string, string | string[]>;
   /** PEM text. */
-  ca?: string | undefined;
   cert?: string | undefined;
   key?: string | undefined;
 }
@@ -28,12 +30,16 @@ export interface Endpoint {
   tlsServerName?: string | undefined;
   skipTlsVerify?: boolean | undefined;
   proxy?: ProxyRoute | undefined;
+  /** For every request, such as those that impersonate a user. */
+  headers?: Identity['headers'];
+  /** What to trust, as PEM text. It is asked before every dial. */
+  ca(): string;
   /** Asked before every request. With `rejected`, after a 401, nothing cached may be used. */
   identify(rejected: boolean): Promise<Identity>;
 }
 
 /**
- * Returns a reader of the file's present text. A small read is cheaper than a cache is to get right.
+ * Returns a reader of the file's present text.
  * A file that is missing or empty halfway through its rotation yields the text before.
  */
 export function rotatingFile(path: string, purpose: string): () => string {
@@ -47,6 +53,17 @@ export function rotatingFile(path: string, purpose: string): () => string {
     }
     if (!last) throw new CredentialsError(`cannot read the ${purpose} from ${path}: ${problem}`);
     return last;
+  };
+}
+
+/** Reads a token's file once a minute, as client-go does, and at once when the token is rejected. */
+export function tokenFile(path: string, purpose: string): Endpoint['identify'] {
+  const read = rotatingFile(path, purpose);
+  let last: { identity: Identity; readAt: number } | undefined;
+  return async (rejected) => {
+    if (!last || rejected || uptimeMs() - last.readAt >= TOKEN_KEPT_MS)
+      last = { identity: { headers: bearer(read()) }, readAt: uptimeMs() };
+    return last.identity;
   };
 }
 

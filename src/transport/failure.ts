@@ -1,3 +1,5 @@
+import { codeOf, messageOf } from '../util/errors.ts';
+
 /** Why a connection is no longer used. The values are a metric label. */
 export const DISCARD_CAUSES = [
   'dial',
@@ -25,6 +27,18 @@ export class TransportError extends Error {
     this.unsent = options.unsent ?? false;
   }
 }
+
+/** `error` is absent if the connection or the stream was closed in good order, but too soon. */
+export function connectionLost(error: Error | undefined, { unsent = false } = {}) {
+  const problem = error ? messageOf(error) : 'the server closed it';
+  return new TransportError(kindOfLoss(error), `the connection was lost: ${problem}`, {
+    cause: error,
+    unsent,
+  });
+}
+
+export const kindOfLoss = (error: Error | undefined | null): DiscardCause =>
+  /ECONNRESET|EPIPE|ETIMEDOUT|ERR_HTTP2/.test(codeOf(error) ?? '') ? 'reset' : 'closed';
 
 /** The server answered with a status other than 2xx. */
 export class StatusError extends Error {

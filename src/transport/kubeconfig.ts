@@ -1,7 +1,14 @@
 import { resolve } from 'node:path';
 import { authProvider } from './auth-provider.ts';
 import type { Whereabouts } from './discover.ts';
-import { basicAuthorization, bearer, type Endpoint, type Identity, rotatingFile } from './endpoint.ts';
+import {
+  basicAuthorization,
+  bearer,
+  type Endpoint,
+  type Identity,
+  rotatingFile,
+  tokenFile,
+} from './endpoint.ts';
 import { ExecPlugin } from './exec-plugin.ts';
 import { CredentialsError } from './failure.ts';
 import { impersonationHeaders } from './impersonation.ts';
@@ -58,10 +65,9 @@ export function loadKubeconfig(
     namespace: context.namespace || undefined,
     tlsServerName: cluster['tls-server-name'] || undefined,
     skipTlsVerify: cluster['insecure-skip-tls-verify'],
-    async identify(rejected) {
-      const identity = await identifyUser?.(rejected);
-      return { ...identity, headers: { ...identity?.headers, ...impersonation }, ca: ownCa() ?? systemCa() };
-    },
+    headers: impersonation,
+    ca: () => ownCa() ?? systemCa(),
+    identify: identifyUser ?? (async () => ({ headers: {} })),
   };
 }
 
@@ -91,11 +97,8 @@ function userIdentity(user: Entry<'user'>, cluster: Entry<'cluster'>, ca: Pem): 
 
 function authenticator(user: Entry<'user'>, cluster: Entry<'cluster'>, ca: Pem): Endpoint['identify'] {
   const { token, username, password, exec, directory } = user;
-  const tokenFile = user.tokenFile || user['token-file'];
-  if (tokenFile) {
-    const read = rotatingFile(resolve(directory, tokenFile), 'token');
-    return async () => ({ headers: bearer(read()) });
-  }
+  const tokenPath = user.tokenFile || user['token-file'];
+  if (tokenPath) return tokenFile(resolve(directory, tokenPath), 'token');
   if (token) return async () => ({ headers: bearer(token.trim()) });
   // As in kubectl, any other credential makes the plugin unnecessary, so nobody is asked to sign in.
   if (exec && !username && !user['client-certificate'] && !user['client-certificate-data']) {

@@ -1,4 +1,3 @@
-import type { ClientHttp2Session } from 'node:http2';
 import type { Socket } from 'node:net';
 
 export interface ProbeTimes {
@@ -9,11 +8,11 @@ export interface ProbeTimes {
 
 /**
  * Tells a dead peer from a slow one, until the returned function is called. It runs only while an
- * answer is awaited: undici's own PINGs would wake an idle process, and stop after a GOAWAY.
+ * answer is awaited, so that an idle process sleeps.
  */
 export function probeLiveness(
-  session: ClientHttp2Session,
   socket: Socket,
+  sendPing: (onAnswer: () => void) => void,
   { pingAfterMs, pingTimeoutMs }: ProbeTimes,
   onDead: () => void,
 ): () => void {
@@ -34,11 +33,7 @@ export function probeLiveness(
   const listen = () => afterSilence(pingAfterMs, ping);
   const ping = () => {
     afterSilence(pingTimeoutMs, onDead);
-    // A session that is draining after a GOAWAY cannot ping, so there only the answer itself counts.
-    if (session.closed || session.destroyed) return;
-    session.ping((error) => {
-      if (!error && !stopped) listen();
-    });
+    sendPing(() => stopped || listen());
   };
 
   listen();

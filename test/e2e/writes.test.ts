@@ -12,9 +12,14 @@ const cluster = useCluster();
 const SEED = { seed: 11, numRuns: 40 };
 
 function apiAs({ token }) {
-  const identify = async () => ({ headers: { authorization: `Bearer ${token}` }, ca: cluster.pki.ca.cert });
+  const identify = async () => ({ headers: { authorization: `Bearer ${token}` } });
   const times = { requestTimeoutMs: 30_000, connectTimeoutMs: 30_000, pingTimeoutMs: 30_000 };
-  return new Api(new Agent({ server: new URL(cluster.url), identify }, { userAgent: 'test', ...times }));
+  return new Api(
+    new Agent(
+      { server: new URL(cluster.url), ca: () => cluster.pki.ca.cert, identify },
+      { userAgent: 'test', ...times },
+    ),
+  );
 }
 
 /** A pod spec whose containers come in any order, and new CPU values for some of them, in any other order. */

@@ -27,18 +27,19 @@ async function rig({ http1 = false, ...options } = {}) {
   const agent = new Agent(
     {
       server: new URL(`https://127.0.0.1:${wire.port}`),
-      identify: async () => ({ headers: {}, ca: pki.ca.cert }),
+      ca: () => pki.ca.cert,
+      identify: async () => ({ headers: {} }),
     },
     {
       userAgent: 'test',
       requestTimeoutMs: 100_000,
       connectTimeoutMs: 30_000,
       pingTimeoutMs: 1000,
+      watchPingAfterMs: 200,
       observer: {
         connectionOpened: (protocol) => protocols.push(protocol),
         connectionDiscarded: (cause) => discarded.push(cause),
         requestEnded() {},
-        pingsUnavailable: () => expect.unreachable('undici has hidden its session'),
       },
       ...options,
     },
@@ -70,7 +71,7 @@ async function rig({ http1 = false, ...options } = {}) {
             () => 'clean',
           ),
       };
-      const ended = agent.stream(request, { timeoutMs, pingAfterMs: 200 }).catch((error) => error);
+      const ended = agent.stream(request, timeoutMs).catch((error) => error);
       await until('the first line', () => lines.length > 0);
       return { ...(await opened.promise), lines, ended };
     },
@@ -89,7 +90,7 @@ describe('a healthy connection', () => {
     expect([wire.dials, protocols]).toEqual([1, ['HTTP/2']]);
   });
 
-  test.each([false, true])("outlasts undici's 4 s of idleness, in silence (HTTP/1.1: %s)", async (http1) => {
+  test.each([false, true])('outlasts idleness, in silence (HTTP/1.1: %s)', async (http1) => {
     const { read, wire } = await rig({ http1 });
     await read();
     await read();

@@ -6,6 +6,7 @@ import { Cadence } from '../../src/loop/cadence.ts';
 import { StatusError, TransportError } from '../../src/transport/failure.ts';
 import { outageDelayMs, pollDelayMs, refusalDelayMs } from '../../src/util/backoff.ts';
 import { createLimiter } from '../../src/util/limiter.ts';
+import { useFakeClock } from '../support/fake-clock.ts';
 import { range } from '../support/wait.ts';
 
 const status = (code, message = 'no', retryAfterMs = undefined) =>
@@ -55,7 +56,7 @@ test('Retry-After lengthens any wait, in seconds or as a date', () => {
 });
 
 test('a retry is never due before its time, and those close together share a round', () => {
-  vi.useFakeTimers();
+  useFakeClock();
   const [first, second] = [new Cadence(100), new Cadence(100)];
   const failedAt = performance.now();
   first.failed(readFailure(status(429, 'busy', 2000)), 0);

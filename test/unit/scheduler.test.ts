@@ -2,6 +2,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { unopposed } from '../../src/loop/leadership.ts';
 import { Scheduler } from '../../src/loop/scheduler.ts';
 import { createOutlets } from '../../src/report/outlets.ts';
+import { useFakeClock } from '../support/fake-clock.ts';
 import { policyFile, sourceFor } from '../support/fixtures.ts';
 import { scratchFile } from '../support/scratch.ts';
 import { range } from '../support/wait.ts';
@@ -10,7 +11,7 @@ afterEach(() => vi.useRealTimers());
 
 /** The health after some minutes of a thousand targets whose every read takes `readMs`. */
 async function healthAfter(minutes, readMs) {
-  vi.useFakeTimers();
+  useFakeClock();
   const times = { pollPeriodMs: 10_000, requestTimeoutMs: 30_000 };
   const outlets = createOutlets({ on() {}, write() {} }, '0', times);
   const api = { object: () => new Promise((_, reject) => setTimeout(reject, readMs, new Error('slow'))) };
