@@ -20,6 +20,9 @@ RUN node scripts/build.js && node scripts/image-root.js /out "$RUNTIME_NODE"
 FROM ${RUNTIME_IMAGE}
 ARG RUNTIME_NODE=/nodejs/bin/node
 COPY --from=runtime-node /usr/local/bin/node ${RUNTIME_NODE}
+# The executables' #! line needs it, to give Node its flags.
+COPY --from=runtime-node /usr/bin/env /usr/bin/env
+COPY --from=runtime-node /usr/share/doc/coreutils/copyright /usr/share/doc/coreutils/copyright
 COPY --from=build /out/ /
 USER 65532:65532
 ENTRYPOINT ["/pod_nanny"]

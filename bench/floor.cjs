@@ -38,4 +38,4 @@ async function poll(first) {
   }
   setTimeout(poll, Number(flag('poll-period')));
 }
-poll(true);
+void poll(true);

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { join } from 'node:path';
 import { build } from 'esbuild';
-import { RUNTIME_ENV, RUNTIME_FLAGS } from './runtime.js';
+import { shebang } from './runtime.js';
 
 /**
  * An ES import of a built-in module runs all its lazy getters: `node:http` then loads Node's own copy
@@ -36,17 +36,16 @@ const { metafile } = await build({
   platform: 'node',
   format: 'esm',
   target: 'node24',
-  banner: { js: `const require=process.getBuiltinModule?.('module').createRequire(import.meta.url);` },
+  // All but Node's own modules is bundled.
+  banner: { js: 'const require=process.getBuiltinModule;' },
   plugins: [lazyBuiltins],
   metafile: true,
   logLevel: 'warning',
 });
 
-const variables = Object.entries(RUNTIME_ENV).map(([name, value]) => `${name}=${value}`);
-const shebang = `#!/usr/bin/env -S ${[...variables, 'node', ...RUNTIME_FLAGS].join(' ')}\n`;
 const entry = readFileSync('dist/pod_nanny.js', 'utf8');
 rmSync('dist/pod_nanny.js');
-writeFileSync('dist/pod_nanny.js', shebang + entry, { mode: 0o755 });
+writeFileSync('dist/pod_nanny.js', shebang('/usr/bin/env', 'node') + entry, { mode: 0o755 });
 // So that the folder runs wherever it is copied.
 writeFileSync('dist/package.json', '{ "type": "module" }\n');
 

@@ -61,6 +61,7 @@ function standIn(tag, programs, instructions = '', furnish = (_root) => {}) {
 }
 
 console.log('Making the stand-in base images');
+const COREUTILS_NOTICE = '/usr/share/doc/coreutils/copyright';
 const TRUST = process.env.NODE_EXTRA_CA_CERTS;
 // Like the real base, it has the libraries that Node loads, and no Node.
 standIn('localhost/runtime', { '/node': process.execPath }, '', (root) => rmSync(join(root, 'node')));
@@ -75,6 +76,7 @@ ${TRUST ? 'ENV NODE_EXTRA_CA_CERTS=/trust.pem' : ''}`,
     });
     symlinkSync('../npm/bin/npm-cli.js', join(root, 'usr/bin/npm'));
     mkdirSync(join(root, 'tmp'));
+    cpSync(COREUTILS_NOTICE, join(root, COREUTILS_NOTICE));
     if (TRUST) cpSync(realpathSync(TRUST), join(root, 'trust.pem'));
   },
 );
@@ -94,7 +96,7 @@ buildah(
 );
 const container = buildah('from', ...local, 'localhost/pod-nanny');
 const root = buildah('mount', container);
-for (const absent of ['bin/sh', 'usr/bin/env', 'tmp', 'src', 'opt/pod-nanny/node_modules'])
+for (const absent of ['bin/sh', 'tmp', 'src', 'opt/pod-nanny/node_modules'])
   assert(!existsSync(join(root, absent)), absent);
 
 const cluster = await startCluster();

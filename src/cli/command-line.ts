@@ -1,8 +1,7 @@
-import parse from 'yargs-parser';
+import parse from 'yargs-parser/browser';
 import { FLAGS, type FlagName, type Flags, IGNORED_FLAGS } from '../config/flags.ts';
 import { ConfigError, nearest } from '../config/problems.ts';
-import { parseValue } from '../config/shape.ts';
-import { boolean, type ValueType } from '../config/values.ts';
+import { boolean, parseValue, type ValueType } from '../config/values.ts';
 import { quote } from '../util/text.ts';
 import { commandProblems } from './command-problems.ts';
 import { COMMANDS, type CommandName, commandNamed } from './commands.ts';
@@ -49,7 +48,10 @@ const FROM_ENVIRONMENT: Partial<Record<FlagName, string[]>> = {
 };
 
 /** Throws one `ConfigError` with everything that is wrong. */
-export function parseCommandLine(argv: readonly string[], env: NodeJS.ProcessEnv): CommandLine {
+export async function parseCommandLine(
+  argv: readonly string[],
+  env: NodeJS.ProcessEnv,
+): Promise<CommandLine> {
   const problems: string[] = [];
   // The parser would drop a last flag that has no value.
   const { _: words, ...parsed } = parse([...argv.map(withBooleanValue), '--'], PARSER_OPTIONS);
@@ -99,7 +101,7 @@ export function parseCommandLine(argv: readonly string[], env: NodeJS.ProcessEnv
   const flags = { ...values, given } as unknown as Flags;
   const line = { command, flags, operands };
   if (flags.help || flags.version) return line;
-  problems.push(...commandProblems(line));
+  problems.push(...(await commandProblems(line)));
   if (problems.length > 0) throw new ConfigError(problems);
   return line;
 }

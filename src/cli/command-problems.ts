@@ -7,7 +7,7 @@ import type { CommandLine } from './command-line.ts';
 import { accepts, COMMANDS, type CommandName, commandNamed, invocation, NANNY_FLAGS } from './commands.ts';
 
 /** What is wrong with a command line as a whole, once each flag has been read by itself. */
-export function commandProblems({ command, flags, operands }: CommandLine): string[] {
+export async function commandProblems({ command, flags, operands }: CommandLine): Promise<string[]> {
   const { outputs = [], takesNannyFlags } = commandNamed(command);
   const problems = [...flags.given]
     .filter((flag) => flag in FLAGS && !accepts(command, flag))
@@ -41,7 +41,7 @@ export function commandProblems({ command, flags, operands }: CommandLine): stri
     problems.push(
       "status: needs to know what is managed; give --from=deployment/NAME, --policy, or the nanny's own flags",
     );
-  } else if (command === 'run' || takesNannyFlags) problems.push(...flagConflicts(flags, command));
+  } else if (command === 'run' || takesNannyFlags) problems.push(...(await flagConflicts(flags, command)));
   return problems;
 }
 

@@ -80,7 +80,7 @@ export async function sourceOf(
           flags.namespace,
           namespace,
         )
-      : dialectOf(flags, namespace, { file: readConfigFile, configMap }),
+      : await dialectOf(flags, namespace, { file: readConfigFile, configMap }),
   );
   // A bad policy file stops the start. The Go tools' files may be mended while the nanny runs.
   const { error } = flags.policy ? await source.reload() : {};

@@ -14,7 +14,11 @@ const LAST_LINES_MS = 250;
 /** Runs a command line and returns the exit status: 0, 1 if the work failed, or 2 for bad input. */
 export async function execute(argv: readonly string[], stopping: AbortSignal): Promise<number> {
   try {
-    const { text, status } = await dispatch(parseCommandLine(argv, process.env), manifest.version, stopping);
+    const { text, status } = await dispatch(
+      await parseCommandLine(argv, process.env),
+      manifest.version,
+      stopping,
+    );
     if (text !== undefined) console.log(text);
     return status;
   } catch (error) {

@@ -17,6 +17,7 @@ import { configMapCall } from '../kube/config-map.ts';
 import { leaseCall } from '../kube/lease.ts';
 import { evictionCall, resizeCall } from '../kube/pods.ts';
 import { scaleCall } from '../kube/scale.ts';
+import { watchesWorkloads } from '../reconcile/workload-versions.ts';
 import { type Policy, scalesReplicas, type Target } from '../sizing/policy.ts';
 
 export interface Permission {
@@ -52,6 +53,7 @@ export function permissionsFor(flags: Flags, namespace: string, policy: Policy |
           ...policy.targets.flatMap((target) =>
             scalesReplicas(target) ? replicaPermissions(target) : targetPermissions(target),
           ),
+          ...(watchesWorkloads(policy) ? policy.targets.flatMap(watchPermissions) : []),
         ]
       : []),
     ...leaseVerbs.map((verb) =>
@@ -126,6 +128,15 @@ function targetPermissions({ workload, resizeMode }: Target): Permission[] {
     permissions.push(optional('to replace a pod that is stuck at a failed size', evictionCall(namespace)));
   return [...permissions, optional('to record Events', { verb: 'create', type: EVENTS, namespace })];
 }
+
+const watchPermissions = ({ workload: { kind, namespace } }: Target): Permission[] =>
+  (['list', 'watch'] as const).map((verb) =>
+    optional('to follow many workloads without a request for each', {
+      verb,
+      type: workloadType(kind),
+      namespace,
+    }),
+  );
 
 function replicaPermissions({ workload }: Target): Permission[] {
   const { namespace } = workload;

@@ -19,7 +19,7 @@ export interface ReadScaler {
 export async function readScaler(scaler: Scaler, find: FindConfigMap): Promise<ReadScaler> {
   const surroundings = new ScalerSurroundings(scaler, find);
   const { argv, env } = await surroundings.commandLine();
-  const { flags } = parseCommandLine(argv, env);
+  const { flags } = await parseCommandLine(argv, env);
   const namespace = flags.namespace ?? scaler.namespace;
   const notes: string[] = [];
   const readers: Readers = {
@@ -34,7 +34,7 @@ export async function readScaler(scaler: Scaler, find: FindConfigMap): Promise<R
     },
   };
   const { policy, error, warnings } = await new PolicySource(
-    dialectOf(flags, namespace ?? NO_NAMESPACE, readers),
+    await dialectOf(flags, namespace ?? NO_NAMESPACE, readers),
   ).reload();
   if (!policy) throw error;
   return { flags, policy, warnings: [...notes, ...warnings], configMaps: [...surroundings.configMapsUsed] };

@@ -4,6 +4,7 @@ import { pollPeriodMsOf } from '../config/from-flags.ts';
 import type { WatchPolicy } from '../kube/mirror.ts';
 import { Election, unopposed } from '../loop/leadership.ts';
 import { Scheduler } from '../loop/scheduler.ts';
+import { WorkloadVersions } from '../reconcile/workload-versions.ts';
 import { observeConnections } from '../report/connections.ts';
 import { createOutlets, type Outlets } from '../report/outlets.ts';
 import { outageDelayMs } from '../util/backoff.ts';
@@ -41,7 +42,14 @@ export async function run(line: CommandLine, version: string, stopping: AbortSig
     countFromGauges: flags['use-metrics'],
     pollPeriodMs,
   });
-  const context = { api, census, watchPolicy, ownPod: flags.pod, dryRun: flags['dry-run'] };
+  const unwatched = (denial: string) =>
+    outlets.quietLog.notice(
+      'versions',
+      'info',
+      `reading each workload on every poll, which costs more: ${denial}`,
+    );
+  const versions = watchPolicy && new WorkloadVersions(api, watchPolicy, unwatched);
+  const context = { api, census, watchPolicy, versions, ownPod: flags.pod, dryRun: flags['dry-run'] };
   // A dry run writes no Lease either: it must not keep the real nanny from leading.
   const election =
     flags['leader-election-enable'] && !flags['dry-run']

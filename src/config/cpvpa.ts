@@ -1,7 +1,9 @@
 import * as v from 'valibot';
 import type { Formula, Rule } from '../sizing/policy.ts';
+import { parseDocument } from './document.ts';
+import type { Flags } from './flags.ts';
 import { qualifiedName, shortName } from './names.ts';
-import type { Warn } from './problems.ts';
+import { ConfigError, type Warn } from './problems.ts';
 import { dictionary, lenientMapping, scalar, validate } from './shape.ts';
 import { integer, quantity } from './values.ts';
 
@@ -54,4 +56,13 @@ export function readCpvpaConfig(document: unknown, warn: Warn): Map<string, Rule
     return [container, rules] as const;
   });
   return new Map(containers);
+}
+
+export const readDefaultConfig = (flags: Flags, warn: Warn) =>
+  readCpvpaConfig(parseDocument(flags['default-config'] ?? '') ?? {}, warn);
+
+export function checkDefaultConfig(flags: Flags): void {
+  const empty = [...readDefaultConfig(flags, () => {}).values()].flat().length === 0;
+  if (empty && !flags.given.has('config-file'))
+    throw new ConfigError('there is nothing to manage; name a container and a resource');
 }

@@ -1,12 +1,8 @@
 import { join } from 'node:path';
-import { cpaPolicy, defaultCpaData, readCpaParameters } from './cpa.ts';
-import { readCpvpaConfig } from './cpvpa.ts';
-import { parseDocument } from './document.ts';
 import type { Flags } from './flags.ts';
 import { rulesFromAmounts, singleTargetPolicy, speaksCpa, speaksCpvpa } from './from-flags.ts';
-import { NANNY_CONFIGURATION, readNannyConfiguration } from './nanny-configuration.ts';
-import { readPolicyFile } from './policy-file.ts';
-import { ConfigError, type Warn } from './problems.ts';
+import { NANNY_CONFIGURATION } from './names.ts';
+import { ConfigError } from './problems.ts';
 import type { Dialect } from './source.ts';
 
 /** Where configuration comes from. Each gives `undefined` for what is plainly absent. */
@@ -16,16 +12,18 @@ export interface Readers {
   configMap(name: string, defaults?: Record<string, string>): Promise<Record<string, string> | undefined>;
 }
 
-export function dialectOf(flags: Flags, namespace: string, readers: Readers): Dialect {
+/** Only the reader of the dialect in use is loaded. */
+export async function dialectOf(flags: Flags, namespace: string, readers: Readers): Promise<Dialect> {
   const fromFile = (path: string | undefined) => ({
     origin: path,
     read: () => (path ? readers.file(path) : undefined),
   });
-  if (flags.policy) return { ...fromFile(flags.policy), translate: policyTranslator(namespace) };
+  if (flags.policy) return { ...fromFile(flags.policy), translate: await policyTranslator(namespace) };
 
   const configMap = configMapOf(flags);
   const origin = configMap && `ConfigMap ${namespace}/${configMap}`;
   if (speaksCpa(flags)) {
+    const { cpaPolicy, defaultCpaData, readCpaParameters } = await import('./cpa.ts');
     const defaults =
       flags['default-params'] === undefined ? undefined : defaultCpaData(flags['default-params']);
     return {
@@ -40,6 +38,7 @@ export function dialectOf(flags: Flags, namespace: string, readers: Readers): Di
   }
 
   if (speaksCpvpa(flags)) {
+    const { readCpvpaConfig, readDefaultConfig } = await import('./cpvpa.ts');
     return {
       ...fromFile(flags['config-file']),
       translate(document = {}, warn) {
@@ -50,29 +49,28 @@ export function dialectOf(flags: Flags, namespace: string, readers: Readers): Di
   }
 
   const directory = flags['config-dir'];
+  const reader = configMap || directory ? await import('./nanny-configuration.ts') : undefined;
   return {
     ...(configMap
       ? { origin, read: async () => (await readers.configMap(configMap))?.[NANNY_CONFIGURATION] }
       : fromFile(directory && join(directory, NANNY_CONFIGURATION))),
     translate(document, warn) {
-      const overrides = document === undefined ? {} : readNannyConfiguration(document, warn);
+      const overrides = reader && document !== undefined ? reader.readNannyConfiguration(document, warn) : {};
       return singleTargetPolicy(flags, namespace, rulesFromAmounts(flags, overrides, warn), warn);
     },
   };
 }
 
-export const policyTranslator =
-  (namespace: string): Dialect['translate'] =>
-  (document, warn) => {
+export async function policyTranslator(namespace: string): Promise<Dialect['translate']> {
+  const { readPolicyFile } = await import('./policy-file.ts');
+  return (document, warn) => {
     if (document === undefined)
       throw new ConfigError('is missing or empty; --policy needs a NannyPolicy file');
     return readPolicyFile(document, namespace, warn);
   };
+}
 
 /** The ConfigMap that the configuration is read from through the API, if any. */
 export const configMapOf = (flags: Flags): string | undefined =>
   flags.configmap ??
   (flags['run-on-control-plane'] || !flags['config-dir'] ? flags['nanny-config-map-name'] : undefined);
-
-export const readDefaultConfig = (flags: Flags, warn: Warn) =>
-  readCpvpaConfig(parseDocument(flags['default-config'] ?? '') ?? {}, warn);

@@ -1,11 +1,9 @@
-import { defaultCpaData } from './cpa.ts';
-import { readDefaultConfig } from './dialects.ts';
 import { type FlagName, type Flags, flagsIn } from './flags.ts';
 import { speaksCpa, speaksCpvpa } from './from-flags.ts';
-import { ConfigError, problemsOf } from './problems.ts';
+import { problemsOf } from './problems.ts';
 
 /** What is wrong with a nanny's flags taken together. A flag whose value was refused still counts as given. */
-export function flagConflicts(flags: Flags, command: string): string[] {
+export async function flagConflicts(flags: Flags, command: string): Promise<string[]> {
   const problems: string[] = [];
   const given = (...names: FlagName[]) => names.filter((name) => flags.given.has(name));
   const refuse = (names: FlagName[], why: string) =>
@@ -39,6 +37,7 @@ export function flagConflicts(flags: Flags, command: string): string[] {
       );
       if (!flags.given.has('configmap') && command === 'run')
         problems.push('--configmap: is required beside --default-params; name the ConfigMap to create');
+      const { defaultCpaData } = await import('./cpa.ts');
       problems.push(
         ...problemsOf(
           '--default-params',
@@ -51,6 +50,7 @@ export function flagConflicts(flags: Flags, command: string): string[] {
         [...amounts, 'container', 'scaling-mode'],
         "cannot be given beside cpvpa's JSON, which sets the sizes; keep one",
       );
+      const { checkDefaultConfig } = await import('./cpvpa.ts');
       problems.push(...problemsOf('--default-config', () => checkDefaultConfig(flags)));
     } else if (given('cpu', 'memory', 'storage', 'config-dir', 'nanny-config-map-name').length === 0) {
       problems.push(
@@ -103,10 +103,4 @@ function kindProblems(flags: Flags): string[] {
   return target.length > 1
     ? ['--target: names several workloads, which only replicas allow; use --policy']
     : [];
-}
-
-function checkDefaultConfig(flags: Flags): void {
-  const empty = [...readDefaultConfig(flags, () => {}).values()].flat().length === 0;
-  if (empty && !flags.given.has('config-file'))
-    throw new ConfigError('there is nothing to manage; name a container and a resource');
 }

@@ -72,3 +72,6 @@ export const labelSelector: ValueType<string> = {
     throw invalid(value, 'is not a label selector; write it like type!=virtual-kubelet or "zone in (a,b)"');
   },
 };
+
+/** The file, the ConfigMap's key and the kind of addon-resizer's configuration. */
+export const NANNY_CONFIGURATION = 'NannyConfiguration';

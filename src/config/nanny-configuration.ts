@@ -1,9 +1,8 @@
 import * as v from 'valibot';
+import { NANNY_CONFIGURATION } from './names.ts';
 import type { Warn } from './problems.ts';
 import { lenientMapping, scalar, validate } from './shape.ts';
 import { oneOf, quantity } from './values.ts';
-
-export const NANNY_CONFIGURATION = 'NannyConfiguration';
 
 export type NannyConfiguration = Partial<ReturnType<typeof readNannyConfiguration>>;
 

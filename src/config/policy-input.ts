@@ -22,7 +22,7 @@ export async function policyInput(
     return {
       origin,
       read: () => found.text,
-      translate: policyTranslator(namespace ?? found.namespace ?? fallbackNamespace),
+      translate: await policyTranslator(namespace ?? found.namespace ?? fallbackNamespace),
     };
   } catch (error) {
     throw error instanceof ConfigError ? error.within(nameOfInput(path)) : error;

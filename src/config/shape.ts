@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { isMapping } from '../util/mapping.ts';
 import { clip, quote } from '../util/text.ts';
 import { ConfigError, suggest, type Warn } from './problems.ts';
-import { boolean, integer, type ValueType } from './values.ts';
+import { boolean, integer, parseValue, type ValueType } from './values.ts';
 
 const MAX_STEPS = 1000;
 
@@ -38,12 +38,6 @@ export function toggle(description: string) {
       /^(yes|no|on|off|true|false)$/i.test(text) ? /^(y|on|t)/i.test(text) : boolean.parse(text),
   };
   return v.optional(scalar(spelt, description, v.boolean()));
-}
-
-export function parseValue<T>(type: ValueType<T>, text: string): T {
-  if (/\{\{\s*[^\s"{]/.test(text))
-    throw new ConfigError('holds a {{ template }} that was not rendered; fill it in');
-  return type.parse(text);
 }
 
 /** A mapping with these keys and no others. */

@@ -1,5 +1,4 @@
 import type { Policy } from '../sizing/policy.ts';
-import { parseDocument } from './document.ts';
 import { abridge, ConfigError, type Warn } from './problems.ts';
 import { unitSlipsIn } from './unit-slips.ts';
 
@@ -45,7 +44,7 @@ export class PolicySource {
     this.#last = { text };
     try {
       const warnings: string[] = [];
-      const policy = this.#translate(text, (warning) => warnings.push(warning));
+      const policy = await this.#translate(text, (warning) => warnings.push(warning));
       this.#good = { policy, warnings: abridge([...warnings, ...unitSlipsIn(policy)], 'warnings') };
     } catch (error) {
       this.#last.error = this.#locate(error);
@@ -53,11 +52,12 @@ export class PolicySource {
     return { ...this.#good, error: this.#last.error };
   }
 
-  #translate(text: string | undefined, warn: Warn): Policy {
+  async #translate(text: string | undefined, warn: Warn): Promise<Policy> {
     const hadDocument = this.#hadDocument;
     // Set first, because a text that does not parse is also a text that was there.
     this.#hadDocument = true;
-    const document = parseDocument(text ?? '');
+    // A nanny that has only flags never loads the YAML reader.
+    const document = text ? (await import('./document.ts')).parseDocument(text) : undefined;
     if (document === undefined) {
       this.#hadDocument = hadDocument;
       if (hadDocument)

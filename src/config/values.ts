@@ -156,3 +156,9 @@ export const address: ValueType<Address | null> = {
     throw invalid(value, 'is not an address; write it like :8080, 127.0.0.1:8080 or [::1]:8080');
   },
 };
+
+export function parseValue<T>(type: ValueType<T>, text: string): T {
+  if (/\{\{\s*[^\s"{]/.test(text))
+    throw new ConfigError('holds a {{ template }} that was not rendered; fill it in');
+  return type.parse(text);
+}

@@ -1,10 +1,10 @@
 import type { V1StatefulSetStatus } from '@kubernetes/client-node';
 import type { WorkloadRef } from '../sizing/resources.ts';
 import type { Api } from './api.ts';
-import { workloadType } from './calls.ts';
-import { type KubeObject, listAll } from './list.ts';
-import { controllerOf, type PodDigest, podsOf } from './pods.ts';
-import type { Workload } from './workload.ts';
+import { PODS, workloadType } from './calls.ts';
+import { type Collection, type KubeObject, listAll } from './list.ts';
+import { controllerOf, type PodDigest } from './pods.ts';
+import { selectorOf, type Workload } from './workload.ts';
 
 export interface Ownership {
   owns(pod: PodDigest): boolean;
@@ -15,25 +15,47 @@ export interface Ownership {
 const DEPLOYMENT_REVISION = 'deployment.kubernetes.io/revision';
 const DAEMON_SET_REVISION = 'deprecated.daemonset.template.generation';
 
-/** Follows owner references by uid: labels alone would also match a stranger's pods. */
-export async function readOwnership(api: Api, workload: Workload): Promise<Ownership> {
-  const { metadata = {}, status } = workload.object;
-  const { kind } = workload.ref;
-  const unobserved = (status?.observedGeneration ?? Number.NaN) < (metadata.generation ?? 0);
+/** What little of a workload it takes to find its pods, and to tell which of them are its own. */
+export interface PodOwner {
+  ref: WorkloadRef;
+  uid: string;
+  labelSelector: string;
+  /** Whether its controller has yet to see its present spec. */
+  unobserved: boolean;
+  /** That of the template of a StatefulSet or DaemonSet. */
+  revision: string | undefined;
+}
 
-  if (kind !== 'Deployment') {
-    const revision =
-      metadata.annotations?.[DAEMON_SET_REVISION] ?? (status as V1StatefulSetStatus)?.updateRevision;
+export function podOwnerOf(workload: Workload): PodOwner {
+  const { metadata = {}, status } = workload.object;
+  return {
+    ref: workload.ref,
+    uid: metadata.uid ?? '',
+    labelSelector: selectorOf(workload),
+    unobserved: (status?.observedGeneration ?? Number.NaN) < (metadata.generation ?? 0),
+    revision: metadata.annotations?.[DAEMON_SET_REVISION] ?? (status as V1StatefulSetStatus)?.updateRevision,
+  };
+}
+
+export const podsOf = ({ ref, labelSelector }: PodOwner): Collection => ({
+  type: PODS,
+  namespace: ref.namespace,
+  labelSelector,
+});
+
+/** Follows owner references by uid: labels alone would also match a stranger's pods. */
+export async function readOwnership(api: Api, owner: PodOwner): Promise<Ownership> {
+  const { ref, uid, unobserved, revision } = owner;
+  if (ref.kind !== 'Deployment')
     return {
-      owns: (pod) => pod.owner?.uid === metadata.uid,
+      owns: (pod) => pod.owner?.uid === uid,
       isOutdated: (pod) => revision !== undefined && (unobserved || pod.revision !== revision),
     };
-  }
 
   const revisions = new Map<string | undefined, number>();
-  const replicaSets = { ...podsOf(workload), type: workloadType('ReplicaSet'), metadataOnly: true };
+  const replicaSets = { ...podsOf(owner), type: workloadType('ReplicaSet'), metadataOnly: true };
   await listAll<KubeObject>(api, replicaSets, (replicaSet) => {
-    if (controllerOf(replicaSet)?.uid !== metadata.uid) return;
+    if (controllerOf(replicaSet)?.uid !== uid) return;
     revisions.set(
       replicaSet.metadata?.uid,
       Number(replicaSet.metadata?.annotations?.[DEPLOYMENT_REVISION] ?? 0),

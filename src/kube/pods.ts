@@ -14,9 +14,8 @@ import {
   specPatch,
   writersOf,
 } from './containers.ts';
-import type { Collection, KubeObject } from './list.ts';
+import type { KubeObject } from './list.ts';
 import { healthOf } from './pod-health.ts';
-import { selectorOf, type Workload } from './workload.ts';
 
 /** What the planner sees of a pod, and what it takes to find its owner and to patch it. */
 export interface PodDigest extends PodView {
@@ -25,12 +24,6 @@ export interface PodDigest extends PodView {
   revision: string | undefined;
   shape: PodShape & { containers: ContainerIndex };
 }
-
-export const podsOf = (workload: Workload): Collection => ({
-  type: PODS,
-  namespace: workload.ref.namespace,
-  labelSelector: selectorOf(workload),
-});
 
 export const controllerOf = ({ metadata }: KubeObject): V1OwnerReference | undefined =>
   metadata?.ownerReferences?.find((owner) => owner.controller);

@@ -5,6 +5,7 @@ import { Reconciler } from '../reconcile/reconciler.ts';
 import type { Outlets } from '../report/outlets.ts';
 import { CONFIGURATION, reportReload } from '../report/reload-report.ts';
 import { type Policy, targetId } from '../sizing/policy.ts';
+import { shrinkHeapIfGrown } from '../util/garbage.ts';
 import { createLimiter } from '../util/limiter.ts';
 import { uptimeMs } from '../util/time.ts';
 import { Cadence } from './cadence.ts';
@@ -72,6 +73,7 @@ export class Scheduler {
     for (let failures = 0, countedAt = uptimeMs(); maxFailures === 0 || failures < maxFailures; ) {
       await this.#round();
       await this.#untilDue();
+      shrinkHeapIfGrown();
       if (!health.whyLastPollFailed()) failures = 0;
       else if (uptimeMs() - countedAt >= this.#pollPeriodMs)
         [failures, countedAt] = [failures + 1, uptimeMs()];
@@ -128,6 +130,7 @@ export class Scheduler {
 
   #standBy(): void {
     this.#context.census.stopWatching();
+    this.#context.versions?.stopWatching();
     for (const { reconciler, cadence } of this.#jobs.values()) {
       reconciler.standBy();
       cadence.succeeded();
@@ -173,6 +176,7 @@ export class Scheduler {
     const former = this.#jobs;
     this.#policy = policy;
     this.#context.census.adopt(policy);
+    this.#context.versions?.adopt(policy);
     this.#jobs = new Map();
     for (const target of policy.targets) {
       const id = targetId(target);

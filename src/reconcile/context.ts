@@ -1,6 +1,7 @@
 import type { Census } from '../census/census.ts';
 import type { Api } from '../kube/api.ts';
 import type { WatchPolicy } from '../kube/mirror.ts';
+import type { WorkloadVersions } from './workload-versions.ts';
 
 /** What the polls of all targets share. */
 export interface Context {
@@ -8,6 +9,7 @@ export interface Context {
   census: Census;
   /** Absent where a watch would outlive its use, as when polling once. */
   watchPolicy: WatchPolicy | undefined;
+  versions?: WorkloadVersions | undefined;
   /** A pod of the workload, usually the one that holds the nanny. */
   ownPod: string | undefined;
   dryRun: boolean;

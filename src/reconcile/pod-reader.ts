@@ -3,9 +3,8 @@ import { PODS } from '../kube/calls.ts';
 import { isForbidden, undefinedIfAbsent } from '../kube/errors.ts';
 import { listAll } from '../kube/list.ts';
 import { Mirror } from '../kube/mirror.ts';
-import { readOwnership, seemsOwned } from '../kube/ownership.ts';
-import { digestPods, type PodDigest, podsOf } from '../kube/pods.ts';
-import type { Workload } from '../kube/workload.ts';
+import { type Ownership, type PodOwner, podsOf, readOwnership, seemsOwned } from '../kube/ownership.ts';
+import { digestPods, type PodDigest } from '../kube/pods.ts';
 import type { PodsView } from '../planner/observation.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import { slotKey } from '../sizing/resources.ts';
@@ -17,12 +16,14 @@ const NONE: ReadonlySet<string> = new Set();
 export class PodReader {
   readonly #context: Context;
   #watched: { what: string; mirror: Mirror<V1Pod, PodDigest> } | undefined;
+  /** As it was last read, with the uids of all owners that the pods had then. */
+  #known: { ownership: Ownership; owners: ReadonlySet<string | undefined> } | undefined;
 
   constructor(context: Context) {
     this.#context = context;
   }
 
-  async read(target: Target, workload: Workload): Promise<PodsView> {
+  async read(target: Target, owner: PodOwner): Promise<PodsView> {
     const readers = [
       ...(target.resizeMode === 'recreate' ? [] : [this.#readOwned]),
       this.#readListed,
@@ -31,7 +32,7 @@ export class PodReader {
     let denied: string | undefined;
     for (const reader of readers) {
       try {
-        return { outdated: NONE, ...(await reader.call(this, target, workload)), denied };
+        return { outdated: NONE, ...(await reader.call(this, target, owner)), denied };
       } catch (error) {
         if (!isForbidden(error)) throw error;
         denied ??= error.message;
@@ -40,16 +41,32 @@ export class PodReader {
     return { pods: [], complete: false, outdated: NONE, denied };
   }
 
+  /** To be called when the workload may have changed. */
+  forgetOwnership(): void {
+    this.#known = undefined;
+  }
+
+  /** The watched pods, if the last read still tells whose they are. */
+  async recall(): Promise<PodsView | undefined> {
+    const known = this.#known;
+    const tally = known && (await this.#watched?.mirror.read().catch(() => undefined));
+    if (!tally) return undefined;
+    const candidates = [...tally.values()];
+    if (!candidates.every((pod) => known.owners.has(pod.owner?.uid))) return undefined;
+    return { ...ownedAmong(candidates, known.ownership), denied: undefined };
+  }
+
   /** The next read starts a new watch. */
   stopWatching(): void {
     this.#watched?.mirror.close();
     this.#watched = undefined;
+    this.#known = undefined;
   }
 
   /** Exactly the workload's own pods, which is what it takes to write to them. */
-  async #readOwned(target: Target, workload: Workload) {
+  async #readOwned(target: Target, owner: PodOwner) {
     const { api, watchPolicy, ownPod } = this.#context;
-    const collection = podsOf(workload);
+    const collection = podsOf(owner);
     const what = JSON.stringify([collection, slotsOf(target).map(slotKey)]);
     if (this.#watched?.what !== what) {
       this.stopWatching();
@@ -59,24 +76,29 @@ export class PodReader {
       };
     }
     const candidates = [...(await this.#watched.mirror.read()).values()];
-    const { owns, isOutdated } = await readOwnership(api, workload);
-    const pods = candidates.filter(owns);
-    return { pods, complete: true, outdated: new Set(pods.filter(isOutdated).map(({ uid }) => uid)) };
+    const ownership = await readOwnership(api, owner);
+    this.#known = { ownership, owners: new Set(candidates.map((pod) => pod.owner?.uid)) };
+    return ownedAmong(candidates, ownership);
   }
 
-  async #readListed(target: Target, workload: Workload) {
+  async #readListed(target: Target, owner: PodOwner) {
     const digest = digestPods(slotsOf(target), this.#context.ownPod);
     const pods: PodDigest[] = [];
-    await listAll<V1Pod>(this.#context.api, podsOf(workload), (pod) => pods.push(digest(pod)));
-    return { pods: pods.filter((pod) => seemsOwned(pod, workload.ref)), complete: true };
+    await listAll<V1Pod>(this.#context.api, podsOf(owner), (pod) => pods.push(digest(pod)));
+    return { pods: pods.filter((pod) => seemsOwned(pod, owner.ref)), complete: true };
   }
 
   /** One pod, by name, is all that addon-resizer's roles allow. */
-  async #readOwnPod(target: Target, { ref }: Workload) {
+  async #readOwnPod(target: Target, { ref }: PodOwner) {
     const { api, ownPod: name } = this.#context;
     const call = { verb: 'get', type: PODS, namespace: ref.namespace, name } as const;
     const pod = name ? await api.object<V1Pod>(call).catch(undefinedIfAbsent) : undefined;
     const pods = pod ? [digestPods(slotsOf(target), name)(pod)] : [];
     return { pods: pods.filter((candidate) => seemsOwned(candidate, ref)), complete: false };
   }
+}
+
+function ownedAmong(candidates: PodDigest[], { owns, isOutdated }: Ownership) {
+  const pods = candidates.filter(owns);
+  return { pods, complete: true, outdated: new Set(pods.filter(isOutdated).map(({ uid }) => uid)) };
 }

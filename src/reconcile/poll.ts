@@ -1,7 +1,7 @@
 import type { Reading } from '../census/census.ts';
 import { readFailure } from '../kube/classify.ts';
 import type { Action, Answer } from '../planner/actions.ts';
-import type { Instant, Lookups, Mode, WorkloadView } from '../planner/observation.ts';
+import type { Instant, Lookups, Mode, Observation, WorkloadView } from '../planner/observation.ts';
 import { type Plan, plan, planForAbsence, planForFailedRead } from '../planner/plan.ts';
 import { record } from '../planner/record.ts';
 import type { TargetState } from '../planner/state.ts';
@@ -11,6 +11,8 @@ import type { Target } from '../sizing/policy.ts';
 import { jittered } from '../util/backoff.ts';
 import { WorkloadError } from './read-workload.ts';
 
+export type Recollection = Pick<Observation, 'workload' | 'pods'>;
+
 /** The cluster, as one target's poll sees it. The nanny, `check` and the simulation each bring their own. */
 export interface TargetAccess {
   now(): Instant;
@@ -18,6 +20,8 @@ export interface TargetAccess {
   pause(delayMs: number): Promise<void>;
   /** It may be asked several times in a poll, and answers from memory while its counts are fresh. */
   readCounts(): Promise<Reading>;
+  /** What was read before, if watches say that it is still so. It never throws. */
+  recall(): Promise<Recollection | undefined>;
   readWorkload(): Promise<WorkloadView>;
   /** Makes a costly read, about the workload that was read last. */
   lookUp(need: Need): Promise<Lookups>;
@@ -45,13 +49,28 @@ export async function poll(
   let state = previous;
   const happenings: Happening[] = [];
   for (let pass = 1; ; pass++) {
-    const planned = await readAndPlan(target, state, access, mode);
+    const planned =
+      (await planFromMemory(target, state, access, mode)) ?? (await readAndPlan(target, state, access, mode));
     const { status, again, ...applied } = await applyAndRecord(target, planned, access);
     state = applied.state;
     happenings.push(...status.happenings);
     if (!again || pass === MAX_PASSES) return { state, status: concluded(status, happenings) };
     await access.pause(jittered(CONFLICT_PAUSE_MS * pass, access.random()));
   }
+}
+
+/** Memory is good only for finding that there is nothing to do. Every write is planned from a fresh read. */
+async function planFromMemory(
+  target: Target,
+  state: TargetState,
+  access: TargetAccess,
+  mode: Mode,
+): Promise<Plan | undefined> {
+  const recalled = await access.recall();
+  const reading = recalled && (await access.readCounts());
+  if (!reading || 'failure' in reading) return undefined;
+  const planned = plan(target, { ...recalled, ...reading, now: access.now(), mode }, state);
+  return 'needs' in planned || planned.actions.length > 0 ? undefined : planned;
 }
 
 async function readAndPlan(

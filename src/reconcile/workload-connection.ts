@@ -1,9 +1,11 @@
 import { writeFailure } from '../kube/classify.ts';
 import { ApiError, isAbsent, isConflict } from '../kube/errors.ts';
+import { podOwnerOf } from '../kube/ownership.ts';
 import { evictPod, type PodDigest, resizePod } from '../kube/pods.ts';
 import type { Workload } from '../kube/workload.ts';
 import { WorkloadClient } from '../kube/workload-client.ts';
 import type { Action, Answer } from '../planner/actions.ts';
+import type { WorkloadView } from '../planner/observation.ts';
 import { NOTHING_STORED, type StoredState } from '../planner/state.ts';
 import type { Target } from '../sizing/policy.ts';
 import { isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
@@ -13,7 +15,7 @@ import { ANNOTATION, formatAnnotation, parseAnnotation } from './annotation.ts';
 import type { Context } from './context.ts';
 import { lookUpLimits, lookUpNodes } from './lookups.ts';
 import { PodReader } from './pod-reader.ts';
-import type { TargetAccess } from './poll.ts';
+import type { Recollection, TargetAccess } from './poll.ts';
 import { readWorkload } from './read-workload.ts';
 import { viewOf } from './workload-view.ts';
 
@@ -50,6 +52,8 @@ export class WorkloadConnection {
     text: undefined,
     stored: NOTHING_STORED,
   };
+  /** The workload as it was last read. Any write ends this, since a watch may be slow to bring its result. */
+  #lastSeen: { target: Target; version: string | undefined; view: WorkloadView } | undefined;
 
   constructor(context: Context, ref: WorkloadRef) {
     this.#context = context;
@@ -63,21 +67,28 @@ export class WorkloadConnection {
 
   /** The access for one poll. */
   access(target: Target, mode: WriteMode): TargetAccess {
-    const { api, census } = this.#context;
+    const { api, census, versions } = this.#context;
     let workload: Workload;
     return {
       now: () => ({ wall: Date.now(), uptime: uptimeMs() }),
       random: Math.random,
       pause: (delayMs) => sleep(delayMs, mode.permit()),
       readCounts: () => census.read(target),
+      recall: () => this.#recall(target),
       readWorkload: async () => {
+        this.#lastSeen = undefined;
+        this.#pods.forgetOwnership();
         workload = await readWorkload(api, this.#client, target);
-        return viewOf(workload, target, this.#storedOn(workload));
+        const view = viewOf(workload, target, this.#storedOn(workload));
+        // A copy has the values of the view's getters, and so lets go of the whole object.
+        if (versions?.covers(target.workload))
+          this.#lastSeen = { target, version: workload.object.metadata?.resourceVersion, view: { ...view } };
+        return view;
       },
       lookUp: async ({ needs }) => {
         if (needs === 'limits') return { limits: await lookUpLimits(api, workload) };
         if (needs === 'nodes') return { nodes: await lookUpNodes(api, workload) };
-        return { pods: await this.#pods.read(target, workload) };
+        return { pods: await this.#pods.read(target, podOwnerOf(workload)) };
       },
       apply: async (action) =>
         action.kind === 'save-state' && workload.object.kind === 'Scale'
@@ -87,6 +98,13 @@ export class WorkloadConnection {
               (error) => answerTo(action, error),
             ),
     };
+  }
+
+  async #recall(target: Target): Promise<Recollection | undefined> {
+    if (this.#lastSeen?.target !== target) return undefined;
+    const { view, version } = this.#lastSeen;
+    const present = await this.#context.versions?.versionOf(target.workload, view.uid);
+    return present && present === version ? { workload: view, pods: await this.#pods.recall() } : undefined;
   }
 
   /** The annotation changes with each resize, and not with each poll. */
@@ -100,6 +118,7 @@ export class WorkloadConnection {
   async #send(workload: Workload, action: Action, mode: WriteMode): Promise<Resources> {
     const options = { signal: mode.permit(), dryRun: mode.serverDryRun };
     options.signal.throwIfAborted();
+    this.#lastSeen = undefined;
     if (action.kind === 'evict-pod') {
       await evictPod(this.#context.api, workload.ref.namespace, action.pod, options);
       return action.pod.shape.resources;

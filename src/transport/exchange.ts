@@ -1,9 +1,9 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import { createGunzip, type Gunzip } from 'node:zlib';
+import { noteSpentBuffer } from '../util/garbage.ts';
 import { type BodyReader, badBody, excerptReader } from './body.ts';
 import { StatusError } from './failure.ts';
-import { noteSpentBuffer } from './spent-buffers.ts';
 
 /** Each chunk is a trip to the thread pool, and zlib's own 16 kB makes a hundred of them for /metrics. */
 const INFLATED_CHUNK_BYTES = 128 * 1024;

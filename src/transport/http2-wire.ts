@@ -51,7 +51,11 @@ export class Http2Wire implements Wire {
       // Node also ends a stream that was cancelled, or whose session is gone.
       .on('end', () => (stream.destroyed || stream.rstCode ? lose() : exchange.end()))
       .on('error', lose)
-      .on('close', () => exchange.awaitsServer && lose());
+      .on('close', () => {
+        if (exchange.awaitsServer) lose();
+        // Only a full collection frees a stream, and its listeners would keep the whole answer until then.
+        stream.removeAllListeners();
+      });
     if (body !== undefined) stream.end(body);
   }
 

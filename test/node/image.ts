@@ -2,10 +2,8 @@
 import { test } from 'vitest';
 import { readFixture } from '../support/fixtures.ts';
 import { helm, valuesFile } from '../support/tools.ts';
-import { addonContainer, eventually, setNodeScene } from './scene.ts';
+import { addonContainer, eventually, PATIENT, setNodeScene } from './scene.ts';
 
-/** The emulated CPU is too slow for the default deadlines of a handshake and a PING. */
-const PATIENT = ['--connect-timeout=2m', '--ping-timeout=2m', '--request-timeout=3m'];
 /** Chart values. With its usual share of that CPU, the nanny would take minutes to start. */
 const EMULATED = { extraArgs: PATIENT, resources: { requests: { cpu: '500m' } } };
 

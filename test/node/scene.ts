@@ -7,6 +7,9 @@ import { NODE_NAME } from './machine/boot.ts';
 /** Under emulation, and with all the cases side by side, a pod can take minutes to start. */
 export const eventually = (what, condition) => until(what, condition, 900_000, 1000);
 
+/** The emulated CPU is too slow for the default deadlines of a handshake and a PING. */
+export const PATIENT = ['--connect-timeout=2m', '--ping-timeout=2m', '--request-timeout=3m'];
+
 export const ON_THE_NODE = {
   nodeSelector: { 'kubernetes.io/hostname': NODE_NAME },
   terminationGracePeriodSeconds: 1,

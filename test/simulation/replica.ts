@@ -20,6 +20,7 @@ export class Replica {
     this.state = INITIAL_STATE;
     this.startedAt = this.world.cluster.now;
     this.killsSeen = [];
+    this.lastSeen = undefined;
   }
 
   standBy() {
@@ -52,10 +53,14 @@ export class Replica {
       random: world.random,
       pause: async () => {},
       readCounts: async () => reading,
-      async readWorkload() {
+      // A watch that is up to date tells nothing that a read would not, so only one that lags is modelled.
+      recall: async () => (this.lastSeen && strikes('slow watch') ? { workload: this.lastSeen } : undefined),
+      readWorkload: async () => {
+        this.lastSeen = undefined;
         failRead();
         version = cluster.workload.version;
-        return cluster.workloadView(cluster.now);
+        this.lastSeen = cluster.workloadView(cluster.now);
+        return this.lastSeen;
       },
       async lookUp(need) {
         failRead();
@@ -64,6 +69,7 @@ export class Replica {
         return found;
       },
       apply: async (action) => {
+        this.lastSeen = undefined;
         killed ||= strikes('killed before a write');
         if (killed || strikes('lost request')) return NO_ANSWER;
         if (strikes('refusal')) return REFUSED;

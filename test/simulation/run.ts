@@ -20,6 +20,7 @@ const TRACE_LINES = Number(process.env.TRACE_LINES ?? 25);
 const FAULTS = [
   'failed count',
   'failed read',
+  'slow watch',
   'lost request',
   'lost answer',
   'conflict',

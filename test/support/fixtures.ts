@@ -16,8 +16,12 @@ export const nannyConfiguration = (keys = '') =>
 export const policyFile = (targets, rest = {}) =>
   JSON.stringify({ apiVersion: 'pod-nanny/v1', kind: 'NannyPolicy', targets, ...rest });
 
-export const sourceFor = (...argv) =>
-  new PolicySource(dialectOf(parseCommandLine(argv.flat(), {}).flags, 'ns', { file: readConfigFile }));
+export function sourceFor(...argv) {
+  const source = parseCommandLine(argv.flat(), {}).then(
+    async ({ flags }) => new PolicySource(await dialectOf(flags, 'ns', { file: readConfigFile })),
+  );
+  return { reload: async () => (await source).reload() };
+}
 
 /** The first target of a command line. */
 export async function targetFor(...argv) {

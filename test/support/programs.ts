@@ -11,3 +11,10 @@ export function copyProgram(source, root, path) {
     cpSync(realpathSync(library), join(root, isLoader ? library : `/usr/lib/${basename(library)}`));
   }
 }
+
+/** What the Dockerfile adds, on a base that has only the libraries of this machine's Node and env. */
+export function furnishImage(root) {
+  copyProgram(process.execPath, root, '/nodejs/bin/node');
+  copyProgram('/usr/bin/env', root, '/usr/bin/env');
+  execFileSync(process.execPath, ['scripts/image-root.js', root, '/nodejs/bin/node']);
+}

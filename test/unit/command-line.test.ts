@@ -2,15 +2,12 @@ import { expect, test } from 'vitest';
 import { parseCommandLine } from '../../src/cli/command-line.ts';
 
 const BASE = ['--deployment=addon', '--cpu=1'];
-const flagsOf = (argv, env = {}) => parseCommandLine([...BASE, ...argv], env).flags;
-function problemsOf(argv, env = {}) {
-  try {
-    parseCommandLine(argv, env);
-    return [];
-  } catch (error) {
-    return error.problems;
-  }
-}
+const flagsOf = async (argv, env = {}) => (await parseCommandLine([...BASE, ...argv], env)).flags;
+const problemsOf = (argv) =>
+  parseCommandLine(argv, {}).then(
+    () => [],
+    (error) => error.problems,
+  );
 
 test.each([
   [['--threshold=5'], 'threshold', 5],
@@ -35,30 +32,30 @@ test.each([
   [['--healthcheck-address', ''], 'healthcheck-address', null],
   [['--skip-nodes=not-ready, unschedulable'], 'skip-nodes', ['not-ready', 'unschedulable']],
   [['--node-selector=a!=b,!c,d in (e, f),g.io/h,i='], 'node-selector', 'a!=b,!c,d in (e, f),g.io/h,i='],
-])('%j', (argv, name, value) => expect(flagsOf(argv)[name]).toEqual(value));
+])('%j', async (argv, name, value) => expect((await flagsOf(argv))[name]).toEqual(value));
 
-test("booleans take Go's spellings", () => {
+test("booleans take Go's spellings", async () => {
   for (const spelling of ['', '=1', '=t', '=T', '=true', '=TRUE', '=True'])
-    expect(flagsOf([`-once${spelling}`]).once).toBe(true);
+    expect((await flagsOf([`-once${spelling}`])).once).toBe(true);
   for (const spelling of ['0', 'f', 'F', 'false', 'FALSE', 'False'])
-    expect(flagsOf(['--once', `--once=${spelling}`]).once).toBe(false);
+    expect((await flagsOf(['--once', `--once=${spelling}`])).once).toBe(false);
 });
 
-test("glog's flags are accepted with either separator", () => {
+test("glog's flags are accepted with either separator", async () => {
   const glog =
     '--logtostderr -alsologtostderr=false --stderrthreshold INFO --vmodule=a=1 --log_dir=/x --log-dir= --log_backtrace_at=a:1 --log_flush_frequency=5s';
-  expect(problemsOf([...BASE, ...glog.split(' ')])).toEqual([]);
+  expect(await problemsOf([...BASE, ...glog.split(' ')])).toEqual([]);
 });
 
-test('the environment gives the namespace and pod that flags do not', () => {
+test('the environment gives the namespace and pod that flags do not', async () => {
   const env = { MY_POD_NAMESPACE: 'a', MY_NAMESPACE: 'b', MY_POD_NAME: 'p' };
-  expect(flagsOf([], env)).toMatchObject({ namespace: 'a', pod: 'p' });
-  expect(flagsOf([], { MY_NAMESPACE: 'b' }).namespace).toBe('b');
-  expect(flagsOf(['--namespace=c'], env).namespace).toBe('c');
+  expect(await flagsOf([], env)).toMatchObject({ namespace: 'a', pod: 'p' });
+  expect((await flagsOf([], { MY_NAMESPACE: 'b' })).namespace).toBe('b');
+  expect((await flagsOf(['--namespace=c'], env)).namespace).toBe('c');
 });
 
-test.each(['DaemonSet/x', 'daemonsets/x', 'ds/x', 'daemonset.apps/x'])('--target=%s', (target) => {
-  expect(parseCommandLine([`--target=${target}`, '--cpu=1'], {}).flags.target).toEqual([
+test.each(['DaemonSet/x', 'daemonsets/x', 'ds/x', 'daemonset.apps/x'])('--target=%s', async (target) => {
+  expect((await parseCommandLine([`--target=${target}`, '--cpu=1'], {})).flags.target).toEqual([
     { kind: 'DaemonSet', name: 'x' },
   ]);
 });
@@ -94,30 +91,30 @@ test.each([
   ['--leader-election-enable --leader-election-renew-deadline=15s', /must be shorter/],
   ['--dry-run false', /a boolean takes its value after "="/],
   ['chek', /did you mean check\?/],
-])('%s is refused', (argv, problem) => {
-  expect(problemsOf([...BASE, ...(argv.includes('{{') ? [argv] : argv.split(' '))])).toEqual([
+])('%s is refused', async (argv, problem) => {
+  expect(await problemsOf([...BASE, ...(argv.includes('{{') ? [argv] : argv.split(' '))])).toEqual([
     expect.stringMatching(problem),
   ]);
 });
 
-test('all problems are reported at once', () => {
-  const flagsNamed = problemsOf(['--treshold=5', '--poll-period=0', '--extra-cpu=x']).map(
+test('all problems are reported at once', async () => {
+  const flagsNamed = (await problemsOf(['--treshold=5', '--poll-period=0', '--extra-cpu=x'])).map(
     (problem) => problem.split(/[:,]/)[0],
   );
   expect(flagsNamed).toEqual(['--treshold', '--extra-cpu', '--poll-period', '--deployment', '--cpu']);
 });
 
-test('sizing flags are refused beside a policy or cpvpa JSON', () => {
+test('sizing flags are refused beside a policy or cpvpa JSON', async () => {
   expect(
-    problemsOf(['--policy=p', '--threshold=5', '--node-selector=a', '--use-metrics', '--namespace=a']),
+    await problemsOf(['--policy=p', '--threshold=5', '--node-selector=a', '--use-metrics', '--namespace=a']),
   ).toEqual([
     expect.stringMatching(/^--threshold: cannot be given beside --policy/),
     expect.stringMatching(/^--node-selector: cannot be given beside --policy/),
   ]);
-  expect(problemsOf([...BASE, '--config-file=c'])).toEqual([
+  expect(await problemsOf([...BASE, '--config-file=c'])).toEqual([
     expect.stringMatching(/^--cpu: cannot be given beside cpvpa/),
   ]);
-  expect(problemsOf(['--target=ds/x', '--default-config={"a":{"requests":{"cpu":{"step":"x"}}}}'])).toEqual([
-    expect.stringMatching(/^--default-config: a.requests.cpu.step: "x" is not a quantity/),
-  ]);
+  expect(
+    await problemsOf(['--target=ds/x', '--default-config={"a":{"requests":{"cpu":{"step":"x"}}}}']),
+  ).toEqual([expect.stringMatching(/^--default-config: a.requests.cpu.step: "x" is not a quantity/)]);
 });

@@ -4,9 +4,10 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { startCluster } from '../../support/cluster.ts';
+import { LIVELY_GAUGES, startCluster } from '../../support/cluster.ts';
 import { copyProgram } from '../../support/programs.ts';
 import { freePort, scratchDir, startProcess } from '../../support/scratch.ts';
+import { startTcpProxy } from '../../support/tcp-proxy.ts';
 import { until } from '../../support/wait.ts';
 import { packImages } from './images.ts';
 
@@ -75,13 +76,18 @@ export async function startClusterWithNode() {
     controllers: true,
     scheduler: true,
     serverNames: `IP:127.0.0.1,IP:${SERVICE_ADDRESS}`,
-    flags: ['--service-cluster-ip-range=192.0.2.0/24', '--kubelet-preferred-address-types=Hostname'],
+    flags: [
+      '--service-cluster-ip-range=192.0.2.0/24',
+      '--kubelet-preferred-address-types=Hostname',
+      ...LIVELY_GAUGES,
+    ],
   });
+  const wire = await startTcpProxy(cluster.port);
   const [kubeletPort, shellPort] = [await freePort(), await freePort()];
   // With `restrict=on` the node reaches nothing but the API server, and is reached on two loopback ports.
   const network = [
     'user,id=net,restrict=on,ipv6=off,net=198.51.100.0/24',
-    `guestfwd=tcp:198.51.100.100:443-cmd:socat - TCP:127.0.0.1:${cluster.port}`,
+    `guestfwd=tcp:198.51.100.100:443-cmd:socat - TCP:127.0.0.1:${wire.port}`,
     `hostfwd=tcp:127.0.0.1:${kubeletPort}-:${kubeletPort}`,
     `hostfwd=tcp:127.0.0.1:${shellPort}-:2222`,
   ];
@@ -117,12 +123,14 @@ export async function startClusterWithNode() {
 
   return {
     ...cluster,
+    /** Cuts every connection from the node to the API server. */
+    resetConnections: wire.reset,
     /** Runs a script as root on the node, and returns what it printed. */
     onNode(script) {
       const socket = connect(shellPort, '127.0.0.1');
       socket.write(`${script}\nexit\n`);
       return text(socket);
     },
-    stop: () => Promise.all([machine.stop(), cluster.stop()]),
+    stop: () => Promise.all([machine.stop(), wire.stop(), cluster.stop()]),
   };
 }

@@ -3,17 +3,13 @@ import { execFileSync } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { copyProgram } from '../../support/programs.ts';
+import { furnishImage } from '../../support/programs.ts';
 import { scratchDir } from '../../support/scratch.ts';
 
 const IMAGES = {
   hold: (root) =>
     execFileSync('gcc', ['-O2', '-static', '-o', join(root, 'hold'), join(import.meta.dirname, 'hold.c')]),
-  /** What the Dockerfile adds, on a base that is this machine's Node and nothing else. */
-  'pod-nanny'(root) {
-    copyProgram(process.execPath, root, '/nodejs/bin/node');
-    execFileSync(process.execPath, ['scripts/image-root.js', root, '/nodejs/bin/node']);
-  },
+  'pod-nanny': furnishImage,
 };
 
 /** Writes each image, as `localhost/NAME` with the tags `latest` and `local` and the entry point of that name, into the folder. */

@@ -1,0 +1,87 @@
+import type { Api } from '../kube/api.ts';
+import { workloadType } from '../kube/calls.ts';
+import { isForbidden } from '../kube/errors.ts';
+import type { KubeObject } from '../kube/list.ts';
+import { Mirror, type WatchPolicy } from '../kube/mirror.ts';
+import type { Policy } from '../sizing/policy.ts';
+import type { WorkloadRef } from '../sizing/resources.ts';
+import { uptimeMs } from '../util/time.ts';
+
+/** For fewer targets, a request for each costs less than the watches would. */
+const MANY_TARGETS = 20;
+const RETRY_MS = { failed: 60_000, forbidden: 30 * 60_000 };
+
+export const watchesWorkloads = ({ targets }: Policy): boolean => targets.length >= MANY_TARGETS;
+
+interface Watched {
+  mirror: Mirror<KubeObject, string>;
+  /** Until then, each target reads its own workload. */
+  retryAt: number;
+}
+
+const keyOf = ({ kind, namespace }: WorkloadRef) => `${kind} ${namespace}`;
+
+/** Tells which of many workloads have changed, through one watch for each kind and namespace. */
+export class WorkloadVersions {
+  readonly #api: Api;
+  readonly #policy: WatchPolicy;
+  readonly #onForbidden: (denial: string) => void;
+  readonly #watched = new Map<string, Watched>();
+  #wanted = new Set<string>();
+
+  constructor(api: Api, policy: WatchPolicy, onForbidden: (denial: string) => void) {
+    this.#api = api;
+    this.#policy = policy;
+    this.#onForbidden = onForbidden;
+  }
+
+  adopt(policy: Policy): void {
+    this.#wanted = new Set(
+      watchesWorkloads(policy) ? policy.targets.map(({ workload }) => keyOf(workload)) : [],
+    );
+    for (const key of this.#watched.keys()) if (!this.#wanted.has(key)) this.#forget(key);
+  }
+
+  stopWatching(): void {
+    for (const key of this.#watched.keys()) this.#forget(key);
+  }
+
+  covers(ref: WorkloadRef): boolean {
+    const key = keyOf(ref);
+    return this.#wanted.has(key) && uptimeMs() >= (this.#watched.get(key)?.retryAt ?? 0);
+  }
+
+  /** The workload's `resourceVersion`, or `undefined` if that is not known. It never throws. */
+  async versionOf(ref: WorkloadRef, uid: string): Promise<string | undefined> {
+    if (!this.covers(ref)) return undefined;
+    const watched = this.#watched.get(keyOf(ref)) ?? this.#watch(ref);
+    try {
+      return (await watched.mirror.read()).get(uid);
+    } catch (error) {
+      this.#giveUp(watched, error);
+      return undefined;
+    }
+  }
+
+  #watch(ref: WorkloadRef): Watched {
+    const collection = { type: workloadType(ref.kind), namespace: ref.namespace, metadataOnly: true };
+    const policy = { ...this.#policy, onForbidden: (error: unknown) => this.#giveUp(watched, error) };
+    const watched: Watched = {
+      mirror: new Mirror(this.#api, collection, ({ metadata }) => metadata?.resourceVersion, policy),
+      retryAt: 0,
+    };
+    this.#watched.set(keyOf(ref), watched);
+    return watched;
+  }
+
+  /** Any other failure shows in the reads that follow, if it matters. */
+  #giveUp(watched: Watched, error: unknown): void {
+    watched.retryAt = uptimeMs() + (isForbidden(error) ? RETRY_MS.forbidden : RETRY_MS.failed);
+    if (isForbidden(error)) this.#onForbidden(error.message);
+  }
+
+  #forget(key: string): void {
+    this.#watched.get(key)?.mirror.close();
+    this.#watched.delete(key);
+  }
+}
