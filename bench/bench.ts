@@ -3,15 +3,19 @@ import { writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
+import { startClusterWithNode } from '../test/node/machine/boot.ts';
+import { COMMAND_LINES, MOST_QUIET_READ_MB, runUnderLimit } from '../test/node/under-limit.ts';
 import { LIVELY_GAUGES, startCluster, untilGauge } from '../test/support/cluster.ts';
 import { both, createNamespace } from '../test/support/objects.ts';
 import { exitOnSignals } from '../test/support/scratch.ts';
 import { inParallel, range } from '../test/support/wait.ts';
 import { renderChart } from './chart.ts';
 import * as cost from './cost.ts';
-import { realisticNode, realisticPodSpec } from './realistic.ts';
+import { createFleet, FLEET, fleetCost, planSeconds } from './fleet.ts';
+import { realisticNode, realisticPodSpec, runningStatus } from './realistic.ts';
 import * as recovery from './recovery.ts';
-import { BASELINE, OURS, peer, SIZING } from './subject.ts';
+import { BASELINE, FLOOR, inImage, OURS, peer, SIZING } from './subject.ts';
+import { count, MiB, ms, pick, seconds, startTable, unit } from './table.ts';
 
 const { values: options } = parseArgs({
   options: {
@@ -20,8 +24,9 @@ const { values: options } = parseArgs({
     polls: { type: 'string', default: '10000' },
     only: {
       type: 'string',
-      default: 'recovery,targets,poll,start,memory,metrics,filters,containers,in-place',
+      default: 'start,floor,plan,recovery,targets,poll,memory,metrics,filters,in-place,containers,limits',
     },
+    limits: { type: 'string', default: '30Mi,25Mi' },
     peer: { type: 'string' },
     chart: { type: 'string' },
   },
@@ -41,9 +46,7 @@ const { gitVersion } = await cluster.call('GET', '/version');
 console.log(
   `${cpus().length} cores of ${cpus()[0].model}, Node ${process.versions.node}, kube-apiserver ${gitVersion}\n`,
 );
-const printRow = (...cells) => console.log(`| ${cells.join(' | ')} |`);
-printRow('What', 'Target', ...Object.keys(programs));
-printRow('---', '---', ...Object.keys(programs).map(() => '---'));
+const { row, atMost, nearFloor } = startTable(['pod-nanny', 'floor', ...Object.keys(programs).slice(1)]);
 
 /** Measures each program in turn. A peer that lacks the feature has no result. */
 async function each(measure, among = nannies) {
@@ -56,22 +59,6 @@ async function each(measure, among = nannies) {
   return results;
 }
 
-function row(what, target, results, show, met = (_ours) => true) {
-  const cell = (name) =>
-    results[name] === undefined
-      ? ''
-      : show(results[name]) + (name === 'pod-nanny' && !met(results[name]) ? ' **missed**' : '');
-  printRow(what, target, ...Object.keys(programs).map(cell));
-}
-const unit =
-  (suffix, digits = 1) =>
-  (value) =>
-    `${value.toFixed(digits)}${suffix}`;
-const [ms, seconds, MiB, count] = [unit(' ms'), unit(' s', 2), unit(' MiB'), unit('', 0)];
-const atMost = (what, limit, results, show) =>
-  row(what, show(limit).replace(/\.0+ /, ' '), results, show, (value) => value <= limit);
-const pick = (results, key) =>
-  Object.fromEntries(Object.entries(results).map(([name, result]) => [name, result?.[key]]));
 const tallyRow = (what, limit, results) =>
   row(
     what,
@@ -90,13 +77,35 @@ async function growTo(size) {
 }
 
 await growTo(fewest);
-if (wanted('start'))
-  atMost(
-    'CPU from start to first resize',
-    300,
-    await each((program) => cost.startUp(cluster, program), programs),
-    unit(' ms', 0),
+if (wanted('start')) {
+  const results = await cost.startUps(cluster, { ...nannies, ...inImage() });
+  nearFloor('CPU from start to first resize, in the image', 1.3, results, unit(' ms', 0));
+}
+if (wanted('floor')) {
+  // Side by side, so that both meet the same machine.
+  const [ours, floor] = await Promise.all(
+    [OURS, FLOOR].map((program) => cost.poll(cluster, program, fewest)),
   );
+  const results = { 'pod-nanny': ours, floor };
+  nearFloor('CPU a quiet poll', 1.25, pick(results, 'cpuMs'), ms);
+  atMost('Mean memory, one target', 15, pick(results, 'MiB'), MiB);
+}
+if (wanted('plan')) {
+  for (const [what, settings] of [
+    ['', {}],
+    [' with `threshold: 0`', { threshold: 0 }],
+  ]) {
+    const [one, hundred] = [1, 100].map((targets) => planSeconds(targets, settings));
+    const show = (times) => `${seconds(hundred)}, ${times.toFixed(1)} times as long as for one`;
+    row(
+      `\`plan\`, 100 targets${what}`,
+      '5 times',
+      { 'pod-nanny': hundred / one },
+      show,
+      (times) => times <= 5,
+    );
+  }
+}
 if (wanted('recovery')) {
   const after = (fault) => each((program) => recovery.afterFault(cluster, program, fault));
   atMost('Next resize after a TCP reset', 2, await after(recovery.reset), seconds);
@@ -117,9 +126,26 @@ if (wanted('recovery')) {
   atMost('Exit after SIGTERM', 1, await each((program) => recovery.secondsToStop(cluster, program)), seconds);
 }
 if (wanted('targets')) {
-  const show = ({ cpuMs, kB, peakMiB, connections }) =>
-    `${ms(cpuMs)} and ${kB.toFixed(0)} kB a poll, peak ${MiB(peakMiB)}, ${connections} connection`;
-  row('200 targets', '', await each((program) => cost.manyTargets(cluster, program, 200)), show);
+  const targets = await createFleet(cluster, fewest);
+  for (const mayWatch of [true, false]) {
+    for (const resizeMode of ['recreate', 'in-place']) {
+      const results = await each((program) => fleetCost(cluster, program, targets, { resizeMode, mayWatch }));
+      const what = `${FLEET} targets, ${resizeMode}, ${mayWatch ? 'watched' : 'with `get` alone'}`;
+      const atRest = ({ cpuMs, kB, MiB: mean }) =>
+        `${ms(cpuMs)} and ${count(kB)} kB a poll, mean ${MiB(mean)}`;
+      row(
+        `${what}: at rest`,
+        mayWatch ? '400 ms' : '',
+        results,
+        atRest,
+        ({ cpuMs }) => !mayWatch || cpuMs <= 400,
+      );
+      atMost(`${what}: peak memory`, 64, pick(results, 'peakMiB'), MiB);
+      atMost(`${what}: peak in ten scrapes at once`, 64, pick(results, 'scrapeMiB'), MiB);
+      atMost(`${what}: connections`, 16, pick(results, 'connections'), count);
+      atMost(`${what}: dials after a reset`, 16, pick(results, 'dials'), count);
+    }
+  }
 }
 
 const bySize = Object.fromEntries(Object.keys(programs).map((name) => [name, {}]));
@@ -159,6 +185,7 @@ if (wanted('metrics')) {
   await untilGauge(cluster, 'nodes', most);
   const results = await each((program) => cost.poll(cluster, program, most, ['--use-metrics']));
   atMost('`--use-metrics`, CPU a poll', 20, pick(results, 'cpuMs'), ms);
+  atMost('`--use-metrics`, mean memory', 18, pick(results, 'MiB'), MiB);
   atMost('`--use-metrics`, peak memory', 24, pick(results, 'peakMiB'), MiB);
 }
 if (wanted('filters')) {
@@ -188,16 +215,7 @@ if (daemons > 0) {
   const ownerReferences = [
     { apiVersion: 'apps/v1', kind: 'DaemonSet', name: 'addon', uid: metadata.uid, controller: true },
   ];
-  const status = {
-    phase: 'Running',
-    containerStatuses: spec.containers.map(({ name, image }) => ({
-      name,
-      image,
-      ready: true,
-      resources,
-      state: { running: {} },
-    })),
-  };
+  const status = runningStatus(spec);
   await inParallel(range(0, daemons), (index) =>
     crowd.createPod(`daemon-${index}`, { labels: { app: 'addon' }, ownerReferences, spec, status }),
   );
@@ -224,5 +242,22 @@ if (wanted('containers')) {
     64,
     await each((program) => cost.tally(cluster, program, 'pods', { flags })),
   );
+}
+if (wanted('limits')) {
+  await cluster.stop();
+  const withNode = await startClusterWithNode();
+  for (const limit of options.limits.split(',')) {
+    for (const [tool, command] of Object.entries(COMMAND_LINES)) {
+      const cleanUps = [];
+      const context = { onTestFinished: (cleanUp) => cleanUps.push(cleanUp) };
+      const result = await runUnderLimit(withNode, context, command, limit).catch((error) => ({ error }));
+      for (const cleanUp of cleanUps) await cleanUp();
+      const show = ({ error, readMB, quietReadMB, quietPolls, anonymousMiB }) =>
+        error?.message.slice(0, 100) ??
+        `${count(readMB)} MB read in all, ${quietReadMB.toFixed(1)} MB in ${quietPolls} quiet polls, ${MiB(anonymousMiB)}`;
+      const met = ({ quietReadMB }) => quietReadMB <= MOST_QUIET_READ_MB;
+      row(`Under ${limit}, as ${tool}`, 'no kill, no steady reading', { 'pod-nanny': result }, show, met);
+    }
+  }
 }
 process.exit();

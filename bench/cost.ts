@@ -1,10 +1,10 @@
 import { policyFile } from '../test/support/fixtures.ts';
 import { scratchFile } from '../test/support/scratch.ts';
-import { inParallel, range, until } from '../test/support/wait.ts';
+import { range, until } from '../test/support/wait.ts';
 import { anonymousMiB, cpuMs } from './proc.ts';
-import { BASELINE, observe, SIZING, sizeFor } from './subject.ts';
+import { observe, SIZING, sizeFor } from './subject.ts';
 
-const SECONDS = 15;
+const SECONDS = 30;
 
 export const poll = (cluster, program, nodes, flags = []) =>
   observe(cluster, program, { flags: [...SIZING, ...flags], resources: sizeFor(nodes) }, ({ steadyCost }) =>
@@ -27,17 +27,20 @@ export const longRun = (cluster, program, nodes, polls) =>
     },
   );
 
-/** The median of nine starts. The baseline resizes nothing, so it is measured to its first poll. */
-export async function startUp(cluster, program) {
-  const samples = [];
-  for (const _ of range(0, 9)) {
-    const measure = async ({ addon, pid, untilPolls }) => {
-      await (program === BASELINE ? untilPolls(1) : until('a resize', addon.cpu));
-      return cpuMs(pid);
-    };
-    samples.push(await observe(cluster, program, { periodMs: 10_000 }, measure));
+/** The median of 21 starts of each program. They take turns, so that a slow minute of the machine slows them all. */
+export async function startUps(cluster, programs) {
+  const samples = Object.fromEntries(Object.keys(programs).map((name) => [name, []]));
+  const measure = async ({ addon, pid }) => {
+    await until('a resize', addon.cpu);
+    return cpuMs(pid);
+  };
+  for (const _ of range(0, 21)) {
+    for (const [name, program] of Object.entries(programs))
+      samples[name].push(await observe(cluster, program, { periodMs: 10_000 }, measure));
   }
-  return samples.sort((a, b) => a - b)[4];
+  return Object.fromEntries(
+    Object.entries(samples).map(([name, own]) => [name, own.sort((a, b) => a - b)[10]]),
+  );
 }
 
 /** A count that takes a list and a watch. `lists` is how many were begun. */
@@ -52,18 +55,3 @@ export const perCore = (name) => ({
   workload: `deployment/${name}`,
   containers: { main: { cpu: { base: '100m', perCore: '0.1m' } } },
 });
-
-export function manyTargets(cluster, program, count) {
-  const names = range(0, count).map((index) => `addon-${index}`);
-  const prepare = async (namespace) => {
-    await inParallel(names, (name) => namespace.createWorkload({ name }));
-    const containers = {
-      main: { cpu: { base: '100m', perNode: '1m' }, memory: { base: '100Mi', perNode: '1Mi' } },
-    };
-    return withPolicy(names.map((name) => ({ workload: `deployment/${name}`, containers })));
-  };
-  return observe(cluster, program, { flags: [], periodMs: 2000, prepare }, async ({ steadyCost, proxy }) => ({
-    ...(await steadyCost(2 * SECONDS, count)),
-    connections: proxy.dials,
-  }));
-}

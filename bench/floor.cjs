@@ -24,11 +24,14 @@ const send = (headers, body) =>
 const workload = `/apis/apps/v1/namespaces/${flag('namespace')}/deployments/${flag('deployment')}`;
 const metadataOnly = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
+let polls = 0;
+process.on('SIGUSR2', () => console.log(polls));
+
 async function poll(first) {
   const nodes = await send({ ':path': '/api/v1/nodes?limit=1', accept: metadataOnly });
   await send({ ':path': workload });
   if (first) {
-    const requests = { cpu: `${101 + nodes.metadata.remainingItemCount}m` };
+    const requests = { cpu: `${102 + nodes.metadata.remainingItemCount}m` };
     await send(
       { ':path': workload, ':method': 'PATCH', 'content-type': 'application/strategic-merge-patch+json' },
       JSON.stringify({
@@ -36,6 +39,7 @@ async function poll(first) {
       }),
     );
   }
+  polls++;
   setTimeout(poll, Number(flag('poll-period')));
 }
 void poll(true);

@@ -66,3 +66,15 @@ export const realisticPodSpec = (resources) => ({
     }),
   ),
 });
+
+export const runningStatus = ({ containers }) => ({
+  phase: 'Running',
+  conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: TIME }],
+  containerStatuses: containers.map(({ name, image, resources }) => ({
+    name,
+    image,
+    ready: true,
+    resources,
+    state: { running: {} },
+  })),
+});

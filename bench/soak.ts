@@ -1,4 +1,4 @@
-// Runs two built nannies, one polling and one watching, through random faults against a real API server.
+// Runs three built nannies, one polling, one watching and one with a policy, through random faults against a real API server.
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -7,12 +7,15 @@ import { parseArgs } from 'node:util';
 import { startApiProxy } from '../test/support/api-proxy.ts';
 import { startCluster } from '../test/support/cluster.ts';
 import { OWN_PORTS, startNanny } from '../test/support/nanny.ts';
-import { createNamespace, node, PATCH_WORKLOADS, rule, setNodes } from '../test/support/objects.ts';
+import { createNamespace, node, rule, setNodes } from '../test/support/objects.ts';
+import { WATCHFUL_RULES } from '../test/support/pod-scene.ts';
+import { CPA_RULES } from '../test/support/replicas.ts';
 import { exitOnSignals, scratchDir } from '../test/support/scratch.ts';
 import { startTcpProxy } from '../test/support/tcp-proxy.ts';
 import { until } from '../test/support/wait.ts';
 import { anonymousMiB } from './proc.ts';
 import { defineFaults, drawFaults, seeded } from './soak-faults.ts';
+import { setPolicyScene, wantedOf } from './soak-policy.ts';
 
 const { values: options } = parseArgs({
   options: {
@@ -33,12 +36,12 @@ const MOST_GROWTH = { descriptors: 3, handles: 6, listeners: 4, heapMiB: 1, anon
 
 exitOnSignals();
 const random = seeded(Number(options.seed));
-const cluster = await startCluster({ flags: ['--goaway-chance=0.02'] });
+const cluster = await startCluster({ controllers: true, flags: ['--goaway-chance=0.02'] });
 const namespace = await createNamespace(cluster);
 const account = await namespace.createAccount([
-  rule('nodes', 'list watch'),
-  rule('events', 'create'),
-  PATCH_WORKLOADS,
+  ...WATCHFUL_RULES,
+  ...CPA_RULES,
+  rule('deployments', 'list watch', 'apps'),
 ]);
 const [wire, front] = [await startTcpProxy(cluster.port), await startApiProxy(cluster)];
 
@@ -69,40 +72,40 @@ async function rotateToken() {
 }
 await rotateToken();
 
-const subjects = await Promise.all(
-  Object.entries({ polling: [], watching: ['--skip-nodes=not-ready'] }).map(async ([name, flags]) => {
-    const report = join(scratchDir(), 'report');
-    const env = {
-      NODE_OPTIONS: `--require ${JSON.stringify(resolve('bench/soak-probe.cjs'))}`,
-      SOAK_REPORT: report,
-    };
-    const args = [
-      `--deployment=${name}`,
-      '--container=main',
-      '--cpu=0',
-      '--extra-cpu=1m',
-      '--poll-period=100',
-      ...TIMEOUTS,
-      ...OWN_PORTS,
-      ...flags,
-    ];
-    return {
-      name,
-      report,
-      addon: await namespace.createWorkload({ name }),
-      nanny: startNanny(args, { account, port: wire.port, env }),
-    };
-  }),
-);
+async function bySingleFlags(name, ...flags) {
+  const addon = await namespace.createWorkload({ name, spec: { replicas: 0 } });
+  return {
+    name,
+    flags: [`--deployment=${name}`, '--container=main', '--cpu=0', '--extra-cpu=1m', ...flags],
+    targets: 1,
+    isSettled: async (nodes) => (await addon.cpu()) === `${nodes}m`,
+  };
+}
+const policy = { name: 'policy', ...(await setPolicyScene(cluster, namespace)) };
+const subjects = [
+  await bySingleFlags('polling'),
+  await bySingleFlags('watching', '--skip-nodes=not-ready'),
+  policy,
+].map((subject) => {
+  const report = join(scratchDir(), 'report');
+  const env = {
+    NODE_OPTIONS: `--require ${JSON.stringify(resolve('bench/soak-probe.cjs'))}`,
+    SOAK_REPORT: report,
+  };
+  const args = [...subject.flags, '--poll-period=100', ...TIMEOUTS, ...OWN_PORTS];
+  return { ...subject, report, nanny: startNanny(args, { account, port: wire.port, env }) };
+});
+process.on('exit', (status) => status && console.error(subjects.at(-1).nanny.stdout.slice(-6000)));
 
 /** Stops the faults, waits for the right size, and takes stock of each process. */
 async function settle() {
+  await policy.stopBreaking();
   await changeNodes();
   return Promise.all(
-    subjects.map(async ({ name, addon, nanny, report }) => {
-      await addon.untilCpu(`${nodesNow()}m`);
-      await nanny.polls(30, 'resources_within_limits');
-      assert.equal(await addon.cpu(), `${nodesNow()}m`);
+    subjects.map(async ({ name, isSettled, targets, nanny, report }) => {
+      await until(`the ${name} nanny to settle`, () => isSettled(nodesNow()), 120_000, 200);
+      await nanny.polls(30 * targets, 'resources_within_limits');
+      assert(await isSettled(nodesNow()));
       rmSync(report, { force: true });
       nanny.child.kill('SIGUSR2');
       await until('the probe', () => existsSync(report));
@@ -122,6 +125,7 @@ const injected = {};
 const startedAt = performance.now();
 let [total, before] = [0, undefined];
 await settle();
+policy.startBreaking();
 for (const name of drawFaults(faults, random)) {
   if (
     total >= Number(options.faults) &&
@@ -135,15 +139,28 @@ for (const name of drawFaults(faults, random)) {
   await sleep(1200 * random());
   for (const { name, nanny } of subjects) assert(nanny.running, `the ${name} nanny died:\n${nanny.stderr}`);
   // Growth is counted from when every path has run once.
-  if (++total === Object.keys(faults).length) before = await settle();
+  if (++total !== Object.keys(faults).length) continue;
+  before = await settle();
+  policy.startBreaking();
 }
 const after = await settle();
 
-const writes = account.requests('patch', 'deployments').filter(({ code }) => code === 200);
-const untrue = writes.filter(({ patch, at }) => {
-  const nodes = Number.parseInt(patch.spec.template.spec.containers[0].resources.requests.cpu, 10);
-  return !truths.some((truth) => truth.nodes === nodes && truth.from <= at && at <= truth.to + FRESH_MS);
-});
+const writes = account
+  .requests()
+  .filter(({ code, patch, uri }) => code === 200 && patch?.spec && !uri.includes('fragile'))
+  .flatMap(({ patch: { spec }, uri, resource, at }) => {
+    const cpu = (spec.template?.spec ?? spec).containers?.[0].resources.requests.cpu;
+    const amount = cpu ? Number.parseInt(cpu, 10) : spec.replicas;
+    // Some writes are of the annotation alone.
+    return amount === undefined ? [] : [{ name: uri.split(/[/?]/)[7], resource, amount, at }];
+  });
+const untrue = writes.filter(
+  ({ name, amount, at }) =>
+    !truths.some(
+      ({ nodes, from, to }) => wantedOf(name, nodes) === amount && from <= at && at <= to + FRESH_MS,
+    ),
+);
+const byResource = Object.entries(Object.groupBy(writes, ({ resource }) => resource));
 const goAways = await Promise.all(
   subjects.map(({ nanny }) => nanny.metric('pod_nanny_connections_discarded_total', { cause: 'goaway' })),
 );
@@ -152,9 +169,11 @@ console.log(
   injected,
 );
 console.log(
-  `${goAways[0] + goAways[1]} GOAWAYs, ${wire.dials} dials, ${truths.length - 1} changes of the node count`,
+  `${goAways.reduce((a, b) => a + b)} GOAWAYs, ${wire.dials} dials, ${truths.length - 1} changes of the node count`,
 );
 console.log(`${writes.length} writes, ${untrue.length} of them for a count that was not true`);
+console.log(byResource.map(([resource, own]) => `${own.length} of ${resource}`).join(', '));
+console.log('Rollbacks:', policy.rollbacks);
 for (const [index, { name, ...now }] of after.entries()) {
   console.log(
     `${name}: ${Object.entries(now)
@@ -163,7 +182,12 @@ for (const [index, { name, ...now }] of after.entries()) {
   );
 }
 
-assert(writes.length > 0);
+assert.deepEqual(byResource.map(([resource]) => resource).sort(), [
+  'deployments',
+  'deployments/scale',
+  'pods/resize',
+]);
+assert(Object.values(policy.rollbacks).every((count) => count > 0));
 assert.deepEqual(untrue, []);
 for (const [index, { name, nanny }] of subjects.entries()) {
   assert.equal(nanny.stderr, '');

@@ -65,6 +65,8 @@ serviceAccount:
   annotations: {}
 rbac:
   create: true
+  # Grants list and watch on the targets' kinds in their namespaces. From 20 targets on, that makes a poll far cheaper.
+  watchWorkloads: false
 podDisruptionBudget:
   # With neither minAvailable nor maxUnavailable, one pod may be unavailable.
   enabled: false

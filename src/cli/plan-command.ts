@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import type { Flags } from '../config/flags.ts';
 import { speaksCpa } from '../config/from-flags.ts';
 import { policyInput } from '../config/policy-input.ts';
@@ -30,6 +31,8 @@ interface TargetPlan {
 
 /** What the configuration would ask for across cluster sizes, as a table or as JSON. */
 export async function planCommand(line: CommandLine): Promise<Outcome> {
+  // The executable turns V8's compilers off to save memory, which is the wrong trade for this much arithmetic.
+  setFlagsFromString('--sparkplug --turbofan');
   const { flags } = line;
   const source = await sourceOf(line, flags.namespace ?? 'default', async (_, defaults) => {
     if (defaults) return defaults;
@@ -71,16 +74,14 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
   }
 
   const plans = policy.targets.map((target): TargetPlan => {
-    const countsAt = (nodes: number): Counts => {
-      const all = clusterOf(nodes);
-      return Object.fromEntries(unitsOf(target).map((unit) => [unit, all[unit]]));
-    };
+    const countsAt = (nodes: number): Counts =>
+      Object.fromEntries(unitsOf(target).map((unit) => [unit, clusterOf(nodes)[unit]]));
     const rows = sizes.map((nodes) => ({
       nodes,
       counts: countsAt(nodes),
       sizes: projectSizes(target, countsAt(nodes)),
     }));
-    return { target, rows, resizes: countResizes(target, countsAt, Math.min(...sizes), Math.max(...sizes)) };
+    return { target, rows, resizes: countResizes(target, clusterOf, Math.min(...sizes), Math.max(...sizes)) };
   });
 
   if (flags.output === 'json')

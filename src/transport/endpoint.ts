@@ -1,10 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { codeOf } from '../util/errors.ts';
-import { uptimeMs } from '../util/time.ts';
 import { CredentialsError } from './failure.ts';
-
-const TOKEN_KEPT_MS = 60_000;
 
 export interface Identity {
   headers: Record<string, string | string[]>;
@@ -39,7 +36,7 @@ export interface Endpoint {
 }
 
 /**
- * Returns a reader of the file's present text.
+ * Returns a reader of the file's present text. A small read is cheaper than a cache is to get right.
  * A file that is missing or empty halfway through its rotation yields the text before.
  */
 export function rotatingFile(path: string, purpose: string): () => string {
@@ -56,15 +53,9 @@ export function rotatingFile(path: string, purpose: string): () => string {
   };
 }
 
-/** Reads a token's file once a minute, as client-go does, and at once when the token is rejected. */
 export function tokenFile(path: string, purpose: string): Endpoint['identify'] {
   const read = rotatingFile(path, purpose);
-  let last: { identity: Identity; readAt: number } | undefined;
-  return async (rejected) => {
-    if (!last || rejected || uptimeMs() - last.readAt >= TOKEN_KEPT_MS)
-      last = { identity: { headers: bearer(read()) }, readAt: uptimeMs() };
-    return last.identity;
-  };
+  return async () => ({ headers: bearer(read()) });
 }
 
 export function bearer(token: string): Identity['headers'] {

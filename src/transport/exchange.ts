@@ -5,8 +5,8 @@ import { noteSpentBuffer } from '../util/garbage.ts';
 import { type BodyReader, badBody, excerptReader } from './body.ts';
 import { StatusError } from './failure.ts';
 
-/** Each chunk is a trip to the thread pool, and zlib's own 16 kB makes a hundred of them for /metrics. */
-const INFLATED_CHUNK_BYTES = 128 * 1024;
+/** Each chunk is a trip to the thread pool, and the last of each body is garbage that only a full collection frees. */
+const INFLATED_CHUNK_BYTES = 32 * 1024;
 
 /** The answer to one request, whatever carries it. It inflates the body, reads it, and settles once. */
 export class Exchange<T> {

@@ -32,6 +32,5 @@ export function shrinkHeapIfGrown(): void {
 
 function usedBytes(): number {
   const { heapUsed, arrayBuffers } = process.memoryUsage();
-  // The space of buffers is soon used again, so they weigh less.
-  return heapUsed + arrayBuffers / 3;
+  return heapUsed + arrayBuffers;
 }

@@ -263,6 +263,19 @@ test.each([
   expect(loadAll(renderChart(values)).flatMap((object) => object?.kind ?? [])).toEqual(kinds),
 );
 
+test.each([false, true])(
+  'the role may watch Deployments only if asked to (rbac.watchWorkloads: %s)',
+  (watchWorkloads) => {
+    const rules = loadAll(renderChart({ rbac: { watchWorkloads } })).flatMap((object) => object?.rules ?? []);
+    const watching = rules.filter(
+      ({ resources, verbs }) => resources.includes('deployments') && verbs.includes('watch'),
+    );
+    expect(watching).toEqual(
+      watchWorkloads ? [{ apiGroups: ['apps'], resources: ['deployments'], verbs: ['list', 'watch'] }] : [],
+    );
+  },
+);
+
 test('with targets as a map, one cluster overrides one number', () => {
   const dns = { workload: 'deployment/coredns', replicas: { nodesPerReplica: 16, min: 2 } };
   const files = [

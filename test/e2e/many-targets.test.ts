@@ -1,8 +1,10 @@
 // What the targets of one policy share, and what they must not do to each other.
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { policyFile } from '../support/fixtures.ts';
-import { PATCH_WORKLOADS, rule, setNodes } from '../support/objects.ts';
-import { setScene, useCluster } from '../support/scene.ts';
+import { playKubelet } from '../support/kubelet.ts';
+import { both, container, LEAST_RULES, PATCH_WORKLOADS, rule, setNodes } from '../support/objects.ts';
+import { IN_PLACE_RULES } from '../support/pod-scene.ts';
+import { setScene, untilTestEnds, useCluster } from '../support/scene.ts';
 import { mountedVolume, scratchFile } from '../support/scratch.ts';
 import { inParallel, range, until } from '../support/wait.ts';
 import { installWebhook } from '../support/webhook.ts';
@@ -22,6 +24,7 @@ async function crowdedScene(count, options = {}) {
   return {
     ...scene,
     addons,
+    names,
     policy: `--policy=${scratchFile(policyFile(names.map((name) => target(name))))}`,
   };
 }
@@ -85,3 +88,98 @@ test('a reload leaves the polls of unchanged targets alone, and no series of a r
     [],
   );
 });
+
+describe('with list and watch on their kind', () => {
+  const rules = [...IN_PLACE_RULES, rule('deployments', 'list watch', 'apps')];
+  const reads = (proxy) =>
+    proxy.requests.filter(({ method, url }) => method === 'GET' && /deployments\/|replicasets/.test(url))
+      .length;
+
+  /** Waits for a whole round of polls in which no workload is read. */
+  const untilAtRest = (nanny, proxy) =>
+    until('a round without reads', async () => {
+      const before = reads(proxy);
+      await nanny.polls(60, 'resources_within_limits');
+      return reads(proxy) === before;
+    });
+
+  test('workloads at rest are not read, and one that changes is', async () => {
+    const { start, proxy, addons, policy } = await crowdedScene(20, { via: 'api', rules });
+    const nanny = start(policy);
+    for (const addon of addons) await addon.untilCpu('130m');
+    await untilAtRest(nanny, proxy);
+    await addons[0].setResources(both({ cpu: '1m' }));
+    await addons[0].untilCpu('130m');
+    await setNodes(cluster, 4);
+    for (const addon of addons) await addon.untilCpu('140m');
+    await untilAtRest(nanny, proxy);
+  });
+
+  test('a watch that brings nothing cannot make the nanny miss a pause', async () => {
+    const { start, proxy, addons, policy } = await crowdedScene(20, { via: 'api', rules });
+    await (await start(policy, '--once')).exited;
+    proxy.intercept = ({ url, response }) => url.includes('watch=') && Boolean(response.writeHead(200));
+    const nanny = start(policy);
+    await untilAtRest(nanny, proxy);
+    const [paused, ...others] = addons;
+    await paused.annotate('pod-nanny/paused', 'true');
+    const sent = proxy.requests.length;
+    await setNodes(cluster, 4);
+    for (const addon of others) await addon.untilCpu('140m');
+    await nanny.untilLog(/is paused/);
+    const writes = proxy.requests.slice(sent).filter(({ method }) => method === 'PATCH');
+    expect(writes.filter(({ url }) => url.startsWith(`${paused.path}?`))).toEqual([]);
+  });
+
+  test('in place, their watches share connections, and a reset costs one dial for each', async () => {
+    const { start, proxy, account, names } = await crowdedScene(40, { via: 'tcp', rules });
+    const targets = names.map((name) => ({ ...target(name), resizeMode: 'in-place' }));
+    start(`--policy=${scratchFile(policyFile(targets))}`);
+    const untilWatches = (count) =>
+      until('the watches', () => account.requests('watch', 'pods').length >= count);
+    await untilWatches(40);
+    expect(proxy.dials).toBe(2);
+    proxy.reset();
+    await untilWatches(80);
+    expect(proxy.dials).toBe(4);
+  });
+
+  test('in place, a pod of a ReplicaSet that is new since the last read is resized', async () => {
+    const { start, proxy, namespace, addons, names } = await crowdedScene(20, { via: 'api', rules });
+    const targets = names.map((name) => ({ ...target(name), resizeMode: 'in-place' }));
+    const nanny = start(`--policy=${scratchFile(policyFile(targets))}`);
+    await untilAtRest(nanny, proxy);
+
+    const ownedBy = ({ kind, metadata: { name, uid } }) => [
+      { apiVersion: 'apps/v1', kind, name, uid, controller: true },
+    ];
+    const deployment = await addons[0].read();
+    const { selector, template } = deployment.spec;
+    const { labels } = template.metadata;
+    const replicaSet = await cluster.call('POST', `/apis/apps/v1/namespaces/${namespace.name}/replicasets`, {
+      metadata: { name: 'new', labels, ownerReferences: ownedBy(deployment) },
+      spec: { selector, template },
+    });
+    const spec = { containers: [container('main', both({ cpu: '1m' }))] };
+    await namespace.createPod('new-a', { labels, ownerReferences: ownedBy(replicaSet), spec });
+    untilTestEnds(playKubelet(cluster, namespace));
+    const cpu = async () => (await namespace.pods())[0].spec.containers[0].resources.requests.cpu;
+    await until('a resize', async () => (await cpu()) !== '1m');
+    expect(await cpu()).toBe('130m');
+  });
+});
+
+test.each(['list', 'watch'])(
+  'with only %s on their kind, each is read, after one denial and one log line',
+  async (verb) => {
+    const rules = [...LEAST_RULES, rule('deployments', verb, 'apps')];
+    const { start, account, addons, policy } = await crowdedScene(20, { rules });
+    const nanny = start(policy);
+    await nanny.untilLog(/reading each workload on every poll/);
+    await nanny.polls(100);
+    await addons[0].setResources(both({ cpu: '1m' }));
+    await addons[0].untilCpu('130m');
+    const denials = account.requests(undefined, 'deployments').filter(({ code }) => code === 403);
+    expect([denials.length, nanny.logs(/reading each workload/).length]).toEqual([1, 1]);
+  },
+);

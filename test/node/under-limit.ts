@@ -6,6 +6,8 @@ import { eventually, ON_THE_NODE, PATIENT, setNodeScene } from './scene.ts';
 
 const RESIZER = ['/pod_nanny', '--deployment=addon', '--container=main', '--poll-period=2000'];
 const QUIET_POLLS = 15;
+/** A nanny that lacks room for the code of a poll reads tens of megabytes in every one. */
+export const MOST_QUIET_READ_MB = 15;
 
 /** Each tool's command line as manifests have it. On one node each asks for 96Mi, or for two replicas. */
 export const COMMAND_LINES = {

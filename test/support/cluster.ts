@@ -11,7 +11,7 @@ const AUDIT_POLICY = {
   kind: 'Policy',
   omitStages: ['RequestReceived'],
   rules: [
-    { level: 'Request', userGroups: ['system:serviceaccounts'], verbs: ['patch'] },
+    { level: 'Request', userGroups: ['system:serviceaccounts'], verbs: ['patch', 'update'] },
     { level: 'Metadata', userGroups: ['system:serviceaccounts'] },
   ],
 };

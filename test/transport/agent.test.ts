@@ -16,13 +16,13 @@ const answer = (_request, response) => response.end('{"ok":true}');
 const hang = () => {};
 
 /** An agent, a server that takes its `script` one request at a time and then just answers, and the wire between. */
-async function rig({ http1 = false, ...options } = {}) {
+async function rig({ http1 = false, settings = {}, ...options } = {}) {
   const [script, seen, discarded, protocols] = [[], [], [], []];
   const handle = (request, response) => {
     seen.push(request.method);
     (script.shift() ?? answer)(request.resume(), response);
   };
-  const server = untilTestEnds(await startHttpServer(pki, handle, { http1 }));
+  const server = untilTestEnds(await startHttpServer(pki, handle, { http1, settings }));
   const wire = untilTestEnds(await startTcpProxy(server.port));
   const agent = new Agent(
     {
@@ -56,7 +56,7 @@ async function rig({ http1 = false, ...options } = {}) {
     read: (rest = {}) => send('GET', rest),
     write: () => send('PATCH', { body: '{}' }),
     /** Resolves once the watch is open. `ended` is its error, or 'clean'. */
-    async watch(timeoutMs = 100_000) {
+    async watch(timeoutMs = 100_000, signal = undefined) {
       const lines = [];
       const opened = Promise.withResolvers();
       script.push((request, response) =>
@@ -65,6 +65,7 @@ async function rig({ http1 = false, ...options } = {}) {
       const request = {
         method: 'GET',
         path: '/',
+        signal,
         openReader: () =>
           lineReader(
             (block) => lines.push(`${block}`),
@@ -312,6 +313,40 @@ describe('a watch', () => {
     await until('the hung request', () => seen.length === 2);
     expect(await Promise.all([read(), read()])).toEqual([OK, OK]);
     expect(new Set(protocols)).toEqual(new Set(['HTTP/1.1']));
+  });
+
+  test('shares a connection with as many others as the server allows', async () => {
+    const { watch, wire } = await rig({ settings: { maxConcurrentStreams: 4 } });
+    const watches = [];
+    for (const _ of range(0, 10)) watches.push(await watch());
+    expect(wire.dials).toBe(3);
+    wire.blackHole();
+    expect(await Promise.all(watches.map(async ({ ended }) => (await ended).kind))).toEqual(
+      Array(10).fill('ping'),
+    );
+  });
+
+  test('that is given up leaves its connection to the others, and the last one closes it', async () => {
+    const { watch, wire } = await rig();
+    const ending = new AbortController();
+    const [first, second] = [await watch(100_000, ending.signal), await watch()];
+    ending.abort();
+    await once(first.response, 'close');
+    const third = await watch();
+    for (const { response } of [second, third]) response.end();
+    expect([await second.ended, await third.ended, wire.dials]).toEqual(['clean', 'clean', 1]);
+    await until('the socket to close', () => wire.open() === 0);
+  });
+
+  test.each([
+    ['RST_STREAM CANCEL', ({ response }) => response.stream.close(constants.NGHTTP2_CANCEL)],
+    ['GOAWAY and then a reset', ({ session }, wire) => [goAway(session), session.ping(wire.reset)]],
+    ['a closed socket', (_, wire) => wire.end()],
+  ])('that is cut between lines by %s has not ended cleanly', async (_, cut) => {
+    const { watch, wire } = await rig();
+    const opened = await watch();
+    cut(opened, wire);
+    expect(await opened.ended).toMatchObject({ name: 'TransportError' });
   });
 
   test('ends at its deadline, though the server answers PINGs', async () => {

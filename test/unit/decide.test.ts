@@ -217,10 +217,18 @@ describe('for any policy', () => {
       { ...SEED, numRuns: 1000 },
     ));
 
+  const estimatorInstead = fc.constantFrom(
+    undefined,
+    { kind: 'exact' },
+    { kind: 'linear', threshold: 0 },
+    { kind: 'linear', threshold: 1 },
+  );
+
   test('plan counts the resizes that growth node by node would cause', () =>
     fc.assert(
-      fc.asyncProperty(commandLine, async (argv) => {
-        const target = await targetFor(...argv);
+      fc.asyncProperty(commandLine, estimatorInstead, async (argv, instead) => {
+        const fromFlags = await targetFor(...argv);
+        const target = { ...fromFlags, estimator: instead ?? fromFlags.estimator };
         let [resources, resizes] = [resize(target, 1, new Map()), 0];
         for (let count = 2; count <= 120; count++) {
           const next = resize(target, count, resources);
@@ -229,6 +237,6 @@ describe('for any policy', () => {
         }
         expect(countResizes(target, (count) => ({ nodes: count }), 1, 120)).toBe(resizes);
       }),
-      { ...SEED, numRuns: 50 },
+      { ...SEED, numRuns: 200 },
     ));
 });

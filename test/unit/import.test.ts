@@ -23,7 +23,10 @@ const CPA = ['/cluster-proportional-autoscaler', '--target=deployment/addon', '-
 const THREE_TOOLS = 'test/fixtures/three-tools.yaml';
 
 async function targetsOf(objects) {
-  const { text } = await importCommand(parseCommandLine(['import', scratchFile(asYaml(objects))], {}), '0');
+  const { text } = await importCommand(
+    await parseCommandLine(['import', scratchFile(asYaml(objects))], {}),
+    '0',
+  );
   const { policy, error } = await sourceFor(`--policy=${scratchFile(text)}`).reload();
   expect(error, text).toBeUndefined();
   return policy.targets;
@@ -31,9 +34,11 @@ async function targetsOf(objects) {
 
 /** The target of a command line whose ConfigMap has this data: as the nanny reads it, and as it comes through import. */
 async function bothWays(command, data = {}) {
-  const { flags } = parseCommandLine(command.slice(1), {});
+  const { flags } = await parseCommandLine(command.slice(1), {});
   const readers = { file: (path) => data[basename(path)], configMap: async () => data };
-  const { policy } = await new PolicySource(dialectOf(flags, flags.namespace ?? 'ns', readers)).reload();
+  const { policy } = await new PolicySource(
+    await dialectOf(flags, flags.namespace ?? 'ns', readers),
+  ).reload();
   const [imported] = await targetsOf([
     scalerManifest('scaler', command, { mounts: true }),
     configMap('scaler', data),

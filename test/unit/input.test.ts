@@ -224,7 +224,7 @@ describe('a mangled file gives a result or a short refusal, and never a crash', 
     [
       'manifests for import',
       fixture('three-tools.yaml'),
-      (file) => importCommand(parseCommandLine(['import', file], {}), '0'),
+      async (file) => importCommand(await parseCommandLine(['import', file], {}), '0'),
     ],
     [
       'a kubeconfig',

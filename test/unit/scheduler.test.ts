@@ -21,6 +21,8 @@ async function healthAfter(minutes, readMs) {
     containers: { main: { cpu: { perNode: 1 } } },
   }));
   const source = sourceFor(`--policy=${scratchFile(policyFile(targets))}`);
+  // Its reader is loaded on the real clock.
+  await source.reload();
   const leadership = unopposed(new AbortController().signal);
   void new Scheduler({ context: { api, census }, outlets, source, leadership, ...times }).run();
   await vi.advanceTimersByTimeAsync(minutes * 60_000);

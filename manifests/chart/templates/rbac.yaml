@@ -9,6 +9,9 @@
   {{- $named := dict "apiGroups" (eq $resource "replicationcontrollers" | ternary "" "apps" | list) "resourceNames" (splitList "/" .workload | rest) }}
   {{- $verbs := and (eq $mode "in-place") (not .replicas) | ternary (list "get") (list "get" "patch") }}
   {{- $own := append (get $rules $namespace | default list) (merge (dict "resources" (list $resource) "verbs" $verbs) $named) }}
+  {{- if eq (toString ($.Values.rbac).watchWorkloads) "true" }}
+    {{- $own = append $own (dict "apiGroups" $named.apiGroups "resources" (list $resource) "verbs" (list "list" "watch")) }}
+  {{- end }}
   {{- if .replicas }}
     {{- $own = append $own (merge (dict "resources" (list (print $resource "/scale")) "verbs" (list "get" "update")) $named) }}
     {{- $own = append $own (dict "apiGroups" (list "autoscaling") "resources" (list "horizontalpodautoscalers") "verbs" (list "list")) }}
