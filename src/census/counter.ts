@@ -1,11 +1,13 @@
 import type { Api } from '../kube/api.ts';
 import { NODES } from '../kube/calls.ts';
 import { readFailure } from '../kube/classify.ts';
-import { readObjectGauge, type Survey, surveyPods } from '../kube/cluster-size.ts';
 import { isForbidden, UnknownCountError } from '../kube/errors.ts';
 import { countAll, type KubeObject } from '../kube/list.ts';
 import { Mirror, type WatchPolicy } from '../kube/mirror.ts';
 import { surveyNodes } from '../kube/node-survey.ts';
+import { readObjectGauge } from '../kube/object-gauge.ts';
+import { surveyPods } from '../kube/pod-survey.ts';
+import type { Survey } from '../kube/tally.ts';
 import type { QuietLog } from '../report/quiet-log.ts';
 import { type Counts, filterKey, type NodeFilter } from '../sizing/policy.ts';
 import { messageOf } from '../util/errors.ts';

@@ -6,8 +6,8 @@ import type { WorkloadView } from '../planner/observation.ts';
 import { INITIAL_STATE } from '../planner/state.ts';
 import type { Happening, ValueStatus } from '../planner/status.ts';
 import type { Context } from '../reconcile/context.ts';
+import { LiveWorkload, NO_RESIZE_SUBRESOURCE } from '../reconcile/live-workload.ts';
 import { poll, type TargetAccess } from '../reconcile/poll.ts';
-import { NO_RESIZE_SUBRESOURCE, WorkloadConnection } from '../reconcile/workload-connection.ts';
 import { describeCaps } from '../report/announcements.ts';
 import { explainHold } from '../report/hold-messages.ts';
 import { describeCounts, scalesReplicas, type Target, targetId } from '../sizing/policy.ts';
@@ -37,8 +37,10 @@ export async function checkTarget(
 ): Promise<void> {
   const target = { ...configured, scaleUpDelayMs: 0, scaleDownDelayMs: 0, scaleDownWindowMs: 0 };
   findings.section(targetId(target));
-  const connection = new WorkloadConnection(context, target.workload);
-  const access = connection.access(target, { permit: () => ALWAYS, serverDryRun: true });
+  const access = new LiveWorkload(context, target.workload).access(target, {
+    permit: () => ALWAYS,
+    serverDryRun: true,
+  });
   const { status, workload } = await rehearse(target, access, readOnly);
   const { counts, values, verdict, conditions, happenings } = status;
 

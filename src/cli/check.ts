@@ -16,9 +16,11 @@ import { rbacYaml } from './rbac-yaml.ts';
 /** Says whether the nanny would work with these flags. Its only writes are dry runs and reviews. */
 export async function check(line: CommandLine, version: string): Promise<Outcome> {
   const { flags } = line;
-  const link = { protocol: '' };
+  let protocol = '';
   const { api, namespace, server, source } = await connectWithSource(line, version, {
-    connectionOpened: (protocol) => Object.assign(link, { protocol }),
+    connectionOpened(opened) {
+      protocol = opened;
+    },
     connectionDiscarded() {},
     requestEnded() {},
   });
@@ -27,8 +29,8 @@ export async function check(line: CommandLine, version: string): Promise<Outcome
   findings.section('Server');
   const serverVersion = await findings.attempt(readServerVersion(api), `${server} is not reachable: `);
   if (!serverVersion) return render(flags, server, findings);
-  findings.add('ok', `${server} is reachable over ${link.protocol}, and runs Kubernetes ${serverVersion}`);
-  if (link.protocol !== 'HTTP/2')
+  findings.add('ok', `${server} is reachable over ${protocol}, and runs Kubernetes ${serverVersion}`);
+  if (protocol !== 'HTTP/2')
     findings.add('warn', 'without PINGs, a dead connection is noticed only after --request-timeout');
   const username = await readUsername(api).catch(() => undefined);
   if (username) findings.add('ok', `authenticated as ${username}`);

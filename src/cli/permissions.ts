@@ -12,9 +12,9 @@ import {
   workloadCall,
   workloadType,
 } from '../kube/calls.ts';
-import { READ_METRICS } from '../kube/cluster-size.ts';
 import { configMapCall } from '../kube/config-map.ts';
 import { leaseCall } from '../kube/lease.ts';
+import { READ_METRICS } from '../kube/object-gauge.ts';
 import { evictionCall, resizeCall } from '../kube/pods.ts';
 import { scaleCall } from '../kube/scale.ts';
 import { watchesWorkloads } from '../reconcile/workload-versions.ts';

@@ -4,8 +4,8 @@ import { ConfigError } from '../config/problems.ts';
 import { workloadCall } from '../kube/calls.ts';
 import { INITIAL_STATE, withTransient } from '../planner/state.ts';
 import type { Context } from '../reconcile/context.ts';
+import { LiveWorkload } from '../reconcile/live-workload.ts';
 import { poll } from '../reconcile/poll.ts';
-import { WorkloadConnection } from '../reconcile/workload-connection.ts';
 import { explainHold } from '../report/hold-messages.ts';
 import { stateOfValue } from '../report/value-states.ts';
 import { type Target, targetId } from '../sizing/policy.ts';
@@ -73,7 +73,7 @@ async function findPolicy(line: CommandLine, version: string) {
 
 async function look(context: Context, target: Target) {
   const windowless = { ...target, scaleDownWindowMs: 0 };
-  const access = new WorkloadConnection(context, target.workload).access(windowless, {
+  const access = new LiveWorkload(context, target.workload).access(windowless, {
     permit: () => AbortSignal.abort(),
   });
   const { state, status } = await poll(windowless, ONLOOKER, access, 'dry-run');

@@ -111,6 +111,5 @@ export const POLICY_SCHEMA = mapping({
 
 export type TargetEntry = v.InferOutput<typeof TARGET>;
 export type ContainerEntry = v.InferOutput<typeof CONTAINER>;
-export type ResourceEntry = v.InferOutput<typeof RESOURCE>;
 export type FormulaEntry = v.InferOutput<typeof FORMULA>;
 export type NodesEntry = v.InferOutput<typeof NODES>;

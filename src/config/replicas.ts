@@ -36,7 +36,7 @@ export type ReplicaParameters = v.InferOutput<
 >;
 
 const replicas = (amount: number): Quantity => BigInt(amount) * ONE;
-export const TWO_FOR_TWO_NODES: Term = {
+const TWO_FOR_TWO_NODES: Term = {
   unit: 'nodes',
   ladder: [
     [0, 0n],

@@ -3,8 +3,8 @@ import type { NodeFilter } from '../sizing/policy.ts';
 import { MILLI, parseQuantity } from '../sizing/quantity.ts';
 import { intern } from '../util/memoize.ts';
 import { NODES } from './calls.ts';
-import type { Survey } from './cluster-size.ts';
 import { meets, parseSelector } from './requirement.ts';
+import type { Survey } from './tally.ts';
 
 /** The filters that one list and one watch of the nodes must serve. */
 export interface NodeQuestion {

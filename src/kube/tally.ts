@@ -1,4 +1,4 @@
-import type { KubeObject } from './list.ts';
+import type { Collection, KubeObject } from './list.ts';
 import type { WatchEvent } from './watch.ts';
 
 /** Keeps of each object only its digest, by uid. An object whose digest is `undefined` is left out. */
@@ -14,4 +14,10 @@ export function applyEvent<T extends KubeObject, D>(
   const kept = type === 'DELETED' ? undefined : digest(object);
   if (kept === undefined) tally.delete(uid);
   else tally.set(uid, kept);
+}
+
+/** What to list and watch, and what little to keep of each object. */
+export interface Survey<T, Kept> {
+  collection: Collection;
+  digest: Digest<T, Kept>;
 }

@@ -5,7 +5,7 @@ import type { EvictPod } from './actions.ts';
 import { boundsAfter, boundsAfterPassing } from './bounds.ts';
 import { learn } from './memory.ts';
 import type { Rollout } from './observation.ts';
-import { concerns, isReplaced, standingResize, steadyMs, templateAsAsked } from './rollout.ts';
+import { concerns, isRecent, isReplaced, standingResize, steadyMs, templateAsAsked } from './rollout.ts';
 import { type PastResize, pendingRefusal, type TargetState, withTransient } from './state.ts';
 import { type Condition, failedWrite, type Happening } from './status.ts';
 import type { Need, Situation, Step } from './step.ts';
@@ -85,10 +85,6 @@ function podsAreDue(situation: Situation): boolean {
   const spacingMs = rollout.desired * (recent ? LISTING_MS_A_POD.onTrial : LISTING_MS_A_POD.otherwise);
   return now.uptime - podsRead.at >= Math.max(spacingMs, urgent ? 0 : steadyMs(target));
 }
-
-/** Whether a resize at this time may still be landing, which is worth a closer watch. */
-export const isRecent = ({ target, now }: Situation, at: number): boolean =>
-  now.wall - at < 2 * target.rolloutTimeoutMs;
 
 /** A loop lasts until no pod that was killed is unhealthy, since its container runs for a moment after each start. */
 function noteOomLoop(situation: Situation): TargetState {

@@ -12,11 +12,11 @@ import {
 } from '../sizing/resources.ts';
 import { formatDuration } from '../util/text.ts';
 import type { ResizePod } from './actions.ts';
-import { isRecent } from './aftercare.ts';
 import { activeBounds } from './bounds.ts';
 import type { PodView } from './observation.ts';
 import { PODS_AT_ONCE } from './pacing.ts';
 import { type PodWish, podResize } from './pod-wishes.ts';
+import { isRecent } from './rollout.ts';
 import type { Situation } from './step.ts';
 import { type Harm, isHealthy } from './trial.ts';
 

@@ -9,6 +9,10 @@ import type { Situation } from './step.ts';
 /** How long pods must stay ready to prove a size: a minute, at the default rollout timeout. */
 export const steadyMs = ({ rolloutTimeoutMs }: Target): number => Math.min(rolloutTimeoutMs / 5, 60_000);
 
+/** Whether a resize at this time may still be landing, which is worth a closer watch. */
+export const isRecent = ({ target, now }: Situation, at: number): boolean =>
+  now.wall - at < 2 * target.rolloutTimeoutMs;
+
 /** Several nannies may share the annotation, each with its own containers. */
 export const concerns = (target: Target, { changes }: PastResize): boolean =>
   changes.some((change) => slotsOf(target).some((slot) => slotKey(slot) === slotKey(change)));

@@ -5,13 +5,13 @@ import type { Outlets } from '../report/outlets.ts';
 import { TargetReport } from '../report/target-report.ts';
 import type { Target } from '../sizing/policy.ts';
 import type { Context } from './context.ts';
+import { LiveWorkload } from './live-workload.ts';
 import { poll } from './poll.ts';
-import { WorkloadConnection } from './workload-connection.ts';
 
 /** Looks after one workload for as long as a policy names it. It holds the state from one poll to the next. */
 export class Reconciler {
   readonly #context: Context;
-  readonly #connection: WorkloadConnection;
+  readonly #workload: LiveWorkload;
   readonly #report: TargetReport;
   #target: Target;
   #state = INITIAL_STATE;
@@ -22,7 +22,7 @@ export class Reconciler {
   constructor(context: Context, outlets: Outlets, target: Target) {
     this.#context = context;
     this.#target = target;
-    this.#connection = new WorkloadConnection(context, target.workload);
+    this.#workload = new LiveWorkload(context, target.workload);
     this.#report = new TargetReport(outlets, target, context.dryRun ? undefined : context.api);
   }
 
@@ -36,21 +36,21 @@ export class Reconciler {
     this.#epoch++;
     this.#target = target;
     this.#report.retarget(target);
-    if (target.resizeMode === 'recreate') this.#connection.stopWatching();
+    if (target.resizeMode === 'recreate') this.#workload.stopWatching();
   }
 
   /** A standby neither polls the target nor answers for it. */
   standBy(): void {
     this.#epoch++;
     this.#state = afterStandingBy(this.#state);
-    this.#connection.stopWatching();
+    this.#workload.stopWatching();
     this.#report.standBy();
   }
 
   close(): void {
     this.#epoch++;
     this.#retired = true;
-    this.#connection.stopWatching();
+    this.#workload.stopWatching();
     this.#report.close();
   }
 
@@ -61,7 +61,7 @@ export class Reconciler {
     const overtaken = () => epoch !== this.#epoch;
     const permit = () => (overtaken() ? AbortSignal.abort() : leadership());
     this.#report.pollBegan();
-    const access = this.#connection.access(this.#target, { permit });
+    const access = this.#workload.access(this.#target, { permit });
     const { state, status } = await poll(
       this.#target,
       this.#state,
@@ -72,7 +72,7 @@ export class Reconciler {
     this.#state = leadership().aborted ? afterStandingBy(state) : state;
     if (!overtaken()) return this.#report.publish(status).then(() => status);
     // It may have begun a watch after the last one was stopped.
-    if (this.#retired || this.#target.resizeMode === 'recreate') this.#connection.stopWatching();
+    if (this.#retired || this.#target.resizeMode === 'recreate') this.#workload.stopWatching();
     await this.#report.publishWrites(status);
     return undefined;
   }

@@ -136,7 +136,7 @@ describe('the count ends up right, with nodes changed meanwhile, after', () => {
     const { access, addon, proxy } = await setScene(cluster, { rules, via: 'api' });
     proxy.intercept = ({ url, response }) => watching({ url }) && response.writeHead(200);
     const hurried = scratchFile(
-      'const now = performance.now.bind(performance); performance.now = () => 100 * now();',
+      'const { uptime } = process; process.uptime = () => 100 * uptime();',
       'clock.cjs',
     );
     const flags = [...FILTERED, ...OWN_PORTS, '--poll-period=100', '--watch-timeout=1s'];

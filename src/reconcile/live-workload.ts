@@ -43,8 +43,8 @@ const CANNOT_SAVE: Answer = {
 
 const OVER_LIMITS = /exceeded quota|failed quota|(maximum|minimum) \S+ usage per|limit to request ratio/;
 
-/** The reads and writes of one workload on the real cluster. It outlives a poll to keep its watch on the pods. */
-export class WorkloadConnection {
+/** The reads and writes of one workload on the real cluster. It outlives a poll, to keep what it saw and its watch on the pods. */
+export class LiveWorkload {
   readonly #context: Context;
   readonly #client: WorkloadClient;
   readonly #pods: PodReader;

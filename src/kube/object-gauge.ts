@@ -1,31 +1,7 @@
-import type { V1Pod } from '@kubernetes/client-node';
 import { lineReader } from '../transport/body.ts';
 import type { Api } from './api.ts';
-import { type ApiCall, PODS } from './calls.ts';
+import type { ApiCall } from './calls.ts';
 import { UnknownCountError } from './errors.ts';
-import type { Collection } from './list.ts';
-import type { Digest } from './tally.ts';
-
-/** What to list and watch, and what little to keep of each object. */
-export interface Survey<T, Kept> {
-  collection: Collection;
-  digest: Digest<T, Kept>;
-}
-
-/** Keeps the number of containers of each unfinished pod. */
-export function surveyPods({ containers }: { containers: boolean }): Survey<V1Pod, number> {
-  return {
-    collection: {
-      type: PODS,
-      fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed',
-      metadataOnly: !containers,
-    },
-    digest: ({ spec }) =>
-      (spec?.containers.length ?? 0) +
-      (spec?.initContainers?.length ?? 0) +
-      (spec?.ephemeralContainers?.length ?? 0),
-  };
-}
 
 export const READ_METRICS: ApiCall = { verb: 'get', url: '/metrics' };
 
