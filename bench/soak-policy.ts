@@ -18,8 +18,9 @@ const TARGETS = [
   sizing('in-place', { cpu: { perNode: '1m' } }, { resizeMode: 'in-place', rolloutTimeout: '1s' }),
   { workload: 'deployment/scaled', replicas: { nodesPerReplica: 1 } },
   ...RESTING.map((name) => sizing(name, { cpu: { step: '1m', nodesPerStep: 10 } })),
+  // The OOM guard would remember the kill of the last addon of that name.
   ...Object.entries(FRAGILE).map(([name, resizeMode]) =>
-    sizing(name, { memory: { base: BAD } }, { resizeMode, optional: true }),
+    sizing(name, { memory: { base: BAD } }, { resizeMode, optional: true, oomGuard: '0s' }),
   ),
 ].map((target) => ({ threshold: target.containers && 0, ...target }));
 
@@ -64,18 +65,16 @@ export async function setPolicyScene(cluster, namespace) {
     };
     const isBounded = async () =>
       (await call('GET', path)).metadata.annotations['pod-nanny/resizes']?.includes('"bounds"');
-    await until(`${name} to run`, isHealthy, PATIENCE_MS, 200);
+    const describe = async () => JSON.stringify([await call('GET', path), await pods(name)], withoutFields);
+    await until(async () => `${name} to run: ${await describe()}`, isHealthy, PATIENCE_MS, 200);
     await call('PATCH', path, { metadata: { annotations: { 'pod-nanny/paused': null } } });
     await until(
-      `${name} to be rolled back`,
+      async () => `${name} to be rolled back: ${await describe()}`,
       async () => (await isBounded()) && isHealthy(),
       PATIENCE_MS,
       200,
     );
     await call('DELETE', path).catch(ifDoneBefore);
-    // No garbage collector runs here.
-    for (const kind of [`${apps}/replicasets`, `${namespace.core}/pods`])
-      await call('DELETE', `${kind}?labelSelector=app=${name}`);
   }
 
   const rollbacks = Object.fromEntries(Object.keys(FRAGILE).map((name) => [name, 0]));
@@ -105,6 +104,8 @@ export async function setPolicyScene(cluster, namespace) {
     },
   };
 }
+
+const withoutFields = (key, value) => (key === 'managedFields' ? undefined : value);
 
 /** A request that is repeated may have been carried out the first time. */
 function ifDoneBefore(error) {

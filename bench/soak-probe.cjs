@@ -1,6 +1,7 @@
 // Loaded into the nanny by the soak. On SIGUSR2 it reports what the process holds after a full collection.
 const { getEventListeners } = require('node:events');
 const { writeFileSync, renameSync } = require('node:fs');
+const { setTimeout: sleep } = require('node:timers/promises');
 
 const signals = new Set();
 const seen = new WeakSet();
@@ -16,7 +17,18 @@ AbortSignal.prototype.addEventListener = function (...args) {
   return addEventListener.apply(this, args);
 };
 
-process.on('SIGUSR2', () => {
+/** Requests that are under way have handles too, so the fewest in half a second is what counts. */
+async function fewestHandles() {
+  let fewest = Number.POSITIVE_INFINITY;
+  for (let sample = 0; sample < 50; sample++) {
+    await sleep(10);
+    fewest = Math.min(fewest, process.getActiveResourcesInfo().length);
+  }
+  return fewest;
+}
+
+process.on('SIGUSR2', async () => {
+  const handles = await fewestHandles();
   if (!globalThis.gc) {
     require('node:v8').setFlagsFromString('--expose-gc');
     globalThis.gc = require('node:vm').runInNewContext('gc');
@@ -28,7 +40,7 @@ process.on('SIGUSR2', () => {
       ...live.map((signal) => getEventListeners(signal, 'abort').length),
       ...process.eventNames().map((name) => process.listenerCount(name)),
     ].reduce((a, b) => a + b),
-    handles: process.getActiveResourcesInfo().length,
+    handles,
     heapMiB: process.memoryUsage().heapUsed / 2 ** 20,
   };
   writeFileSync(`${process.env.SOAK_REPORT}.part`, JSON.stringify(report));

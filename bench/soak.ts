@@ -36,7 +36,11 @@ const MOST_GROWTH = { descriptors: 3, handles: 6, listeners: 4, heapMiB: 1, anon
 
 exitOnSignals();
 const random = seeded(Number(options.seed));
-const cluster = await startCluster({ controllers: true, flags: ['--goaway-chance=0.02'] });
+const cluster = await startCluster({
+  controllers: true,
+  collectsGarbage: true,
+  flags: ['--goaway-chance=0.02'],
+});
 const namespace = await createNamespace(cluster);
 const account = await namespace.createAccount([
   ...WATCHFUL_RULES,

@@ -8,7 +8,6 @@ export const RUNTIME_FLAGS = [
   '--single-threaded',
   '--v8-pool-size=1',
   '--minor-gc-task-trigger=20',
-  '--incremental-marking-hard-trigger=25',
   '--initial-old-space-size=14',
 ];
 export const RUNTIME_ENV = { MALLOC_ARENA_MAX: '1' };

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import type { Flags } from '../config/flags.ts';
 import { speaksCpa } from '../config/from-flags.ts';
 import { policyInput } from '../config/policy-input.ts';
@@ -16,6 +15,7 @@ import {
 import { countResizes, type ProjectedSize, projectSizes } from '../sizing/projection.ts';
 import { asNumber, formatQuantity, larger, type Quantity } from '../sizing/quantity.ts';
 import { containersIn, formatValue, isReplicas, workloadId } from '../sizing/resources.ts';
+import { tuneForArithmetic } from '../util/v8-modes.ts';
 import type { CommandLine } from './command-line.ts';
 import { type Outcome, say } from './commands.ts';
 import { sourceOf } from './connect.ts';
@@ -31,8 +31,7 @@ interface TargetPlan {
 
 /** What the configuration would ask for across cluster sizes, as a table or as JSON. */
 export async function planCommand(line: CommandLine): Promise<Outcome> {
-  // The executable turns V8's compilers off to save memory, which is the wrong trade for this much arithmetic.
-  setFlagsFromString('--sparkplug --turbofan');
+  tuneForArithmetic();
   const { flags } = line;
   const source = await sourceOf(line, flags.namespace ?? 'default', async (_, defaults) => {
     if (defaults) return defaults;

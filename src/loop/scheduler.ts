@@ -8,6 +8,7 @@ import { type Policy, targetId } from '../sizing/policy.ts';
 import { shrinkHeapIfGrown } from '../util/garbage.ts';
 import { createLimiter } from '../util/limiter.ts';
 import { uptimeMs } from '../util/time.ts';
+import { tuneForManyTargets } from '../util/v8-modes.ts';
 import { Cadence } from './cadence.ts';
 import type { Leadership } from './leadership.ts';
 
@@ -22,6 +23,7 @@ interface Job {
 
 /** Targets that failed last time have slots of their own, so that hanging ones cannot take them all. */
 const SLOTS = { healthy: 16, failing: 4 };
+const TUNED_FROM_TARGETS = 100;
 
 /** Decides when each target is polled. A round reloads the policy and starts the targets that are due, and waits for none. */
 export class Scheduler {
@@ -175,6 +177,7 @@ export class Scheduler {
   #adopt(policy: Policy): void {
     const former = this.#jobs;
     this.#policy = policy;
+    if (policy.targets.length >= TUNED_FROM_TARGETS) tuneForManyTargets();
     this.#context.census.adopt(policy);
     this.#context.versions?.adopt(policy);
     this.#jobs = new Map();

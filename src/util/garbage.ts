@@ -3,9 +3,9 @@
 const MiB = 2 ** 20;
 const SPENT_BYTES_TO_A_MINOR = MiB / 4;
 const MINORS_TO_A_MAJOR = 96;
-const LEAST_SLACK_BYTES = 0.9 * MiB;
-/** The slack grows with whatever a heap holds beyond this, so that a large one is left to V8. */
-const SMALL_HEAP_BYTES = 8 * MiB;
+const SLACK_BYTES = 0.9 * MiB;
+/** Shrinking a heap copies it, which for a large one costs more memory than it saves. */
+const LARGEST_SHRUNK_BYTES = 14 * MiB;
 
 let spentBytes = 0;
 let minors = 0;
@@ -25,7 +25,8 @@ export function noteSpentBuffer(bytes: number): void {
 
 /** For a quiet moment. Only this kind of collection hands the freed pages back to the system. */
 export function shrinkHeapIfGrown(): void {
-  if (usedBytes() - liveBytes < Math.max(LEAST_SLACK_BYTES, liveBytes - SMALL_HEAP_BYTES)) return;
+  const used = usedBytes();
+  if (used - liveBytes < SLACK_BYTES || used > LARGEST_SHRUNK_BYTES) return;
   globalThis.gc?.({ type: 'major', flavor: 'last-resort' });
   liveBytes = usedBytes();
 }

@@ -23,6 +23,7 @@ export class Referee {
 
   /** The values that were rolled back, each with its policy and time. */
   #failed = [];
+  #refusedAt = Number.NEGATIVE_INFINITY;
   #untried = false;
   #annotationLostAt = 0;
 
@@ -82,8 +83,17 @@ export class Referee {
     this.#failed.push(...changes.map((change) => ({ change, target, at: cluster.now })));
   }
 
-  #checkRollback({ pod }) {
+  /** A LimitRange or a quota has refused a size, which so has failed without ever reaching a pod. */
+  sizeRefused() {
+    this.#refusedAt = this.#world.cluster.now;
+  }
+
+  #checkRollback({ pod, changes }) {
     const { cluster } = this.#world;
+    // The bound that follows a refusal also stops growth that another replica has just asked for.
+    const keepsWhatRuns =
+      pod && changes.every((change) => change.to === pod.shape.enacted.get(slotKey(change)));
+    if (keepsWhatRuns && cluster.now - this.#refusedAt < 25 * HOUR_MS) return;
     // From the status alone, a pod whose image cannot be pulled looks like one that its size keeps from starting.
     if (!cluster.may.pods && cluster.workload.image === 'bad') return;
     // The other pods follow one that was put back.

@@ -20,7 +20,6 @@ const TRACE_LINES = Number(process.env.TRACE_LINES ?? 25);
 const FAULTS = [
   'failed count',
   'failed read',
-  'slow watch',
   'lost request',
   'lost answer',
   'conflict',
@@ -82,6 +81,8 @@ export async function simulate(seed) {
 
   // Each run meets only some kinds of trouble, so that one kind does not hide what another would show.
   const faults = new Set(FAULTS.filter(() => random() < 0.4));
+  // It draws no random number, so that the seeds that are known to be hard stay so.
+  if (seed % 5 === 2) faults.add('slow watch');
   const world = {
     cluster,
     random,

@@ -1,0 +1,12 @@
+// The executable starts V8 set up for one target in very little memory. docs/performance.md has the reasons.
+
+function setFlags(flags: string): void {
+  // Loading this module takes memory too.
+  process.getBuiltinModule('node:v8').setFlagsFromString(flags);
+}
+
+/** With hundreds of targets, code runs hot enough to repay a compiler, and garbage is what takes the room. */
+export const tuneForManyTargets = (): void =>
+  setFlags('--sparkplug --minor-gc-task-trigger=80 --incremental-marking-hard-trigger=60');
+
+export const tuneForArithmetic = (): void => setFlags('--sparkplug --turbofan');
