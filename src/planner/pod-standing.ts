@@ -3,11 +3,12 @@ import { differences, lowers, slotKey } from '../sizing/resources.ts';
 import { memoize } from '../util/memoize.ts';
 import { formatDuration } from '../util/text.ts';
 import { resourcesFingerprint } from './fingerprint.ts';
-import type { Instant, PodShape, PodView } from './observation.ts';
+import type { PodShape, PodView } from './observation.ts';
 import type { Paced } from './pacing.ts';
 import { steadyMs } from './rollout.ts';
 import type { PodMemory } from './state.ts';
 import type { Situation } from './step.ts';
+import { readyAtSizeForMs } from './trial.ts';
 
 /** How one running pod is doing with its size. */
 export interface PodStanding extends Omit<Paced, 'next'> {
@@ -59,9 +60,6 @@ export function reviewPods(situation: Situation, pods: readonly PodView[]): PodS
 
 const turnedUnreadySinceResize = ({ ready, readyChangedAt, writer }: PodView): boolean =>
   !ready && writer !== undefined && writer.isNanny && readyChangedAt >= writer.at;
-
-const readyAtSizeForMs = ({ ready, readyChangedAt, writer }: PodView, now: Instant): number =>
-  ready ? now.wall - Math.max(readyChangedAt, writer?.at ?? 0) : -1;
 
 /** A pod that was given less is ready at first whatever the size, so the others wait to see that it stays so. */
 function isSoaking(

@@ -1,5 +1,5 @@
 import { scalesReplicas, type Target } from '../sizing/policy.ts';
-import { type Resources, slotKey } from '../sizing/resources.ts';
+import { applyChanges, type Resources, slotKey } from '../sizing/resources.ts';
 import { refusalDelayMs } from '../util/backoff.ts';
 import type { Action, ResizePod, Result } from './actions.ts';
 import { admittedIn, asStored, untouchedBy } from './admission.ts';
@@ -100,8 +100,9 @@ function recordPodResize(
       revertedAt: changed ? earlier?.revertedAt : undefined,
     }),
     unsettledSince: at.uptime,
-    lastGood: action.rollback ? resources : lastGoodAfter(pod, earlier),
-    wasUnready: !pod.ready && !earlier?.request?.wasReady,
+    // The values that a rollback leaves alone are still on trial.
+    lastGood: applyChanges(lastGoodAfter(pod, earlier), action.rollback ? changes : []),
+    wasUnready: action.rollback ? earlier?.wasUnready : !pod.ready && !earlier?.request?.wasReady,
   });
 }
 

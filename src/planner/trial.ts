@@ -14,7 +14,7 @@ import {
   withPartners,
 } from '../sizing/resources.ts';
 import { formatDuration } from '../util/text.ts';
-import type { PodView, Rollout } from './observation.ts';
+import type { Instant, PodView, Rollout } from './observation.ts';
 import { concerns, isReplaced, isRolledOut, standingResize, steadyMs, templateAsAsked } from './rollout.ts';
 import type { Baseline, PastResize, TrialClocks } from './state.ts';
 import type { Situation } from './step.ts';
@@ -31,8 +31,12 @@ export type Judgement =
 /** A rollout that is stuck for some other reason does not keep its trial open for ever. */
 const LONGEST_TRIAL_MS = 24 * 3_600_000;
 
+/** A resize in place leaves a pod ready, so its time at a size counts from that too. */
+export const readyAtSizeForMs = ({ ready, readyChangedAt, writer }: PodView, now: Instant): number =>
+  ready ? now.wall - Math.max(readyChangedAt, writer?.at ?? 0) : -1;
+
 export const isSteady = (pod: PodView, { target, now }: Situation): boolean =>
-  pod.ready && now.wall - pod.readyChangedAt >= steadyMs(target);
+  readyAtSizeForMs(pod, now) >= steadyMs(target);
 
 /** A container in a crash loop is ready for a moment after each start. */
 export const isHealthy = (pod: PodView, situation: Situation): boolean =>
@@ -107,6 +111,10 @@ export function podsOnTrial({ workload, pods }: Situation, { at, trial = [] }: P
     trial.every((change) => [undefined, pod.shape.resources.get(slotKey(change))].includes(expected(change)));
   return (pods?.pods ?? []).filter((pod) => {
     if (pod.nodeLost || pod.phase === 'terminating' || pod.phase === 'finished') return false;
+    // A pod that has yet to take a resize in place says nothing of the size that it was asked to have.
+    const { resources: asked, enacted = asked } = pod.shape;
+    if (pod.writer?.isNanny && differences(trial, asked, enacted).some(({ from, to }) => from || to))
+      return false;
     // Admission may have changed a new pod's values, so that they are neither the old ones nor the template's.
     const madeSince = pod.createdAt > at && !has(pod, ({ from }) => from);
     return madeSince || has(pod, (change) => workload.resources.get(slotKey(change)));

@@ -27,7 +27,13 @@ export function workloadWrite(
   const fingerprint = resourcesFingerprint(target, resources);
   const key = policyFingerprint(target);
   const last = state.stored.writes.get(key);
-  const writes = new Map(state.stored.writes);
+  // What admission made of an earlier value, under any policy, says nothing of the new one.
+  const writes = new Map(
+    [...state.stored.writes].map(([policy, record]) => [
+      policy,
+      record.admitted ? { ...record, admitted: untouchedBy(wish.changes, record.admitted) } : record,
+    ]),
+  );
   // After a reload, the record of the former policy would look like a rival's.
   writes.delete(state.transient.policyFingerprint ?? key);
   writes.set(key, {

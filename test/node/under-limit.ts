@@ -5,25 +5,25 @@ import { CPA_RULES } from '../support/replicas.ts';
 import { eventually, ON_THE_NODE, PATIENT, setNodeScene } from './scene.ts';
 
 const RESIZER = ['/pod_nanny', '--deployment=addon', '--container=main', '--poll-period=2000'];
-const QUIET_POLLS = 15;
+const [SETTLING_POLLS, QUIET_POLLS] = [10, 15];
 /** A nanny that lacks room for the code of a poll reads tens of megabytes in every one. */
 export const MOST_QUIET_READ_MB = 15;
 
 /** Each tool's command line as manifests have it. On one node each asks for 96Mi, or for two replicas. */
 export const COMMAND_LINES = {
-  'addon-resizer': [...RESIZER, '--memory=90Mi', '--extra-memory=6Mi', '--rollout-timeout=2m'],
+  'addon-resizer': [...RESIZER, '--memory=90Mi', '--extra-memory=6Mi', '--rollout-timeout=90s'],
   'addon-resizer with `--use-metrics`': [
     ...RESIZER,
     '--config-dir=/etc/config',
     '--use-metrics',
-    '--rollout-timeout=2m',
+    '--rollout-timeout=90s',
   ],
   cpvpa: [
     '/cpvpa',
     '--target=deployment/addon',
     '--config-file=/etc/config/cpvpa',
     '--poll-period-seconds=2',
-    '--rollout-timeout=2m',
+    '--rollout-timeout=90s',
   ],
   cpa: [
     '/cluster-proportional-autoscaler',
@@ -122,6 +122,6 @@ export async function runUnderLimit(cluster, context, command, memory) {
       codeMiB: bytes('file') / 2 ** 20,
     };
   };
-  const [first, last] = [await after(QUIET_POLLS), await after(QUIET_POLLS)];
+  const [first, last] = [await after(SETTLING_POLLS), await after(QUIET_POLLS)];
   return { ...last, quietPolls: QUIET_POLLS, quietReadMB: last.readMB - first.readMB };
 }

@@ -17,6 +17,10 @@ test.each([
   [1583, 'a quota has no room for new pods at the size that old ones were given in place'],
   [1630, 'the answer to a write that a webhook rounds is lost'],
   [1916, 'a webhook turns a write that follows another replica into no change'],
+  [3540, 'a former policy remembers how a webhook rounded a value that has since been written again'],
+  [4512, 'the same makes a value at its LimitRange look lower than it is'],
+  [4916, 'a pod is put back for its memory, and its CPU turns out to be too little as well'],
+  [5782, 'a pod is ready at its old size while a resize in place is pending'],
 ])('the planner holds its invariants with seed %i, in which %s', async (seed) =>
   expect((await simulate(seed)).writes).toBeGreaterThan(0),
 );
