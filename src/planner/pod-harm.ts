@@ -94,7 +94,11 @@ export function planPuttingBack(situation: Situation, wishes: readonly PodWish[]
     const crossed = bounds.filter((bound) => {
       const key = slotKey(bound);
       const growing = grows({ ...bound, from: enacted.get(key), to: asked.get(key) });
-      return crosses(bound, asked.get(key)) && (bound.kind === 'floor' || growing);
+      // Where a ceiling is below a floor, the floor wins: a pod that cannot grow runs on, and one that is too small does not.
+      const leavesFloor = bounds.some(
+        (other) => other.kind === 'floor' && slotKey(other) === key && crosses(other, enacted.get(key)),
+      );
+      return crosses(bound, asked.get(key)) && (bound.kind === 'floor' || (growing && !leavesFloor));
     });
     const changes = crossed.flatMap(({ container, field, resource, kind, value }) => {
       const key = slotKey({ container, field, resource });

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe } from 'vitest';
 import { badSizeCases } from './bad-sizes.ts';
 import { imageCases } from './image.ts';
 import { startClusterWithNode } from './machine/boot.ts';
+import { memoryLimitCases } from './memory-limits.ts';
 
 const cluster = {};
 beforeAll(async () => {
@@ -17,3 +18,6 @@ describe.for([
 ])('%s', ([_, defineCases]) => {
   describe.concurrent('on a real node', { timeout: 1_800_000 }, () => defineCases(cluster));
 });
+
+// One at a time, since two nannies would share the pages of Node's code.
+describe('memory limits', { timeout: 1_800_000 }, () => memoryLimitCases(cluster));

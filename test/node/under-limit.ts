@@ -6,7 +6,7 @@ import { eventually, ON_THE_NODE, PATIENT, setNodeScene } from './scene.ts';
 
 const RESIZER = ['/pod_nanny', '--deployment=addon', '--container=main', '--poll-period=2000'];
 const [SETTLING_POLLS, QUIET_POLLS] = [10, 15];
-/** A nanny that lacks room for the code of a poll reads tens of megabytes in every one. */
+/** A nanny that lacks room for the code of a poll reads five megabytes or more in every one. */
 export const MOST_QUIET_READ_MB = 15;
 
 /** Each tool's command line as manifests have it. On one node each asks for 96Mi, or for two replicas. */
@@ -119,7 +119,6 @@ export async function runUnderLimit(cluster, context, command, memory) {
     return {
       readMB: bytes('read_bytes') / 1e6,
       anonymousMiB: bytes('anon') / 2 ** 20,
-      codeMiB: bytes('file') / 2 ** 20,
     };
   };
   const [first, last] = [await after(SETTLING_POLLS), await after(QUIET_POLLS)];

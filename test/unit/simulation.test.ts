@@ -21,6 +21,7 @@ test.each([
   [4512, 'the same makes a value at its LimitRange look lower than it is'],
   [4916, 'a pod is put back for its memory, and its CPU turns out to be too little as well'],
   [5782, 'a pod is ready at its old size while a resize in place is pending'],
+  [8986, 'one failure leaves a floor, and another a ceiling below it'],
 ])('the planner holds its invariants with seed %i, in which %s', async (seed) =>
   expect((await simulate(seed)).writes).toBeGreaterThan(0),
 );
