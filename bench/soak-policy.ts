@@ -48,6 +48,26 @@ export async function setPolicyScene(cluster, namespace) {
 
   const apps = `/apis/apps/v1/namespaces/${namespace.name}`;
   const template = (await resting[0].read()).spec.template;
+  /** No garbage collector runs here, and a controller that lags may make again what was removed. */
+  async function removeOrphans(name) {
+    let owners = [await call('GET', `${apps}/deployments/${name}`)];
+    const collections = [`${apps}/replicasets`, `${namespace.core}/pods`];
+    // Pods are listed first, so that the owner of each is in the later list.
+    const [ownPods, replicaSets] = [
+      await pods(name),
+      await call('GET', `${collections[0]}?labelSelector=app=${name}`),
+    ];
+    for (const [index, objects] of [replicaSets.items, ownPods].entries()) {
+      const isOwned = ({ metadata }) =>
+        owners.some((owner) => owner.metadata.uid === metadata.ownerReferences[0].uid);
+      for (const { metadata } of objects.filter((object) => !isOwned(object))) {
+        const preconditions = { uid: metadata.uid };
+        await call('DELETE', `${collections[index]}/${metadata.name}`, { preconditions }).catch(ifDoneBefore);
+      }
+      owners = objects.filter(isOwned);
+    }
+  }
+
   /** Makes a healthy addon, lets the nanny give it too little memory, and waits until it is healthy again. */
   async function breakAndMend(name) {
     const [path, labels] = [`${apps}/deployments/${name}`, { app: name }];
@@ -57,6 +77,7 @@ export async function setPolicyScene(cluster, namespace) {
       spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { containers } } },
     }).catch(ifDoneBefore);
     const isHealthy = async () => {
+      await removeOrphans(name);
       const [{ status }, [pod, ...others]] = [await call('GET', path), await pods(name)];
       const isGood = byValue(pod?.spec.containers[0].resources).limits?.memory === GOOD;
       return (

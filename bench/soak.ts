@@ -38,7 +38,6 @@ exitOnSignals();
 const random = seeded(Number(options.seed));
 const cluster = await startCluster({
   controllers: true,
-  collectsGarbage: true,
   flags: ['--goaway-chance=0.02'],
 });
 const namespace = await createNamespace(cluster);

@@ -45,7 +45,7 @@ spec:
             timeoutSeconds: 5
           # From docs/performance.md.
           resources:
-            requests: { cpu: 10m, memory: 64Mi }
+            requests: { cpu: 10m, memory: 32Mi }
             limits: { memory: 128Mi }
           securityContext:
             allowPrivilegeEscalation: false

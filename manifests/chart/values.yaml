@@ -38,7 +38,7 @@ extraArgs: []
 extraEnv: []
 
 resources:
-  requests: { cpu: 10m, memory: 64Mi }
+  requests: { cpu: 10m, memory: 32Mi }
   limits: { memory: 128Mi }
 nodeSelector:
   kubernetes.io/os: linux

@@ -62,8 +62,8 @@ spec:
             periodSeconds: 30
             timeoutSeconds: 5
           resources:
-            requests: { cpu: 10m, memory: 64Mi }
-            limits: { memory: 128Mi }
+            requests: { cpu: 10m, memory: 32Mi }
+            limits: { memory: 64Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -34,7 +34,6 @@ export const untilGauge = (cluster, resource, count) =>
 export async function startCluster({
   binaries = '',
   controllers = false,
-  collectsGarbage = false,
   scheduler = false,
   flags = [],
   serverNames = undefined,
@@ -201,7 +200,7 @@ export async function startCluster({
     processes.push(start(join(binaries, name), [...common, ...more]));
   };
   if (controllers) {
-    const names = `deployment,replicaset,statefulset,daemonset,resourcequota,root-ca-cert-publisher${collectsGarbage ? ',garbagecollector' : ''}`;
+    const names = 'deployment,replicaset,statefulset,daemonset,resourcequota,root-ca-cert-publisher';
     startClient('kube-controller-manager', `--controllers=${names}`, `--root-ca-file=${pki.ca.certPath}`);
   }
   if (scheduler) startClient('kube-scheduler');

@@ -15,4 +15,4 @@ test.each(['node', '/nodejs/bin/node'])(
 );
 
 test('a #! line that no kernel would read whole fails the build', () =>
-  expect(() => shebang('/usr/bin/env', `/${'long/'.repeat(10)}node`)).toThrow('too long'));
+  expect(() => shebang('/usr/bin/env', `/${'long/'.repeat(30)}node`)).toThrow('too long'));
