@@ -102,9 +102,12 @@ export async function setNodeScene(
       ),
     /** The memory limit that the kernel enforces on the addon's container, in MiB. */
     async cgroupMiB(one) {
+      // find complains of the cgroups of other pods that end while it looks.
       const id = statusOf(one).containerID.split('//')[1];
       return (
-        Number(await cluster.onNode(`cat $(find /sys/fs/cgroup -type d -name '*${id}*')/memory.max`)) /
+        Number(
+          await cluster.onNode(`cat $(find /sys/fs/cgroup -type d -name '*${id}*' 2>/dev/null)/memory.max`),
+        ) /
         2 ** 20
       );
     },

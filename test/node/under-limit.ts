@@ -92,7 +92,7 @@ export async function runUnderLimit(cluster, context, command, memory) {
     return state?.running && { address: status.podIP, id: containerID.split('//')[1] };
   };
   const { address, id } = await eventually('the nanny to run', status);
-  const cgroup = (await cluster.onNode(`find /sys/fs/cgroup -type d -name '*${id}*'`)).trim();
+  const cgroup = (await cluster.onNode(`find /sys/fs/cgroup -type d -name '*${id}*' 2>/dev/null`)).trim();
   const scrape = async () =>
     (await status()) && cluster.onNode(`wget -q -O - http://${address}:8081/metrics`);
   const scrapingUntil = (what, condition) => eventually(what, async () => condition(await scrape()));
