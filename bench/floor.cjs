@@ -31,7 +31,7 @@ async function poll(first) {
   const nodes = await send({ ':path': '/api/v1/nodes?limit=1', accept: metadataOnly });
   await send({ ':path': workload });
   if (first) {
-    const requests = { cpu: `${102 + nodes.metadata.remainingItemCount}m` };
+    const requests = { cpu: `${nodes.metadata.remainingItemCount}m` };
     await send(
       { ':path': workload, ':method': 'PATCH', 'content-type': 'application/strategic-merge-patch+json' },
       JSON.stringify({

@@ -103,6 +103,8 @@ export async function setPolicyScene(cluster, namespace) {
   return {
     flags: [`--policy=${scratchFile(policyFile(TARGETS))}`],
     targets: TARGETS.length,
+    /** Those on the workloads and on a fragile addon's pods may be open at one stocktaking and not at another. */
+    passingWatches: 2,
     rollbacks,
     startBreaking() {
       breaking = true;

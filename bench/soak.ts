@@ -33,6 +33,7 @@ const TIMEOUTS = [
 /** The oldest that a count can be when its write lands, given those timeouts and a retry of each request. */
 const FRESH_MS = 15_000;
 const MOST_GROWTH = { descriptors: 3, handles: 6, listeners: 4, heapMiB: 1, anonymousMiB: 6 };
+const OF_A_WATCH = { listeners: 2, handles: 2 };
 
 exitOnSignals();
 const random = seeded(Number(options.seed));
@@ -192,11 +193,14 @@ assert.deepEqual(byResource.map(([resource]) => resource).sort(), [
 ]);
 assert(Object.values(policy.rollbacks).every((count) => count > 0));
 assert.deepEqual(untrue, []);
-for (const [index, { name, nanny }] of subjects.entries()) {
+for (const [index, { name, nanny, passingWatches = 0 }] of subjects.entries()) {
   assert.equal(nanny.stderr, '');
   assert.deepEqual(nanny.logs(/fight/), []);
   for (const [key, most] of Object.entries(MOST_GROWTH))
-    assert(after[index][key] - before[index][key] <= most, `${name}: ${key} grew`);
+    assert(
+      after[index][key] - before[index][key] <= most + passingWatches * (OF_A_WATCH[key] ?? 0),
+      `${name}: ${key} grew`,
+    );
 }
 console.log('The soak passed.');
 process.exit();
