@@ -93,7 +93,7 @@ if (wanted('floor')) {
 if (wanted('plan')) {
   for (const [what, settings] of [
     ['', {}],
-    [' with `threshold: 0`', { threshold: 0 }],
+    [' with `threshold: 5`', { threshold: 5 }],
   ]) {
     const [one, hundred] = [1, 100].map((targets) => planSeconds(targets, settings));
     const show = (times) => `${seconds(hundred)}, ${times.toFixed(1)} times as long as for one`;
