@@ -13,11 +13,16 @@ import {
 import type { Resize } from './actions.ts';
 import type { WriteRecord } from './fight.ts';
 import { resourcesFingerprint } from './fingerprint.ts';
+import type { StoredState } from './state.ts';
 import type { Situation } from './step.ts';
 
 /** What admission changed in a write. */
 export const admittedIn = (target: Target, { resources }: Resize, stored: Resources): Change[] =>
   differences(slotsOf(target), resources, stored);
+
+/** What admission changed in the template's values, under whichever policy they were written. */
+export const admittedInTemplate = ({ writes }: StoredState): Change[] =>
+  [...writes.values()].flatMap(({ admitted = [] }) => admitted);
 
 /** The record of a write, corrected by what admission changed in it. */
 export const asStored = (

@@ -12,10 +12,9 @@ import type { Need, Situation, Step } from './step.ts';
 import {
   findOomHarm,
   type Harm,
+  hasHeldSteady,
   isHealthy,
-  isSteady,
   judgeTrial,
-  podsOnTrial,
   timeTrial,
   watchedLowerings,
 } from './trial.ts';
@@ -45,11 +44,9 @@ export function planAftercare(given: Situation): Aftercare {
   const stuck = last && findStuckPod(situation, last);
   if (stuck && 'type' in stuck) findings.push(stuck);
 
-  const heldSteady =
-    last?.trial !== undefined && podsOnTrial(situation, last).some((pod) => isSteady(pod, situation));
   const state = withTransient(situation.state, {
     findings,
-    trial: clocks && { ...clocks, heldSteady: clocks.heldSteady || heldSteady },
+    trial: last && clocks && { ...clocks, heldSteady: hasHeldSteady(situation, last, clocks) },
   });
   if (stuck && 'kind' in stuck) return { verdict: { kind: 'kept' }, actions: [stuck], state };
   if (!last?.trial || (judgement?.kind !== 'passed' && judgement?.kind !== 'void'))

@@ -1,4 +1,5 @@
 import type { Change } from '../sizing/resources.ts';
+import type { PodView } from './observation.ts';
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
@@ -26,6 +27,13 @@ export function holdUntil(last: WriteRecord, revertedAt: number): number | undef
   const fighting = recent + 1 >= REVERTS_IN_A_FIGHT || (last.holds > 0 && recent > 0);
   return fighting ? revertedAt + Math.min(MINUTE_MS * 2 ** last.holds, HOUR_MS) : undefined;
 }
+
+/**
+ * Whether giving this size to a pod that someone else has resized is a move in a fight. If this nanny no longer
+ * wants what it last wrote, then another nanny may just have followed the cluster sooner.
+ */
+export const correctsRival = ({ writer }: PodView, last: WriteRecord, fingerprint: string): boolean =>
+  !writer?.isNanny || last.wrote === fingerprint;
 
 /** The record to keep with a resize; `revertedAt` is given if the resize corrects a revert. */
 export function recordWrite(

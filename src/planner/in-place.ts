@@ -1,11 +1,10 @@
-import { crosses } from '../sizing/decide.ts';
-import { type Change, reversed, slotKey } from '../sizing/resources.ts';
+import { reversed } from '../sizing/resources.ts';
 import { notUndone } from './aftercare.ts';
 import { activeBounds, boundsAfter } from './bounds.ts';
 import { learn } from './memory.ts';
 import type { PodView } from './observation.ts';
 import { choosePods } from './pacing.ts';
-import { findPodHarm, planPuttingBack } from './pod-harm.ts';
+import { findPodHarm, isBounded, planPuttingBack } from './pod-harm.ts';
 import { findObstacle, obstacleTo, planFallback } from './pod-obstacles.ts';
 import { reviewPods } from './pod-standing.ts';
 import { type PodWish, wishesFor } from './pod-wishes.ts';
@@ -66,9 +65,7 @@ const afterTakingOver = ({ state, now }: Situation): TargetState =>
 function planUndoing(given: Situation, wishes: readonly PodWish[]): Step | undefined {
   const { target, readOnly } = given;
   const found = findPodHarm(given, wishes);
-  const bounded = (change: Change) =>
-    activeBounds(given).some((bound) => slotKey(bound) === slotKey(change) && crosses(bound, change.to));
-  const harm = found && !found.changes.every(bounded) ? found : undefined;
+  const harm = found?.changes.every((change) => isBounded(given, change)) ? undefined : found;
   if (harm && !target.rollback) {
     const condition = notUndone(harm);
     return {
@@ -85,10 +82,19 @@ function planUndoing(given: Situation, wishes: readonly PodWish[]): Step | undef
   const { state } = situation;
   const resizes = target.rollback && !readOnly ? planPuttingBack(situation, wishes) : [];
   const actions = resizes.filter((resize) => !obstacleTo(situation, resize));
-  if (actions.length > 0) return { verdict: { kind: 'resized' }, actions, state };
+  if (actions.length > 0) return { verdict: { kind: 'resized' }, actions, state: sharingBounds(situation) };
   const obstacle = resizes[0] && obstacleTo(situation, resizes[0]);
   if (obstacle) return { verdict: failedWrite(obstacle.failure), state };
   return harm && { verdict: { kind: 'held', reason: 'rollback', changes: harm.changes }, state };
+}
+
+/** If someone has deleted the annotation, a replica that has started since knows no bound, and would try the size again. */
+function sharingBounds(situation: Situation): TargetState {
+  const { workload, state } = situation;
+  const shared = activeBounds(situation).every(({ at }) =>
+    workload.stored.bounds.some((bound) => bound.at === at),
+  );
+  return shared ? state : withTransient(state, { unsaved: true });
 }
 
 function planResizes(situation: Situation, wishes: readonly PodWish[]): Step | Need {

@@ -12,6 +12,7 @@ import {
   NOTHING_STORED,
   type PastResize,
   type PodMemory,
+  pendingRefusal,
   type StoredState,
   type TargetState,
   withTransient,
@@ -67,7 +68,7 @@ function obey(found: StoredState, { stored, transient }: TargetState): TargetSta
   };
   return {
     stored: { ...found, oomKills: latestKills(found.oomKills, stored.oomKills) },
-    transient: { ...transient, inPlace, revert: undefined, refusals: {} },
+    transient: { ...transient, inPlace, revert: undefined, refusals: [] },
   };
 }
 
@@ -140,8 +141,7 @@ export function toSave({ target, now }: Situation, stored: StoredState): StoredS
 
 export function planSaving(situation: Situation): SaveState[] {
   const { state, now, readOnly } = situation;
-  const retryAt = state.transient.refusals['save-state']?.retryAt ?? 0;
-  if (!state.transient.unsaved || readOnly || now.uptime < retryAt) return [];
+  if (!state.transient.unsaved || readOnly || pendingRefusal(state, { kind: 'save-state' }, now)) return [];
   return [{ kind: 'save-state', stored: toSave(situation, state.stored) }];
 }
 

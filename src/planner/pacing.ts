@@ -1,3 +1,4 @@
+import type { Resize } from './actions.ts';
 import type { PodView } from './observation.ts';
 
 /** The most pods of one workload that may be in the middle of a resize. */
@@ -13,10 +14,17 @@ export interface Paced {
    */
   progress: 'proven' | 'suspect' | 'unready' | 'waiting' | 'failed';
   /** Present if the pod needs a resize. */
-  next?: { fingerprint: string; restarts: boolean } | undefined;
+  next?: (Pick<Resize, 'fingerprint' | 'changes'> & { restarts: boolean }) | undefined;
 }
 
-const resizedAt = ({ pod }: Paced): number => pod.writer?.at ?? 0;
+/**
+ * Of several canaries, the one that is nearest to its size goes first, since it may have that size already, as a webhook
+ * rounds it. Then comes an unready one, which has least to lose, and then the last to be resized.
+ */
+const byFitness = (a: Paced, b: Paced): number =>
+  (a.next?.changes.length ?? 0) - (b.next?.changes.length ?? 0) ||
+  Number(a.pod.ready) - Number(b.pod.ready) ||
+  (b.pod.writer?.at ?? 0) - (a.pod.writer?.at ?? 0);
 
 /**
  * Chooses the pods to resize now. A size is tried on one pod, the canary, and given to others only once
@@ -25,10 +33,9 @@ const resizedAt = ({ pod }: Paced): number => pod.writer?.at ?? 0;
 export function choosePods<Pod extends Paced>(pods: readonly Pod[]): Pod[] {
   const having = (progress: Paced['progress']) => pods.filter((pod) => pod.progress === progress);
   const proven = new Set(having('proven').map((pod) => pod.fingerprint));
-  // Of several, an unready one has least to lose. The last to be resized may have the size already, as a webhook rounds it.
   const canaries = [...having('waiting'), ...having('failed'), ...having('suspect')]
     .filter((pod) => !proven.has(pod.fingerprint))
-    .sort((a, b) => Number(a.pod.ready) - Number(b.pod.ready) || resizedAt(b) - resizedAt(a));
+    .sort(byFitness);
   const busy = new Set(having('waiting'));
   const chosen: Pod[] = [];
   let trying = false;

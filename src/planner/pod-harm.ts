@@ -1,6 +1,7 @@
 // The trial of a resize in place. Nothing about it is stored, so after a restart the template stands in for the last good size.
-import { crosses } from '../sizing/decide.ts';
+import { type Bound, crosses } from '../sizing/decide.ts';
 import { slotsOf } from '../sizing/policy.ts';
+import type { Quantity } from '../sizing/quantity.ts';
 import {
   type Change,
   differences,
@@ -12,27 +13,29 @@ import {
 } from '../sizing/resources.ts';
 import { formatDuration } from '../util/text.ts';
 import type { ResizePod } from './actions.ts';
+import { asAskedFor } from './admission.ts';
 import { activeBounds } from './bounds.ts';
 import type { PodView } from './observation.ts';
 import { PODS_AT_ONCE } from './pacing.ts';
 import { type PodWish, podResize } from './pod-wishes.ts';
 import { isRecent } from './rollout.ts';
+import { refusalOf } from './state.ts';
 import type { Situation } from './step.ts';
-import { type Harm, isHealthy } from './trial.ts';
+import { type Harm, isHealthy, namedIn } from './trial.ts';
 
 const BELOW_USAGE = /below current usage/;
 
 /** A size that must not be given to another pod, and must not be written to the template either. */
 export function findPodHarm(situation: Situation, wishes: readonly PodWish[]): Harm | undefined {
-  const { state } = situation;
-  const refusal = state.transient.refusals['resize-pod'];
-  const refused =
-    refusal?.overLimits && wishes.find(({ next }) => next?.fingerprint === refusal.fingerprint)?.next;
-  if (refusal && refused)
+  for (const { next } of wishes) {
+    const refusal = next && refusalOf(situation.state, next);
+    if (!next || !refusal?.overLimits) continue;
+    const { message } = refusal.failure;
     return {
-      changes: refused.changes,
-      why: `it was refused for pod ${refused.pod.name}: ${refusal.failure.message}`,
+      changes: namedIn(message, next.changes),
+      why: `it was refused for pod ${next.pod.name}: ${message}`,
     };
+  }
 
   const healthy = new Set(
     wishes.filter(({ pod }) => isHealthy(pod, situation)).map(({ fingerprint }) => fingerprint),
@@ -84,29 +87,48 @@ function starved(situation: Situation, { pod, memory }: PodWish, healthyAtSize: 
   return { changes: withPartners(changes, lowers), why };
 }
 
-/** The resizes that take pods back from a failed size. A larger size that a pod does run at is left to it. */
+/** Whether a bound already keeps pods from a change that has failed, so that there is nothing to learn from it. */
+export const isBounded = (situation: Situation, change: Change): boolean =>
+  activeBounds(situation).some(
+    (bound) =>
+      slotKey(bound) === slotKey(change) &&
+      crosses(bound, change.to) &&
+      !(bound.kind === 'ceiling' && grows({ ...change, to: bound.value })),
+  );
+
+/** The resizes that take pods back from a failed size. */
 export function planPuttingBack(situation: Situation, wishes: readonly PodWish[]): ResizePod[] {
   const bounds = activeBounds(situation);
   if (bounds.length === 0) return [];
   const resizes = wishes.flatMap(({ pod, stale }): ResizePod | [] => {
     if (stale || !pod.writer?.isNanny) return [];
-    const { resources: asked, enacted = asked } = pod.shape;
-    const crossed = bounds.filter((bound) => {
-      const key = slotKey(bound);
-      const growing = grows({ ...bound, from: enacted.get(key), to: asked.get(key) });
-      // Where a ceiling is below a floor, the floor wins: a pod that cannot grow runs on, and one that is too small does not.
-      const leavesFloor = bounds.some(
-        (other) => other.kind === 'floor' && slotKey(other) === key && crosses(other, enacted.get(key)),
-      );
-      return crosses(bound, asked.get(key)) && (bound.kind === 'floor' || (growing && !leavesFloor));
-    });
+    const asked = asAskedFor(pod.shape.resources, situation.state.transient.inPlace?.admitted);
+    const crossed = bounds.filter(
+      (bound) =>
+        crosses(bound, asked.get(slotKey(bound))) &&
+        (bound.kind === 'floor' || givesUpGrowth(pod, bound, bounds)),
+    );
     const changes = crossed.flatMap(({ container, field, resource, kind, value }) => {
       const key = slotKey({ container, field, resource });
-      const to = kind === 'floor' ? value : enacted.get(key);
+      const to = kind === 'floor' ? value : pod.shape.enacted?.get(key);
       return to === undefined ? [] : { container, field, resource, from: asked.get(key), to };
     });
     if (changes.length === 0) return [];
     return { ...podResize(situation, pod.shape, changes, crossed[0]?.why ?? ''), pod, rollback: true };
   });
   return resizes.slice(0, PODS_AT_ONCE);
+}
+
+/**
+ * A pod above a ceiling is taken back only from growth that its node cannot give, and only if it would then be left
+ * alone. From below the ceiling, or below a floor, it would be asked to grow again.
+ */
+function givesUpGrowth({ resize, shape }: PodView, ceiling: Bound, bounds: readonly Bound[]): boolean {
+  const key = slotKey(ceiling);
+  const growsTo = (to: Quantity | undefined) => grows({ ...ceiling, from: shape.enacted?.get(key), to });
+  return (
+    resize?.reason === 'Infeasible' &&
+    growsTo(shape.resources.get(key)) &&
+    !bounds.some((bound) => slotKey(bound) === key && growsTo(bound.value))
+  );
 }

@@ -18,6 +18,7 @@ import { historyOf } from './memory.ts';
 import type { PodView } from './observation.ts';
 import { type PodWish, RESIZABLE } from './pod-wishes.ts';
 import { templateAsAsked } from './rollout.ts';
+import { refusalOf } from './state.ts';
 import { failedWrite } from './status.ts';
 import type { Need, Situation, Step } from './step.ts';
 import { planWrite } from './template.ts';
@@ -62,8 +63,8 @@ export function obstacleTo(
       impossible.to === undefined ? 'a limit cannot be removed' : `${impossible.resource} cannot be changed`;
     return obstacleAt(pod, `${what} on a running pod`);
   }
-  const refusal = state.transient.refusals['resize-pod'];
-  if (refusal?.fingerprint !== fingerprint) return undefined;
+  const refusal = refusalOf(state, resize);
+  if (!refusal) return undefined;
   const mayFallBack =
     target.resizeMode === 'in-place-or-recreate' &&
     !resize.rollback &&

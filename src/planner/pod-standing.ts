@@ -8,7 +8,7 @@ import type { Paced } from './pacing.ts';
 import { steadyMs } from './rollout.ts';
 import type { PodMemory } from './state.ts';
 import type { Situation } from './step.ts';
-import { readyAtSizeForMs } from './trial.ts';
+import { isEnacted, readyAtSizeForMs } from './trial.ts';
 
 /** How one running pod is doing with its size. */
 export interface PodStanding extends Omit<Paced, 'next'> {
@@ -35,11 +35,10 @@ export function reviewPods(situation: Situation, pods: readonly PodView[]): PodS
   const inTemplate = slots.filter((slot) => workload.resources.has(slotKey(slot)));
   // Thousands of pods have a handful of shapes between them.
   const factsOf = memoize(
-    ({ resources, enacted }: PodShape): ShapeFacts => ({
-      fingerprint: resourcesFingerprint(target, resources),
-      matchesTemplate: differences(inTemplate, workload.resources, resources).length === 0,
-      // The kubelet leaves a zero out.
-      enacted: enacted && differences(slots, resources, enacted).every(({ from, to }) => !from && !to),
+    (shape: PodShape): ShapeFacts => ({
+      fingerprint: resourcesFingerprint(target, shape.resources),
+      matchesTemplate: differences(inTemplate, workload.resources, shape.resources).length === 0,
+      enacted: isEnacted(shape, slots),
     }),
   );
 

@@ -3,7 +3,7 @@ import { applyChanges, type Change } from '../sizing/resources.ts';
 import { memoize } from '../util/memoize.ts';
 import type { ResizePod } from './actions.ts';
 import { asAdmitted, asAskedFor, decideAdmitted, untouchedBy } from './admission.ts';
-import { holdUntil } from './fight.ts';
+import { correctsRival, holdUntil } from './fight.ts';
 import { resourcesFingerprint } from './fingerprint.ts';
 import { historyOf } from './memory.ts';
 import type { PodShape, PodView } from './observation.ts';
@@ -36,7 +36,7 @@ export function wishesFor(situation: Situation, standings: readonly PodStanding[
     if (stale) return standing;
     const { hold, resize, caps } = (memory.newcomer ? ofNewcomer : ofVeteran)(pod.shape);
     if (resize) {
-      const contested = holdForRival(situation, standing, resize.changes);
+      const contested = holdForRival(situation, standing, resize);
       return contested ? { ...standing, hold: contested } : { ...standing, caps, next: { ...resize, pod } };
     }
     // It has caught up, so the delays apply from now on. And whoever gave it the right size is no rival.
@@ -83,11 +83,12 @@ export function podResize(
 function holdForRival(
   { now }: Situation,
   { pod, memory: { lastWrite, revertedAt } }: PodStanding,
-  changes: readonly Change[],
+  { changes, fingerprint }: Omit<ResizePod, 'pod'>,
 ): Hold | undefined {
   if (!lastWrite || revertedAt === undefined) return undefined;
   const until = holdUntil(lastWrite, revertedAt) ?? 0;
-  if (now.wall < until) return { kind: 'held', reason: 'fight', changes, rival: pod.writer, until };
+  if (now.wall < until && correctsRival(pod, lastWrite, fingerprint))
+    return { kind: 'held', reason: 'fight', changes, rival: pod.writer, until };
   // Another replica may have counted later than this one did. The next poll has a count that is newer than its write.
   return pod.writer?.isNanny && revertedAt === now.wall
     ? { kind: 'held', reason: 'replica', changes }

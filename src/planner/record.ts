@@ -3,32 +3,37 @@ import { applyChanges, type Resources, slotKey } from '../sizing/resources.ts';
 import { refusalDelayMs } from '../util/backoff.ts';
 import type { Action, ResizePod, Result } from './actions.ts';
 import { admittedIn, asStored, untouchedBy } from './admission.ts';
-import { recordWrite } from './fight.ts';
+import { correctsRival, recordWrite } from './fight.ts';
 import { resourcesFingerprint } from './fingerprint.ts';
 import { learn } from './memory.ts';
 import type { Instant, PodView } from './observation.ts';
-import { type PodMemory, type TargetState, withTransient } from './state.ts';
+import { PODS_AT_ONCE } from './pacing.ts';
+import { type PodMemory, refusalOf, type TargetState, withTransient } from './state.ts';
+import { isStarting } from './trial.ts';
 
 /** A right that is missing is seldom granted within the hour, and each attempt is a line in the audit log. */
 const FORBIDDEN_SAVE_RETRY_MS = 60 * 60_000;
+/** Enough for as many pods as are resized at once to be refused a size each. */
+const MAX_REFUSALS = 2 * PODS_AT_ONCE;
 
 /** The state after an action. A refusal is only written down here; it is the next plan that acts on it. */
 export function record(target: Target, state: TargetState, action: Action, result: Result): TargetState {
   switch (result.kind) {
     case 'done': {
-      const { [action.kind]: _, ...refusals } = state.transient.refusals;
+      const refusals = state.transient.refusals.filter(({ kind }) => kind !== action.kind);
       return recordDone(target, withTransient(state, { refusals }), action, result.resources, result.at);
     }
     case 'refused': {
-      const fingerprint = 'fingerprint' in action ? action.fingerprint : '';
-      const earlier = state.transient.refusals[action.kind];
-      const times = earlier?.fingerprint === fingerprint ? earlier.times + 1 : 1;
+      const fingerprint = 'fingerprint' in action ? action.fingerprint : undefined;
+      const earlier = refusalOf(state, action);
+      const times = (earlier?.times ?? 0) + 1;
       const { failure, forbidden, overLimits, at, random } = result;
       const optional = forbidden && action.kind === 'save-state';
       const retryAt =
         at.uptime + (optional ? FORBIDDEN_SAVE_RETRY_MS : refusalDelayMs(times, failure, random));
-      const refusal = { fingerprint, failure, overLimits, times, retryAt };
-      return withTransient(state, { refusals: { ...state.transient.refusals, [action.kind]: refusal } });
+      const refusal = { kind: action.kind, fingerprint, failure, overLimits, times, retryAt };
+      const others = state.transient.refusals.filter((other) => other !== earlier);
+      return withTransient(state, { refusals: [refusal, ...others].slice(0, MAX_REFUSALS) });
     }
     case 'unanswered':
       // If a write of the template landed, its annotation will say so. A pod has none, and the next poll
@@ -90,19 +95,21 @@ function recordPodResize(
   };
   // The server gives no new version to a write that admission has turned into no change.
   const changed = fingerprint !== resourcesFingerprint(target, pod.shape.resources);
+  const corrects = changed && earlier?.lastWrite && correctsRival(pod, earlier.lastWrite, fingerprint);
   return rememberPod(withTransient(state, { inPlace, ...(leads && { resizedAt: at.uptime }) }), pod, {
     newcomer: false,
     request: changed ? { ofVersion: pod.version, fingerprint, wasReady: pod.ready } : earlier?.request,
     lastWrite: recordWrite(earlier?.lastWrite, {
       at: at.wall,
       wrote: fingerprint,
-      // A write that changes nothing corrects nobody.
-      revertedAt: changed ? earlier?.revertedAt : undefined,
+      revertedAt: corrects ? earlier?.revertedAt : undefined,
     }),
     unsettledSince: at.uptime,
     // The values that a rollback leaves alone are still on trial.
     lastGood: applyChanges(lastGoodAfter(pod, earlier), action.rollback ? changes : []),
-    wasUnready: action.rollback ? earlier?.wasUnready : !pod.ready && !earlier?.request?.wasReady,
+    wasUnready: action.rollback
+      ? earlier?.wasUnready
+      : !pod.ready && !earlier?.request?.wasReady && !isStarting(pod, target, at),
   });
 }
 

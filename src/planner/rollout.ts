@@ -1,7 +1,7 @@
 // What the planner knows of a rollout: which resize began it, and whether it is over.
 import { type Counts, slotsOf, type Target, UNITS } from '../sizing/policy.ts';
 import { type Change, grows, type Resources, slotKey } from '../sizing/resources.ts';
-import { asAskedFor } from './admission.ts';
+import { admittedInTemplate, asAskedFor } from './admission.ts';
 import type { Rollout, WorkloadView } from './observation.ts';
 import type { Baseline, PastResize, StoredState } from './state.ts';
 import type { Situation } from './step.ts';
@@ -18,18 +18,12 @@ export const concerns = (target: Target, { changes }: PastResize): boolean =>
   changes.some((change) => slotsOf(target).some((slot) => slotKey(slot) === slotKey(change)));
 
 /** The workload's values as they were asked for, whatever admission made of them. */
-const asAsked = (resources: Resources, { writes }: StoredState): Resources =>
-  asAskedFor(
-    resources,
-    [...writes.values()].flatMap(({ admitted = [] }) => admitted),
-  );
-
 export const templateAsAsked = ({ workload, state }: Situation): Resources =>
-  asAsked(workload.resources, state.stored);
+  asAskedFor(workload.resources, admittedInTemplate(state.stored));
 
 /** Whether the workload still has the values that a resize gave it. */
 export function stands({ changes }: PastResize, resources: Resources, stored: StoredState): boolean {
-  const views = [resources, asAsked(resources, stored)];
+  const views = [resources, asAskedFor(resources, admittedInTemplate(stored))];
   return changes.every((change) => views.some((view) => view.get(slotKey(change)) === change.to));
 }
 

@@ -42,6 +42,8 @@ export interface PastResize {
   before?: Baseline | undefined;
   /** Present while it is on trial: each value, from the last one that was good. */
   trial?: readonly Change[] | undefined;
+  /** The same for after the trial. Absent if the last good values are simply those before it. */
+  fromLastGood?: readonly Change[] | undefined;
 }
 
 /** What was wrong before a resize, and so is not its fault. */
@@ -86,8 +88,8 @@ export interface TransientState {
   /** What the pods showed when they were last read. */
   findings: readonly Condition[];
   pausedSince?: number | undefined;
-  /** The last refused attempt at each kind of action. */
-  refusals: Partial<Record<Action['kind'], Refusal>>;
+  /** The latest first. Those of one kind of action are forgotten when such an action succeeds. */
+  refusals: readonly Refusal[];
   /** Absent until the pods have been seen by a poll that resizes in place. */
   inPlace?: InPlaceState | undefined;
 }
@@ -96,7 +98,10 @@ export interface TrialClocks {
   /** The `at` of the resize that is on trial. */
   of: number;
   desired: number;
-  movingSince: number | undefined;
+  /** Since when some pod has had the size, which may be long after the write if an earlier pod is slow to start. */
+  updatedSince: number | undefined;
+  /** Since when the workload's status has shown some pod to be ready at the size. */
+  readySince: number | undefined;
   rolledOutSince: number | undefined;
   missingSince: number | undefined;
   /** Whether some pod has stayed ready at the size, so that a later failure is not for want of resources. */
@@ -104,8 +109,9 @@ export interface TrialClocks {
 }
 
 export interface Refusal {
+  kind: Action['kind'];
   /** The fingerprint of the resources that were refused. Other resources are tried at once. */
-  fingerprint: string;
+  fingerprint: string | undefined;
   failure: Failure;
   overLimits: boolean;
   times: number;
@@ -129,7 +135,7 @@ export interface PodMemory {
   unsettledSince?: number | undefined;
   /** The resources that it last ran well with, before the nanny's present size. */
   lastGood?: Resources | undefined;
-  /** Whether it was unready even before the nanny resized it. */
+  /** Whether it was unready even before the nanny resized it, and was not just starting. */
   wasUnready?: boolean | undefined;
   /** Whether it has stayed ready at its present size. */
   heldSteady?: boolean | undefined;
@@ -148,7 +154,7 @@ export const NOTHING_STORED: StoredState = {
 
 export const INITIAL_STATE: TargetState = {
   stored: NOTHING_STORED,
-  transient: { unsaved: false, resizedAt: 0, window: EMPTY_WINDOW, refusals: {}, findings: [] },
+  transient: { unsaved: false, resizedAt: 0, window: EMPTY_WINDOW, refusals: [], findings: [] },
 };
 
 export const withTransient = (state: TargetState, changes: Partial<TransientState>): TargetState => ({
@@ -156,14 +162,15 @@ export const withTransient = (state: TargetState, changes: Partial<TransientStat
   transient: { ...state.transient, ...changes },
 });
 
+type Attempt = { kind: Action['kind']; fingerprint?: string };
+
+export const refusalOf = ({ transient }: TargetState, { kind, fingerprint }: Attempt): Refusal | undefined =>
+  transient.refusals.find((refusal) => refusal.kind === kind && refusal.fingerprint === fingerprint);
+
 /** The refusal that keeps this action from being tried again yet. */
-export function pendingRefusal(
-  { transient }: TargetState,
-  { kind, fingerprint }: { kind: Action['kind']; fingerprint: string },
-  now: Instant,
-): Refusal | undefined {
-  const refusal = transient.refusals[kind];
-  return refusal?.fingerprint === fingerprint && now.uptime < refusal.retryAt ? refusal : undefined;
+export function pendingRefusal(state: TargetState, attempt: Attempt, now: Instant): Refusal | undefined {
+  const refusal = refusalOf(state, attempt);
+  return refusal && now.uptime < refusal.retryAt ? refusal : undefined;
 }
 
 /** Anything may have been wanted while the nanny could not look, so the scale-down window starts again. */

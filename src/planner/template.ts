@@ -6,7 +6,7 @@ import {
   lowersMemory,
   withPartners,
 } from '../sizing/resources.ts';
-import { decideAdmitted } from './admission.ts';
+import { admittedInTemplate, decideAdmitted } from './admission.ts';
 import { policyFingerprint, resourcesFingerprint } from './fingerprint.ts';
 import { historyOf } from './memory.ts';
 import { LOSSES } from './observation.ts';
@@ -22,13 +22,13 @@ import { type Wish, workloadWrite } from './workload-write.ts';
 export function planTemplate(situation: Situation, fallback?: string): Step | Need {
   const { target, workload, state } = situation;
   const key = policyFingerprint(target);
-  const last = state.stored.writes.get(key);
-  const decision = decideAdmitted(situation, workload.resources, last?.admitted, historyOf(situation));
+  const admitted = admittedInTemplate(state.stored);
+  const decision = decideAdmitted(situation, workload.resources, admitted, historyOf(situation));
   switch (decision.kind) {
     case 'keep':
       return {
         verdict: { kind: 'kept' },
-        state: last ? withTransient(state, { policyFingerprint: key }) : state,
+        state: state.stored.writes.has(key) ? withTransient(state, { policyFingerprint: key }) : state,
       };
     case 'hold':
       return { verdict: { kind: 'held', reason: decision.guard, changes: decision.changes } };

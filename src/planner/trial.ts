@@ -1,5 +1,5 @@
 // A resize of a running workload is on trial until its pods have stayed ready at the new size.
-import { slotsOf } from '../sizing/policy.ts';
+import { slotsOf, type Target } from '../sizing/policy.ts';
 import type { Quantity } from '../sizing/quantity.ts';
 import {
   applyChanges,
@@ -10,11 +10,13 @@ import {
   lowersMemory,
   type Resources,
   reversed,
+  type Slot,
   slotKey,
   withPartners,
 } from '../sizing/resources.ts';
 import { formatDuration } from '../util/text.ts';
-import type { Instant, PodView, Rollout } from './observation.ts';
+import { untouchedBy } from './admission.ts';
+import type { Instant, PodShape, PodView, Rollout } from './observation.ts';
 import { concerns, isReplaced, isRolledOut, standingResize, steadyMs, templateAsAsked } from './rollout.ts';
 import type { Baseline, PastResize, TrialClocks } from './state.ts';
 import type { Situation } from './step.ts';
@@ -42,6 +44,14 @@ export const isSteady = (pod: PodView, { target, now }: Situation): boolean =>
 export const isHealthy = (pod: PodView, situation: Situation): boolean =>
   pod.ready && !pod.nodeLost && (!pod.hasRestarted || isSteady(pod, situation));
 
+/** Such a pod is not ready, and is not failing either. A sidecar's first write meets one, and so does a new pod's resize. */
+export const isStarting = (pod: PodView, { rolloutTimeoutMs }: Target, now: Instant): boolean =>
+  !pod.hasRestarted && now.wall - pod.createdAt < rolloutTimeoutMs;
+
+/** Whether the kubelet has put these values of a pod in force, or `undefined` if it does not say. It leaves a zero out. */
+export const isEnacted = ({ resources, enacted }: PodShape, slots: readonly Slot[]): boolean | undefined =>
+  enacted && differences(slots, resources, enacted).every(({ from, to }) => !from && !to);
+
 /** How the workload is doing before a write, unless it has no running pod. */
 export function baselineOf(situation: Situation): Baseline | undefined {
   const { target, workload, pods, now } = situation;
@@ -52,32 +62,47 @@ export function baselineOf(situation: Situation): Baseline | undefined {
   const { desired, total, ready } = workload.rollout;
   const running = pods?.pods.filter(({ phase, nodeLost }) => phase === 'running' && !nodeLost) ?? [];
   if (ready === 0 && running.length === 0) return undefined;
-  // A sidecar's first write comes while the addon beside it is still starting.
-  const isStarting = (pod: PodView) =>
-    !pod.hasRestarted && now.wall - pod.createdAt < target.rolloutTimeoutMs;
   return {
     unready: Math.max(0, desired - ready),
     missing: Math.max(0, desired - total),
     unscheduled: pods?.pods.filter(({ lacks }) => lacks.length > 0).length ?? 0,
-    failing: running.length > 0 && !running.some((pod) => isHealthy(pod, situation) || isStarting(pod)),
+    failing:
+      running.length > 0 && !running.some((pod) => isHealthy(pod, situation) || isStarting(pod, target, now)),
   };
 }
 
-/** The values that a write of these resources puts on trial, each from the last one that was good. */
-export function beginTrial(situation: Situation, resources: Resources): readonly Change[] | undefined {
+/** What a write of these changes puts on trial. */
+export function beginTrial(
+  situation: Situation,
+  changes: readonly Change[],
+): Pick<PastResize, 'trial' | 'fromLastGood'> {
+  const trial = changesFromLastGood(situation, applyChanges(templateAsAsked(situation), changes));
+  const unmoved = untouchedBy(trial, changes).map((change) => ({ ...change, from: change.to }));
+  const all = [...trial, ...unmoved];
+  const isPlain = all.every((one) =>
+    changes.some((other) => slotKey(one) === slotKey(other) && one.from === other.from),
+  );
+  return { trial: trial.length > 0 ? trial : undefined, fromLastGood: isPlain ? undefined : all };
+}
+
+/** The values that a rollback leaves alone have still to prove themselves. */
+export function trialAfterRollback(
+  situation: Situation,
+  changes: readonly Change[],
+): Pick<PastResize, 'trial'> {
+  const trial = untouchedBy(changes, standingResize(situation)?.trial);
+  return { trial: trial.length > 0 ? trial : undefined };
+}
+
+function changesFromLastGood(situation: Situation, resources: Resources): Change[] {
   const { target, workload, pods } = situation;
   const healthy = pods?.pods.find((pod) => pod.phase === 'running' && isHealthy(pod, situation));
   const unproven = standingResize(situation)?.trial;
-  if (!unproven && workload.rollout.creationFailure) return undefined;
+  if (!unproven && workload.rollout.creationFailure) return [];
 
   // A size that is itself still on trial is no size to go back to.
   const inForce = (target.resizeMode !== 'recreate' && healthy?.shape.enacted) || templateAsAsked(situation);
-  const changes = differences(
-    slotsOf(target),
-    applyChanges(inForce, unproven?.map(reversed) ?? []),
-    resources,
-  );
-  return changes.length > 0 ? changes : undefined;
+  return differences(slotsOf(target), applyChanges(inForce, unproven?.map(reversed) ?? []), resources);
 }
 
 /** Keeps the clocks of a trial that the pods cannot supply. */
@@ -95,11 +120,12 @@ export function timeTrial(
   return {
     of: resize.at,
     desired,
-    movingSince: since(rollout.moves, earlier?.movingSince),
+    updatedSince: since(rollout.moves && (!observed || rollout.updated > 0), earlier?.updatedSince),
     rolledOutSince: since(
       resize.before !== undefined && isRolledOut(rollout, resize.before),
       earlier?.rolledOutSince,
     ),
+    readySince: since(observed && readyAtNewSize(rollout) > 0, earlier?.readySince),
     missingSince: since(missing, earlier?.desired === desired ? earlier.missingSince : undefined),
     heldSteady: earlier?.heldSteady ?? false,
   };
@@ -111,14 +137,29 @@ export function podsOnTrial({ workload, pods }: Situation, { at, trial = [] }: P
     trial.every((change) => [undefined, pod.shape.resources.get(slotKey(change))].includes(expected(change)));
   return (pods?.pods ?? []).filter((pod) => {
     if (pod.nodeLost || pod.phase === 'terminating' || pod.phase === 'finished') return false;
-    // A pod that has yet to take a resize in place says nothing of the size that it was asked to have.
-    const { resources: asked, enacted = asked } = pod.shape;
-    if (pod.writer?.isNanny && differences(trial, asked, enacted).some(({ from, to }) => from || to))
-      return false;
+    // In place, a pod may have yet to take the size, or have been given more since. It then says nothing of it.
+    const gotMore = () =>
+      differences(trial.filter(lowers), workload.resources, pod.shape.resources).some(grows);
+    if (pod.writer?.isNanny && (isEnacted(pod.shape, trial) === false || gotMore())) return false;
     // Admission may have changed a new pod's values, so that they are neither the old ones nor the template's.
     const madeSince = pod.createdAt > at && !has(pod, ({ from }) => from);
     return madeSince || has(pod, (change) => workload.resources.get(slotKey(change)));
   });
+}
+
+/** Whether some pod has stayed ready at the size on trial. Where no such pod can be read, the workload's status tells. */
+export function hasHeldSteady(situation: Situation, resize: PastResize, clocks: TrialClocks): boolean {
+  const { target, pods, now } = situation;
+  const onTrial = podsOnTrial(situation, resize);
+  if (clocks.heldSteady || onTrial.some((pod) => isSteady(pod, situation))) return true;
+  const byStatus = pods?.complete === false && onTrial.length === 0;
+  return byStatus && now.uptime - (clocks.readySince ?? now.uptime) >= steadyMs(target);
+}
+
+/** A quota or a LimitRange says which resource it refuses, and the others are not to blame. */
+export function namedIn(refusal: string, changes: readonly Change[]): readonly Change[] {
+  const named = changes.filter(({ resource }) => refusal.includes(resource));
+  return named.length > 0 ? named : changes;
 }
 
 export function judgeTrial(situation: Situation, resize: PastResize, clocks: TrialClocks): Judgement {
@@ -129,9 +170,13 @@ export function judgeTrial(situation: Situation, resize: PastResize, clocks: Tri
 
   const lasted = (since: number | undefined) => (since === undefined ? -1 : now.uptime - since);
   // A size that pods were given in place is known to run, but only the template's is known to be admitted.
-  const changes = target.resizeMode === 'recreate' ? trial : resize.changes;
+  const changes = target.resizeMode === 'recreate' || resize.undoes ? trial : resize.changes;
   if (rollout.observed && rollout.creationFailure)
-    return { kind: 'failed', changes, why: `its pods cannot be created: ${rollout.creationFailure}` };
+    return {
+      kind: 'failed',
+      changes: namedIn(rollout.creationFailure, changes),
+      why: `its pods cannot be created: ${rollout.creationFailure}`,
+    };
   if (lasted(clocks.missingSince) >= steadyMs(target) / 4)
     return {
       kind: 'failed',
@@ -152,7 +197,9 @@ export function judgeTrial(situation: Situation, resize: PastResize, clocks: Tri
   const byPods = pods.complete || onTrial.length > 0;
   const harm = byPods
     ? harmToPods(situation, resize, onTrial, clocks)
-    : lasted(clocks.movingSince) >= target.rolloutTimeoutMs && harmInStatus(situation, resize);
+    : !clocks.heldSteady &&
+      lasted(clocks.updatedSince) >= target.rolloutTimeoutMs &&
+      harmInStatus(situation, resize);
   return harm ? { kind: 'failed', ...harm } : { kind: 'open' };
 }
 
@@ -203,6 +250,8 @@ function harmInStatus(
 /** At least this many. */
 const readyAtNewSize = ({ ready, total, updated }: Rollout) => ready - (total - updated);
 
+const sinceLastGood = ({ trial, fromLastGood, changes }: PastResize) => trial ?? fromLastGood ?? changes;
+
 /** The resizes whose lowering of memory an OOM kill would still be blamed on, the latest first. */
 export function watchedLowerings({ target, workload, state, now }: Situation): PastResize[] {
   return state.stored.resizes.filter(
@@ -211,7 +260,7 @@ export function watchedLowerings({ target, workload, state, now }: Situation): P
       resize.before !== undefined &&
       (resize.trial !== undefined || now.wall - resize.at < target.oomGuardMs) &&
       concerns(target, resize) &&
-      (resize.trial ?? resize.changes).some(lowersMemory) &&
+      sinceLastGood(resize).some(lowersMemory) &&
       resize.template === workload.templateFingerprint,
   );
 }
@@ -228,7 +277,7 @@ export function findOomHarm(situation: Situation): Harm | undefined {
         [template, pod.shape.resources].every((resources) =>
           lowers({ ...change, to: resources.get(slotKey(change)) }),
         );
-      const changes = withPartners(resize.trial ?? resize.changes, starved);
+      const changes = withPartners(sinceLastGood(resize), starved);
       if (changes[0]) return { changes, why: `${changes[0].container} was OOM-killed in pod ${pod.name}` };
     }
   }

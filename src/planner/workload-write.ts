@@ -5,10 +5,10 @@ import { untouchedBy } from './admission.ts';
 import { recordWrite } from './fight.ts';
 import { countingFingerprint, policyFingerprint, resourcesFingerprint } from './fingerprint.ts';
 import { toSave } from './memory.ts';
-import { concerns, templateAsAsked } from './rollout.ts';
+import { concerns } from './rollout.ts';
 import type { PastResize, StoredState } from './state.ts';
 import type { Situation } from './step.ts';
-import { baselineOf, beginTrial, watchedLowerings } from './trial.ts';
+import { baselineOf, beginTrial, trialAfterRollback, watchedLowerings } from './trial.ts';
 
 /** Enough for the last resize of several nannies, and for the lowerings of memory that are still watched. */
 const MAX_PAST_RESIZES = 8;
@@ -26,7 +26,6 @@ export function workloadWrite(
   const resources = applyChanges(workload.resources, wish.changes);
   const fingerprint = resourcesFingerprint(target, resources);
   const key = policyFingerprint(target);
-  const last = state.stored.writes.get(key);
   // What admission made of an earlier value, under any policy, says nothing of the new one.
   const writes = new Map(
     [...state.stored.writes].map(([policy, record]) => [
@@ -34,12 +33,14 @@ export function workloadWrite(
       record.admitted ? { ...record, admitted: untouchedBy(wish.changes, record.admitted) } : record,
     ]),
   );
+  const formerKey = state.transient.policyFingerprint ?? key;
+  const [last, former] = [writes.get(key), writes.get(formerKey)];
   // After a reload, the record of the former policy would look like a rival's.
-  writes.delete(state.transient.policyFingerprint ?? key);
+  writes.delete(formerKey);
   writes.set(key, {
     ...recordWrite(last, { at: now.wall, wrote: fingerprint, revertedAt }),
     counting: countingFingerprint(target),
-    admitted: untouchedBy(wish.changes, last?.admitted),
+    admitted: [...new Set([last, former])].flatMap((record) => record?.admitted ?? []),
   });
   const stored = toSave(situation, {
     ...state.stored,
@@ -66,10 +67,7 @@ function resizesAfter(situation: Situation, { changes, rollback }: Wish): PastRe
     template: workload.templateFingerprint,
     undoes: rollback && 'rollback',
     before,
-    trial:
-      rollback || !before
-        ? undefined
-        : beginTrial(situation, applyChanges(templateAsAsked(situation), changes)),
+    ...(before && (rollback ? trialAfterRollback : beginTrial)(situation, changes)),
   };
   const watched = watchedLowerings(situation);
   const earlier = state.stored.resizes.flatMap((resize) => {

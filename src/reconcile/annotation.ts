@@ -64,6 +64,7 @@ export function formatAnnotation({
       ...resize,
       changes: formatChanges(resize.changes),
       trial: formatChanges(resize.trial),
+      fromLastGood: formatChanges(resize.fromLastGood),
     })),
     bounds: arrayOf(bounds, ({ container, field, resource, value, why, ...rest }) => ({
       slot: slotKey({ container, field, resource }),
@@ -92,6 +93,7 @@ function parseResize({ template, undoes, ...fields }: Json, at: number | undefin
         ? { unready, missing, unscheduled, failing: failing === true }
         : undefined,
     trial: parseChanges(fields.trial),
+    fromLastGood: parseChanges(fields.fromLastGood),
   };
 }
 

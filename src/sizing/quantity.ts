@@ -23,19 +23,19 @@ export function parseQuantity(text: string): Quantity | undefined {
   return sign === '-' ? -magnitude : magnitude;
 }
 
+/** The largest unit first. */
+const SPELLINGS = [
+  ...DECIMAL_SUFFIXES.map((suffix, index) => ({ suffix, unit: 1000n ** BigInt(index) })),
+  ...BINARY_SUFFIXES.map((suffix, index) => ({ suffix, unit: ONE << BigInt(10 * index + 10) })),
+].sort((a, b) => (a.unit > b.unit ? -1 : 1));
+
 /** Spells a quantity exactly, the way people write that resource: `1500m` of CPU, `64Mi` of anything else. */
 export function formatQuantity(quantity: Quantity, resource: string): string {
   if (quantity === 0n) return '0';
-  const spellings = DECIMAL_SUFFIXES.map((suffix, index) => ({ suffix, unit: 1000n ** BigInt(index) }));
-  if (resource === 'cpu') spellings.length = DECIMAL_SUFFIXES.indexOf('') + 1;
-  else
-    spellings.push(
-      ...BINARY_SUFFIXES.map((suffix, index) => ({ suffix, unit: ONE << BigInt(10 * index + 10) })),
-    );
-  const { suffix, unit } = spellings
-    .filter(({ unit }) => quantity % unit === 0n)
-    .reduce((best, next) => (next.unit > best.unit ? next : best));
-  return `${quantity / unit}${suffix}`;
+  const spelling = SPELLINGS.find(
+    ({ unit }) => (resource !== 'cpu' || unit <= ONE) && quantity % unit === 0n,
+  );
+  return `${quantity / (spelling?.unit ?? 1n)}${spelling?.suffix}`;
 }
 
 /** Rounds up to what a container can be given: whole millicores, or whole bytes. */

@@ -31,6 +31,7 @@ export class ModelCluster {
   may = { pods: true, limits: true, nodes: true, evict: true };
   pods = [];
   #serial = 0;
+  #parsed;
 
   constructor(replicas, resources) {
     this.replicas = replicas;
@@ -67,7 +68,9 @@ export class ModelCluster {
     const memory = (held) => held.get(MEMORY_LIMIT) ?? 0n;
     const used = this.pods.reduce((sum, pod) => sum + (pod === replaced ? 0n : memory(pod.resources)), 0n);
     if (memory(resources) > this.room.limitRange) return 'maximum memory usage per Container';
-    return used + memory(resources) > this.quota ? 'exceeded quota' : undefined;
+    return used + memory(resources) > this.quota
+      ? 'exceeded quota: quota, requested: limits.memory'
+      : undefined;
   }
 
   writeTemplate(manager, changes, annotation = this.workload.annotation) {
@@ -181,8 +184,15 @@ export class ModelCluster {
       layout,
       podAllowances: [],
       templateFingerprint,
-      stored: parseAnnotation(annotation, wall),
+      stored: this.#storedIn(annotation, wall),
     };
+  }
+
+  /** As in the nanny, an annotation is parsed once. */
+  #storedIn(text, wall) {
+    if (!this.#parsed || this.#parsed.text !== text)
+      this.#parsed = { text, stored: parseAnnotation(text, wall) };
+    return this.#parsed.stored;
   }
 
   lookUp({ needs }) {

@@ -14,7 +14,10 @@ export class Referee {
   provokedAt = Number.NEGATIVE_INFINITY;
   /** When anything last went wrong that the nanny may rightly blame on a size, whatever the size. */
   excusedAt = Number.NEGATIVE_INFINITY;
+  /** When a pod was last deleted before it had had the time to prove its size. */
+  startCutShortAt = Number.NEGATIVE_INFINITY;
   writes = 0;
+  refusedRollbacks = 0;
   #world;
   #writesInPoll = 0;
   #lastTemplateWrite;
@@ -23,7 +26,8 @@ export class Referee {
 
   /** The values that were rolled back, each with its policy and time. */
   #failed = [];
-  #refusedAt = Number.NEGATIVE_INFINITY;
+  /** The last rollback of the template. */
+  #restored = [];
   #untried = false;
   #annotationLostAt = 0;
 
@@ -83,19 +87,17 @@ export class Referee {
     this.#failed.push(...changes.map((change) => ({ change, target, at: cluster.now })));
   }
 
-  /** A LimitRange or a quota has refused a size, which so has failed without ever reaching a pod. */
-  sizeRefused() {
-    this.#refusedAt = this.#world.cluster.now;
-  }
-
   #checkRollback({ pod, changes }) {
-    const { cluster } = this.#world;
-    // The bound that follows a refusal also stops growth that another replica has just asked for.
-    const keepsWhatRuns =
-      pod && changes.every((change) => change.to === pod.shape.enacted.get(slotKey(change)));
-    if (keepsWhatRuns && cluster.now - this.#refusedAt < 25 * HOUR_MS) return;
+    const { cluster, target } = this.#world;
     // From the status alone, a pod whose image cannot be pulled looks like one that its size keeps from starting.
-    if (!cluster.may.pods && cluster.workload.image === 'bad') return;
+    // So does a row of pods that were each deleted before they could prove it.
+    const startCutShort = cluster.now - this.startCutShortAt <= target.rolloutTimeoutMs;
+    if (!cluster.may.pods && (cluster.workload.image === 'bad' || startCutShort)) return;
+    // A pod follows its template to the values that this was rolled back to.
+    const followsTemplate = (change) =>
+      this.#restored.some((one) => slotKey(one) === slotKey(change) && one.to === change.to);
+    if (pod && changes.every(followsTemplate)) return;
+    if (!pod) this.#restored = changes;
     // The other pods follow one that was put back.
     if (this.#hasHarmfulSize()) this.excusedAt = pod ? cluster.now : this.excusedAt;
     else assert(cluster.now - this.excusedAt < 25 * HOUR_MS, 'it rolled back a size that works');

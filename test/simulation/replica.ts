@@ -85,7 +85,7 @@ export class Replica {
         referee.beforeWrite(action, seen, pod);
         const answer = cluster.apply(action);
         if (answer.kind === 'done') referee.afterWrite(action);
-        if (answer.overLimits) referee.sizeRefused();
+        if (answer.overLimits && action.rollback) referee.refusedRollbacks++;
         killed ||= strikes('killed after a write');
         return killed || strikes('lost answer') ? NO_ANSWER : answer;
       },

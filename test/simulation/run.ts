@@ -13,6 +13,8 @@ import { Replica } from './replica.ts';
 import { MEMORY_LIMIT, MI } from './sizes.ts';
 
 const PERIOD_MS = 10_000;
+/** A pod must be seen ready for a minute, by polls that may fail. */
+const TO_PROVE_MS = 120_000;
 const STORM_POLLS = 400;
 /** Longer than the longest hold in a fight, plus the OOM guard. */
 const CALM = { polls: 160, periodMs: 60_000 };
@@ -119,6 +121,11 @@ export async function simulate(seed) {
     if (!cluster.may.pods) referee.excusedAt = cluster.now;
     cluster.update(pod, { nodeLost: true });
   };
+  const deleteOldestPod = () => {
+    const { name, createdAt } = cluster.pods.shift();
+    if (cluster.now - createdAt < cluster.startMs + TO_PROVE_MS) referee.startCutShortAt = cluster.now;
+    return name;
+  };
   const setImage = (image) => {
     if (image === cluster.workload.image) return;
     referee.trialImpossible();
@@ -143,7 +150,7 @@ export async function simulate(seed) {
         }),
     ],
     'a bad image comes or goes': [0.005, () => setImage(cluster.workload.image === 'good' ? 'bad' : 'good')],
-    'a pod is deleted': [0.02, () => cluster.pods.shift()?.name],
+    'a pod is deleted': [0.02, deleteOldestPod],
     'the kubelet answers': [
       0.03,
       () =>
@@ -227,9 +234,12 @@ export async function simulate(seed) {
       referee.checkSettled();
     }
 
-    const { writes } = referee;
+    const { writes, refusedRollbacks } = referee;
     for (let poll = 0; poll < 5; poll++) await step(PERIOD_MS);
-    assert.equal(referee.writes, writes, 'it goes on writing');
+    // A pod that a quota keeps from its last good size is worth another try, every few minutes.
+    const retries = referee.refusedRollbacks - refusedRollbacks;
+    assert.equal(referee.writes - retries, writes, 'it goes on writing');
+    assert(retries <= replicas.length * cluster.replicas, 'it retries without a pause');
   } catch (error) {
     const scene = JSON.stringify({
       ...settings,
