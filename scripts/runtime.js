@@ -2,13 +2,13 @@
 export const RUNTIME_FLAGS = [
   '--optimize-for-size',
   '--expose-gc',
-  '--no-opt',
-  '--no-maglev',
-  '--no-sparkplug',
+  '--max-opt=0',
   '--single-threaded',
   '--v8-pool-size=1',
+  '--no-incremental-marking',
   '--minor-gc-task-trigger=20',
   '--initial-old-space-size=14',
+  '--regexp-interpret-all',
 ];
 export const RUNTIME_ENV = { MALLOC_ARENA_MAX: '1' };
 

@@ -15,45 +15,28 @@ export interface Ownership {
 const DEPLOYMENT_REVISION = 'deployment.kubernetes.io/revision';
 const DAEMON_SET_REVISION = 'deprecated.daemonset.template.generation';
 
-/** What little of a workload it takes to find its pods, and to tell which of them are its own. */
-export interface PodOwner {
-  ref: WorkloadRef;
-  uid: string;
-  labelSelector: string;
-  /** Whether its controller has yet to see its present spec. */
-  unobserved: boolean;
-  /** That of the template of a StatefulSet or DaemonSet. */
-  revision: string | undefined;
-}
-
-export function podOwnerOf(workload: Workload): PodOwner {
-  const { metadata = {}, status } = workload.object;
-  return {
-    ref: workload.ref,
-    uid: metadata.uid ?? '',
-    labelSelector: selectorOf(workload),
-    unobserved: (status?.observedGeneration ?? Number.NaN) < (metadata.generation ?? 0),
-    revision: metadata.annotations?.[DAEMON_SET_REVISION] ?? (status as V1StatefulSetStatus)?.updateRevision,
-  };
-}
-
-export const podsOf = ({ ref, labelSelector }: PodOwner): Collection => ({
+export const podsOf = (workload: Workload): Collection => ({
   type: PODS,
-  namespace: ref.namespace,
-  labelSelector,
+  namespace: workload.ref.namespace,
+  labelSelector: selectorOf(workload),
 });
 
 /** Follows owner references by uid: labels alone would also match a stranger's pods. */
-export async function readOwnership(api: Api, owner: PodOwner): Promise<Ownership> {
-  const { ref, uid, unobserved, revision } = owner;
-  if (ref.kind !== 'Deployment')
+export async function readOwnership(api: Api, workload: Workload): Promise<Ownership> {
+  const { metadata = {}, status } = workload.object;
+  const { uid = '' } = metadata;
+  const unobserved = (status?.observedGeneration ?? Number.NaN) < (metadata.generation ?? 0);
+  if (workload.ref.kind !== 'Deployment') {
+    const revision =
+      metadata.annotations?.[DAEMON_SET_REVISION] ?? (status as V1StatefulSetStatus)?.updateRevision;
     return {
       owns: (pod) => pod.owner?.uid === uid,
       isOutdated: (pod) => revision !== undefined && (unobserved || pod.revision !== revision),
     };
+  }
 
   const revisions = new Map<string | undefined, number>();
-  const replicaSets = { ...podsOf(owner), type: workloadType('ReplicaSet'), metadataOnly: true };
+  const replicaSets = { ...podsOf(workload), type: workloadType('ReplicaSet'), metadataOnly: true };
   await listAll<KubeObject>(api, replicaSets, (replicaSet) => {
     if (controllerOf(replicaSet)?.uid !== uid) return;
     revisions.set(

@@ -5,7 +5,7 @@ import { Reconciler } from '../reconcile/reconciler.ts';
 import type { Outlets } from '../report/outlets.ts';
 import { CONFIGURATION, reportReload } from '../report/reload-report.ts';
 import { type Policy, targetId } from '../sizing/policy.ts';
-import { shrinkHeapIfGrown } from '../util/garbage.ts';
+import { collectIfGrown } from '../util/garbage.ts';
 import { createLimiter } from '../util/limiter.ts';
 import { uptimeMs } from '../util/time.ts';
 import { tuneForManyTargets } from '../util/v8-modes.ts';
@@ -75,7 +75,7 @@ export class Scheduler {
     for (let failures = 0, countedAt = uptimeMs(); maxFailures === 0 || failures < maxFailures; ) {
       await this.#round();
       await this.#untilDue();
-      shrinkHeapIfGrown();
+      collectIfGrown();
       if (!health.whyLastPollFailed()) failures = 0;
       else if (uptimeMs() - countedAt >= this.#pollPeriodMs)
         [failures, countedAt] = [failures + 1, uptimeMs()];

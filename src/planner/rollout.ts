@@ -22,9 +22,15 @@ export const templateAsAsked = ({ workload, state }: Situation): Resources =>
   asAskedFor(workload.resources, admittedInTemplate(state.stored));
 
 /** Whether the workload still has the values that a resize gave it. */
-export function stands({ changes }: PastResize, resources: Resources, stored: StoredState): boolean {
+export function stands(
+  { changes, trial = [] }: PastResize,
+  resources: Resources,
+  stored: StoredState,
+): boolean {
   const views = [resources, asAskedFor(resources, admittedInTemplate(stored))];
-  return changes.every((change) => views.some((view) => view.get(slotKey(change)) === change.to));
+  return [...changes, ...trial].every((change) =>
+    views.some((view) => view.get(slotKey(change)) === change.to),
+  );
 }
 
 /** The last resize of this target's values, unless someone has changed those values since. */

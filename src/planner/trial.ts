@@ -268,7 +268,12 @@ export function watchedLowerings({ target, workload, state, now }: Situation): P
 /** An OOM kill of a container that has less memory than it had before a recent resize. */
 export function findOomHarm(situation: Situation): Harm | undefined {
   const template = templateAsAsked(situation);
-  const killed = situation.pods?.pods.filter((pod) => pod.oomKills.length > 0) ?? [];
+  // A pod that still has the size that was rolled back says nothing of the size that took its place.
+  const isLeftOver = ({ shape }: PodView) => {
+    const last = standingResize(situation);
+    return last?.undoes && differences(last.changes, template, shape.resources).some(lowersMemory);
+  };
+  const killed = situation.pods?.pods.filter((pod) => pod.oomKills.length > 0 && !isLeftOver(pod)) ?? [];
   for (const resize of killed.length > 0 ? watchedLowerings(situation) : []) {
     for (const pod of killed) {
       const starved = (change: Change) =>

@@ -1,6 +1,5 @@
 import { writeFailure } from '../kube/classify.ts';
 import { ApiError, isAbsent, isConflict } from '../kube/errors.ts';
-import { podOwnerOf } from '../kube/ownership.ts';
 import { evictPod, type PodDigest, resizePod } from '../kube/pods.ts';
 import type { Workload } from '../kube/workload.ts';
 import { WorkloadClient } from '../kube/workload-client.ts';
@@ -88,7 +87,7 @@ export class LiveWorkload {
       lookUp: async ({ needs }) => {
         if (needs === 'limits') return { limits: await lookUpLimits(api, workload) };
         if (needs === 'nodes') return { nodes: await lookUpNodes(api, workload) };
-        return { pods: await this.#pods.read(target, podOwnerOf(workload)) };
+        return { pods: await this.#pods.read(target, workload) };
       },
       apply: async (action) =>
         action.kind === 'save-state' && workload.object.kind === 'Scale'

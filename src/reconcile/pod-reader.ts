@@ -3,8 +3,9 @@ import { PODS } from '../kube/calls.ts';
 import { isForbidden, undefinedIfAbsent } from '../kube/errors.ts';
 import { listAll } from '../kube/list.ts';
 import { Mirror } from '../kube/mirror.ts';
-import { type Ownership, type PodOwner, podsOf, readOwnership, seemsOwned } from '../kube/ownership.ts';
+import { type Ownership, podsOf, readOwnership, seemsOwned } from '../kube/ownership.ts';
 import { digestPods, type PodDigest } from '../kube/pods.ts';
+import type { Workload } from '../kube/workload.ts';
 import type { PodsView } from '../planner/observation.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import { slotKey } from '../sizing/resources.ts';
@@ -16,14 +17,14 @@ const NONE: ReadonlySet<string> = new Set();
 export class PodReader {
   readonly #context: Context;
   #watched: { what: string; mirror: Mirror<V1Pod, PodDigest> } | undefined;
-  /** As it was last read, with the uids of all owners that the pods had then. */
-  #known: { ownership: Ownership; owners: ReadonlySet<string | undefined> } | undefined;
+  /** As it was last read, with the uids of all owners that the pods had then. It is kept only if `recall` may be asked. */
+  #known: { ownership: Ownership; owners: readonly (string | undefined)[] } | undefined;
 
   constructor(context: Context) {
     this.#context = context;
   }
 
-  async read(target: Target, owner: PodOwner): Promise<PodsView> {
+  async read(target: Target, workload: Workload): Promise<PodsView> {
     const readers = [
       ...(target.resizeMode === 'recreate' ? [] : [this.#readOwned]),
       this.#readListed,
@@ -32,7 +33,7 @@ export class PodReader {
     let denied: string | undefined;
     for (const reader of readers) {
       try {
-        return { outdated: NONE, ...(await reader.call(this, target, owner)), denied };
+        return { outdated: NONE, ...(await reader.call(this, target, workload)), denied };
       } catch (error) {
         if (!isForbidden(error)) throw error;
         denied ??= error.message;
@@ -52,7 +53,7 @@ export class PodReader {
     const tally = known && (await this.#watched?.mirror.read().catch(() => undefined));
     if (!tally) return undefined;
     const candidates = [...tally.values()];
-    if (!candidates.every((pod) => known.owners.has(pod.owner?.uid))) return undefined;
+    if (!candidates.every((pod) => known.owners.includes(pod.owner?.uid))) return undefined;
     return { ...ownedAmong(candidates, known.ownership), denied: undefined };
   }
 
@@ -64,9 +65,9 @@ export class PodReader {
   }
 
   /** Exactly the workload's own pods, which is what it takes to write to them. */
-  async #readOwned(target: Target, owner: PodOwner) {
-    const { api, watchPolicy, ownPod } = this.#context;
-    const collection = podsOf(owner);
+  async #readOwned(target: Target, workload: Workload) {
+    const { api, watchPolicy, ownPod, versions } = this.#context;
+    const collection = podsOf(workload);
     const what = JSON.stringify([collection, slotsOf(target).map(slotKey)]);
     if (this.#watched?.what !== what) {
       this.stopWatching();
@@ -76,20 +77,21 @@ export class PodReader {
       };
     }
     const candidates = [...(await this.#watched.mirror.read()).values()];
-    const ownership = await readOwnership(api, owner);
-    this.#known = { ownership, owners: new Set(candidates.map((pod) => pod.owner?.uid)) };
+    const ownership = await readOwnership(api, workload);
+    if (versions?.covers(workload.ref))
+      this.#known = { ownership, owners: [...new Set(candidates.map((pod) => pod.owner?.uid))] };
     return ownedAmong(candidates, ownership);
   }
 
-  async #readListed(target: Target, owner: PodOwner) {
+  async #readListed(target: Target, workload: Workload) {
     const digest = digestPods(slotsOf(target), this.#context.ownPod);
     const pods: PodDigest[] = [];
-    await listAll<V1Pod>(this.#context.api, podsOf(owner), (pod) => pods.push(digest(pod)));
-    return { pods: pods.filter((pod) => seemsOwned(pod, owner.ref)), complete: true };
+    await listAll<V1Pod>(this.#context.api, podsOf(workload), (pod) => pods.push(digest(pod)));
+    return { pods: pods.filter((pod) => seemsOwned(pod, workload.ref)), complete: true };
   }
 
   /** One pod, by name, is all that addon-resizer's roles allow. */
-  async #readOwnPod(target: Target, { ref }: PodOwner) {
+  async #readOwnPod(target: Target, { ref }: Workload) {
     const { api, ownPod: name } = this.#context;
     const call = { verb: 'get', type: PODS, namespace: ref.namespace, name } as const;
     const pod = name ? await api.object<V1Pod>(call).catch(undefinedIfAbsent) : undefined;

@@ -17,9 +17,11 @@ export const CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 const CHUNK_LENGTH = 16_384;
 
 export function formatSample(name: string, labelNames: readonly string[], [labels, value]: Sample): string {
+  let pairs = '';
   // JSON escapes a backslash, a quote and a newline just as Prometheus does.
-  const pairs = labelNames.map((label, index) => `${label}=${JSON.stringify(labels[index] ?? '')}`);
-  return `${name}${pairs.length > 0 ? `{${pairs.join(',')}}` : ''} ${value}\n`;
+  for (let index = 0; index < labelNames.length; index++)
+    pairs += `${index > 0 ? ',' : ''}${labelNames[index]}=${JSON.stringify(labels[index] ?? '')}`;
+  return `${name}${pairs && `{${pairs}}`} ${value}\n`;
 }
 
 /** A scrape in chunks, each made only when the last has been taken, so that many scrapes at once hold little. */

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Address } from '../config/values.ts';
+import { noteSpentBuffer } from '../util/garbage.ts';
 import { CONTENT_TYPE, expose } from './exposition.ts';
 import type { Health } from './health.ts';
 import type { Metrics } from './metrics.ts';
@@ -45,6 +46,7 @@ export async function serve({ host, port }: Address, routes: Routes): Promise<nu
 /** Makes each chunk only when the client has taken the last. If it hangs up, the rest is never made. */
 function send(chunks: Iterator<string>, response: ServerResponse): void {
   const { done, value } = chunks.next();
-  if (done) response.end();
-  else response.write(value, (error) => error || setImmediate(send, chunks, response));
+  if (done) return void response.end();
+  response.write(value, (error) => error || setImmediate(send, chunks, response));
+  noteSpentBuffer(value.length);
 }

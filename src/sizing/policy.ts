@@ -54,8 +54,9 @@ export interface Target {
 export const scalesReplicas = ({ rules }: Target): boolean => rules.some(isReplicas);
 
 /** How a target is named in logs and metrics. That of a workload's replicas ends in `/scale`. */
-export const targetId = (target: Target): string =>
-  workloadId(target.workload) + (scalesReplicas(target) ? '/scale' : '');
+export const targetId = memoize(
+  (target: Target): string => workloadId(target.workload) + (scalesReplicas(target) ? '/scale' : ''),
+);
 
 /** How to size one resource of one container. */
 export interface Rule {

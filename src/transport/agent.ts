@@ -121,8 +121,8 @@ export class Agent {
       ...request.headers,
       ...this.#endpoint.headers,
       ...identity.headers,
+      ...(body !== undefined && { 'content-length': Buffer.byteLength(body) }),
     };
-    if (body !== undefined) Object.assign(headers, { 'content-length': Buffer.byteLength(body) });
     return { method, path, headers, body, openReader, timeoutMs, signal, endless };
   }
 }

@@ -55,7 +55,13 @@ export function rotatingFile(path: string, purpose: string): () => string {
 
 export function tokenFile(path: string, purpose: string): Endpoint['identify'] {
   const read = rotatingFile(path, purpose);
-  return async () => ({ headers: bearer(read()) });
+  // A thousand watches would otherwise hold a copy of the token each.
+  let last: { token: string; identity: Identity } | undefined;
+  return async () => {
+    const token = read();
+    if (last?.token !== token) last = { token, identity: { headers: bearer(token) } };
+    return last.identity;
+  };
 }
 
 export function bearer(token: string): Identity['headers'] {

@@ -1,11 +1,14 @@
 import { type ClientHttp2Session, connect, constants } from 'node:http2';
 import type { Socket } from 'node:net';
 import type { Exchange } from './exchange.ts';
-import { connectionLost, type DiscardCause, kindOfLoss } from './failure.ts';
+import { connectionLost, type DiscardCause, kindOfLoss, TransportError } from './failure.ts';
 import type { Outgoing, Wire } from './wire.ts';
 
 /** The first holds until the server has stated its own limit. */
 const STREAMS = { assumed: 100, most: 250 };
+
+const goneAway = () =>
+  new TransportError('goaway', 'the connection was lost: the server sent a GOAWAY', { unsent: true });
 
 export class Http2Wire implements Wire {
   readonly protocol = 'HTTP/2';
@@ -42,8 +45,8 @@ export class Http2Wire implements Wire {
     );
     const lose = (error?: Error) => {
       const disowned = (stream.id ?? 0) > (this.#lastStreamId ?? Number.POSITIVE_INFINITY);
-      const unsent = disowned || stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
-      exchange.lose(connectionLost(error, { unsent }));
+      const unsent = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
+      exchange.lose(disowned ? goneAway() : connectionLost(error, { unsent }));
     };
     exchange.attach(stream);
     stream

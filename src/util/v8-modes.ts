@@ -6,7 +6,6 @@ function setFlags(flags: string): void {
 }
 
 /** With hundreds of targets, code runs hot enough to repay a compiler, and garbage is what takes the room. */
-export const tuneForManyTargets = (): void =>
-  setFlags('--sparkplug --minor-gc-task-trigger=80 --incremental-marking-hard-trigger=60');
+export const tuneForManyTargets = (): void => setFlags('--sparkplug');
 
 export const tuneForArithmetic = (): void => setFlags('--sparkplug --turbofan');
