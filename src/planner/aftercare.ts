@@ -120,6 +120,16 @@ function planRollback(situation: Situation, harm: Harm): Step {
   return { verdict: { kind: 'resized' }, actions: [action], state };
 }
 
+/** By the status alone: a rollback has not reached every pod, or a size has reached none since an earlier one took a pod down. */
+function seemsStuck({ target, workload: { rollout }, now }: Situation, last: PastResize): boolean {
+  if (last.undoes) return !isReplaced(rollout);
+  const followsUnproven =
+    last.trial !== undefined && last.fromLastGood !== undefined && last.before?.unready === 0;
+  return (
+    followsUnproven && rollout.moves && rollout.updated === 0 && now.wall - last.at >= target.rolloutTimeoutMs
+  );
+}
+
 /** A StatefulSet never replaces a pod that is not ready, and `OnDelete` replaces none, even once the template is mended. */
 function findStuckPod(situation: Situation, last: PastResize): EvictPod | Condition | undefined {
   const { target, workload, pods, state, now, readOnly } = situation;
@@ -145,7 +155,7 @@ function findStuckPod(situation: Situation, last: PastResize): EvictPod | Condit
       ),
   );
   if (!pod)
-    return !pods.complete && last.undoes && !isReplaced(rollout)
+    return !pods.complete && seemsStuck(situation, last)
       ? stuck('a pod that is not ready', 'NAME')
       : undefined;
   if (!rollout.moves || readOnly) return stuck(`pod ${pod.name}`, pod.name);

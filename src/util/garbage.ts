@@ -8,7 +8,7 @@ const MINORS_TO_A_MAJOR = 96;
 const LARGE_HEAP_BYTES = 14 * MiB;
 const LARGE_HEAP_GROWTH = 1.2;
 /** About half of this is taken at once, by the young generation. */
-const SMALL_HEAP_SLACK_BYTES = Number(process.env.SLACK ?? 1.2) * MiB;
+const SMALL_HEAP_SLACK_BYTES = 1.1 * MiB;
 
 let spentBytes = 0;
 let minors = 0;
@@ -30,6 +30,7 @@ export function noteSpentBuffer(bytes: number): void {
 
 /** For a quiet moment. */
 export function collectIfGrown(): void {
+  if (anonymousBytes() - after.shrinking < SMALL_HEAP_SLACK_BYTES) return;
   const used = heapBytes();
   if (used > LARGE_HEAP_BYTES) collectLargeHeap(used);
   else shrinkSmallHeap();
@@ -42,10 +43,10 @@ function collectLargeHeap(used: number): void {
 }
 
 function shrinkSmallHeap(): void {
-  if (anonymousBytes() - after.shrinking < SMALL_HEAP_SLACK_BYTES) return;
   // Only this flavor hands the freed pages back to the system.
   globalThis.gc?.({ type: 'major', flavor: 'last-resort' });
   after.shrinking = anonymousBytes();
+  minors = 0;
 }
 
 function heapBytes(): number {

@@ -26,8 +26,8 @@ export class Referee {
 
   /** The values that were rolled back, each with its policy and time. */
   #failed = [];
-  /** The last rollback of the template. */
-  #restored = [];
+  /** For each slot, the value that was last good when a size truly failed. */
+  #lastGood = new Map();
   #untried = false;
   #annotationLostAt = 0;
 
@@ -93,11 +93,9 @@ export class Referee {
     // So does a row of pods that were each deleted before they could prove it.
     const startCutShort = cluster.now - this.startCutShortAt <= target.rolloutTimeoutMs;
     if (!cluster.may.pods && (cluster.workload.image === 'bad' || startCutShort)) return;
-    // A pod follows its template to the values that this was rolled back to.
-    const followsTemplate = (change) =>
-      this.#restored.some((one) => slotKey(one) === slotKey(change) && one.to === change.to);
-    if (pod && changes.every(followsTemplate)) return;
-    if (!pod) this.#restored = changes;
+    // A pod follows to the last good values, even if the pod or the template that failed is gone by then.
+    if (pod && changes.every((change) => this.#lastGood.get(slotKey(change)) === change.to)) return;
+    if (!pod) for (const change of changes) this.#lastGood.set(slotKey(change), change.to);
     // The other pods follow one that was put back.
     if (this.#hasHarmfulSize()) this.excusedAt = pod ? cluster.now : this.excusedAt;
     else assert(cluster.now - this.excusedAt < 25 * HOUR_MS, 'it rolled back a size that works');
@@ -142,6 +140,8 @@ export class Referee {
     this.#writesInPoll = 0;
     if (verdict.reason === 'fight')
       assert(cluster.now - this.provokedAt < 3 * HOUR_MS, 'it holds off from a rival that is not there');
+    for (const bound of replica.state.stored.bounds.filter(({ at }) => at === cluster.now))
+      if (bound.kind === 'floor' && this.#hasHarmfulSize()) this.#lastGood.set(slotKey(bound), bound.value);
     if (disturbed) return;
     replica.killsSeen = [...replica.killsSeen, ...kills].sort((a, b) => b.at - a.at).slice(0, 1);
     if (this.#world.savesSucceed && !cluster.workload.pause)

@@ -6,7 +6,7 @@ const pod = (size, progress, next = undefined, restarts = false) => ({
   pod: {},
   fingerprint: size,
   progress,
-  next: next && { fingerprint: next, restarts },
+  next: next && { fingerprint: next, restarts, changes: [] },
 });
 const old = (count, restarts = false) => range(0, count).map(() => pod('a', 'proven', 'b', restarts));
 const resizedAt = (at, paced) => ({ ...paced, pod: { writer: { at } } });

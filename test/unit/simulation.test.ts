@@ -21,6 +21,13 @@ test.each([
   [4512, 'the same makes a value at its LimitRange look lower than it is'],
   [4916, 'a pod is put back for its memory, and its CPU turns out to be too little as well'],
   [5782, 'a pod is ready at its old size while a resize in place is pending'],
+  [3257, 'a reload follows a write that a webhook rounded'],
+  [5507, 'a webhook rounds a ceiling up to a size that the node cannot give'],
+  [7260, 'one of two unready pods has the next size already, as a webhook rounds it'],
+  [7521, 'two replicas take turns to follow the cluster'],
+  [8799, 'the annotation is lost, and only one of two replicas knows of a bound'],
+  [10582, 'the pods of a template that is too small are given more in place'],
+  [14194, 'a StatefulSet whose pods cannot be read is stuck at an earlier size'],
   [8986, 'one failure leaves a floor, and another a ceiling below it'],
 ])('the planner holds its invariants with seed %i, in which %s', async (seed) =>
   expect((await simulate(seed)).writes).toBeGreaterThan(0),
