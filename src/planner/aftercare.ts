@@ -1,23 +1,16 @@
 // What follows a write of the template: watching the pods, ending the trial, undoing harm, and freeing a stuck pod.
 import { slotsOf } from '../sizing/policy.ts';
-import { applyChanges, describeChanges, differences, reversed, slotKey } from '../sizing/resources.ts';
-import type { EvictPod } from './actions.ts';
+import { applyChanges, describeChanges, differences, reversed } from '../sizing/resources.ts';
 import { boundsAfter, boundsAfterPassing } from './bounds.ts';
 import { learn } from './memory.ts';
-import type { Rollout } from './observation.ts';
-import { concerns, isRecent, isReplaced, standingResize, steadyMs, templateAsAsked } from './rollout.ts';
-import { type PastResize, pendingRefusal, type TargetState, withTransient } from './state.ts';
+import { findOomHarm, watchedLowerings } from './oom-watch.ts';
+import { isHealthy } from './pod-signs.ts';
+import { concerns, isRecent, showsTrouble, standingResize, steadyMs, templateAsAsked } from './rollout.ts';
+import { pendingRefusal, type TargetState, withTransient } from './state.ts';
 import { type Condition, failedWrite, type Happening } from './status.ts';
 import type { Need, Situation, Step } from './step.ts';
-import {
-  findOomHarm,
-  type Harm,
-  hasHeldSteady,
-  isHealthy,
-  judgeTrial,
-  timeTrial,
-  watchedLowerings,
-} from './trial.ts';
+import { findStuckPod } from './stuck-pod.ts';
+import { type Harm, hasHeldSteady, judgeTrial, timeTrial } from './trial.ts';
 import { workloadWrite } from './workload-write.ts';
 
 /** The most often that pods are listed, for each pod: 5,000 of them once a minute on trial, and otherwise every five. */
@@ -62,8 +55,6 @@ export function planAftercare(given: Situation): Aftercare {
     happenings: [{ kind: 'trial-ended', passed, changes: last.trial }],
   };
 }
-
-const showsTrouble = ({ total, ready }: Rollout) => ready < total;
 
 /** A quiet poll reads no pods. */
 function podsAreDue(situation: Situation): boolean {
@@ -118,49 +109,4 @@ function planRollback(situation: Situation, harm: Harm): Step {
   const refusal = pendingRefusal(state, action, now);
   if (refusal) return { verdict: failedWrite(refusal.failure), state };
   return { verdict: { kind: 'resized' }, actions: [action], state };
-}
-
-/** By the status alone: a rollback has not reached every pod, or a size has reached none since an earlier one took a pod down. */
-function seemsStuck({ target, workload: { rollout }, now }: Situation, last: PastResize): boolean {
-  if (last.undoes) return !isReplaced(rollout);
-  const followsUnproven =
-    last.trial !== undefined && last.fromLastGood !== undefined && last.before?.unready === 0;
-  return (
-    followsUnproven && rollout.moves && rollout.updated === 0 && now.wall - last.at >= target.rolloutTimeoutMs
-  );
-}
-
-/** A StatefulSet never replaces a pod that is not ready, and `OnDelete` replaces none, even once the template is mended. */
-function findStuckPod(situation: Situation, last: PastResize): EvictPod | Condition | undefined {
-  const { target, workload, pods, state, now, readOnly } = situation;
-  const { rollout } = workload;
-  const { kind, namespace } = target.workload;
-  if (!pods || !rollout.observed || !showsTrouble(rollout) || (kind !== 'StatefulSet' && rollout.moves))
-    return undefined;
-
-  const stuck = (what: string, name: string, why = ''): Condition => ({
-    type: 'stuck-pod',
-    message: `${what} still has a size that it cannot run at, and nothing will replace it${why}. Run: kubectl --namespace=${namespace} delete pod ${name}`,
-  });
-  const pod = pods.pods.find(
-    (candidate) =>
-      (candidate.phase === 'pending' || candidate.phase === 'running') &&
-      !candidate.nodeLost &&
-      (candidate.lacks.length > 0 || candidate.oomLoop || (last.undoes && !candidate.ready)) &&
-      candidate.createdAt <= last.at + steadyMs(target) &&
-      last.changes.some(
-        (change) =>
-          candidate.shape.resources.get(slotKey(change)) !== workload.resources.get(slotKey(change)) &&
-          change.to !== undefined,
-      ),
-  );
-  if (!pod)
-    return !pods.complete && seemsStuck(situation, last)
-      ? stuck('a pod that is not ready', 'NAME')
-      : undefined;
-  if (!rollout.moves || readOnly) return stuck(`pod ${pod.name}`, pod.name);
-
-  const eviction = { kind: 'evict-pod', pod, fingerprint: pod.uid } as const;
-  const refusal = pendingRefusal(state, eviction, now);
-  return refusal ? stuck(`pod ${pod.name}`, pod.name, ` (${refusal.failure.message})`) : eviction;
 }

@@ -17,11 +17,12 @@ import { asAskedFor } from './admission.ts';
 import { activeBounds } from './bounds.ts';
 import type { PodView } from './observation.ts';
 import { PODS_AT_ONCE } from './pacing.ts';
+import { isHealthy } from './pod-signs.ts';
 import { type PodWish, podResize } from './pod-wishes.ts';
 import { isRecent } from './rollout.ts';
 import { refusalOf } from './state.ts';
 import type { Situation } from './step.ts';
-import { type Harm, isHealthy, namedIn } from './trial.ts';
+import { type Harm, namedIn } from './trial.ts';
 
 const BELOW_USAGE = /below current usage/;
 

@@ -5,10 +5,10 @@ import { formatDuration } from '../util/text.ts';
 import { resourcesFingerprint } from './fingerprint.ts';
 import type { PodShape, PodView } from './observation.ts';
 import type { Paced } from './pacing.ts';
+import { isEnacted, readyAtSizeForMs } from './pod-signs.ts';
 import { steadyMs } from './rollout.ts';
 import type { PodMemory } from './state.ts';
 import type { Situation } from './step.ts';
-import { isEnacted, readyAtSizeForMs } from './trial.ts';
 
 /** How one running pod is doing with its size. */
 export interface PodStanding extends Omit<Paced, 'next'> {

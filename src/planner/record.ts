@@ -8,8 +8,8 @@ import { resourcesFingerprint } from './fingerprint.ts';
 import { learn } from './memory.ts';
 import type { Instant, PodView } from './observation.ts';
 import { PODS_AT_ONCE } from './pacing.ts';
+import { isStarting } from './pod-signs.ts';
 import { type PodMemory, refusalOf, type TargetState, withTransient } from './state.ts';
-import { isStarting } from './trial.ts';
 
 /** A right that is missing is seldom granted within the hour, and each attempt is a line in the audit log. */
 const FORBIDDEN_SAVE_RETRY_MS = 60 * 60_000;

@@ -43,6 +43,8 @@ export function standingResize({ target, workload, state: { stored } }: Situatio
 export const isReplaced = ({ observed, updated, toUpdate, total, desired }: Rollout): boolean =>
   observed && updated >= toUpdate && total <= desired;
 
+export const showsTrouble = ({ total, ready }: Rollout): boolean => ready < total;
+
 /** Pods that were not ready before the resize are not expected to be ready after it. */
 export const isRolledOut = (rollout: Rollout, { unready }: Baseline): boolean =>
   isReplaced(rollout) && rollout.ready >= Math.max(rollout.desired - unready, Math.min(rollout.desired, 1));

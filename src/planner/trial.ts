@@ -1,24 +1,11 @@
 // A resize of a running workload is on trial until its pods have stayed ready at the new size.
-import { slotsOf, type Target } from '../sizing/policy.ts';
 import type { Quantity } from '../sizing/quantity.ts';
-import {
-  applyChanges,
-  type Change,
-  differences,
-  grows,
-  lowers,
-  lowersMemory,
-  type Resources,
-  reversed,
-  type Slot,
-  slotKey,
-  withPartners,
-} from '../sizing/resources.ts';
+import { type Change, differences, grows, lowers, slotKey, withPartners } from '../sizing/resources.ts';
 import { formatDuration } from '../util/text.ts';
-import { untouchedBy } from './admission.ts';
-import type { Instant, PodShape, PodView, Rollout } from './observation.ts';
-import { concerns, isReplaced, isRolledOut, standingResize, steadyMs, templateAsAsked } from './rollout.ts';
-import type { Baseline, PastResize, TrialClocks } from './state.ts';
+import type { PodView, Rollout } from './observation.ts';
+import { isEnacted, isHealthy, isSteady } from './pod-signs.ts';
+import { isReplaced, isRolledOut, steadyMs } from './rollout.ts';
+import type { PastResize, TrialClocks } from './state.ts';
 import type { Situation } from './step.ts';
 
 /** Changes that did harm, each from the last good value, and a clause that says what happened. */
@@ -32,78 +19,6 @@ export type Judgement =
 
 /** A rollout that is stuck for some other reason does not keep its trial open for ever. */
 const LONGEST_TRIAL_MS = 24 * 3_600_000;
-
-/** A resize in place leaves a pod ready, so its time at a size counts from that too. */
-export const readyAtSizeForMs = ({ ready, readyChangedAt, writer }: PodView, now: Instant): number =>
-  ready ? now.wall - Math.max(readyChangedAt, writer?.at ?? 0) : -1;
-
-export const isSteady = (pod: PodView, { target, now }: Situation): boolean =>
-  readyAtSizeForMs(pod, now) >= steadyMs(target);
-
-/** A container in a crash loop is ready for a moment after each start. */
-export const isHealthy = (pod: PodView, situation: Situation): boolean =>
-  pod.ready && !pod.nodeLost && (!pod.hasRestarted || isSteady(pod, situation));
-
-/** Such a pod is not ready, and is not failing either. A sidecar's first write meets one, and so does a new pod's resize. */
-export const isStarting = (pod: PodView, { rolloutTimeoutMs }: Target, now: Instant): boolean =>
-  !pod.hasRestarted && now.wall - pod.createdAt < rolloutTimeoutMs;
-
-/** Whether the kubelet has put these values of a pod in force, or `undefined` if it does not say. It leaves a zero out. */
-export const isEnacted = ({ resources, enacted }: PodShape, slots: readonly Slot[]): boolean | undefined =>
-  enacted && differences(slots, resources, enacted).every(({ from, to }) => !from && !to);
-
-/** How the workload is doing before a write, unless it has no running pod. */
-export function baselineOf(situation: Situation): Baseline | undefined {
-  const { target, workload, pods, now } = situation;
-  // In the middle of a trial, the pods that are down are no measure of what is normal.
-  const last = standingResize(situation);
-  if (last?.trial) return last.before;
-
-  const { desired, total, ready } = workload.rollout;
-  const running = pods?.pods.filter(({ phase, nodeLost }) => phase === 'running' && !nodeLost) ?? [];
-  if (ready === 0 && running.length === 0) return undefined;
-  return {
-    unready: Math.max(0, desired - ready),
-    missing: Math.max(0, desired - total),
-    unscheduled: pods?.pods.filter(({ lacks }) => lacks.length > 0).length ?? 0,
-    failing:
-      running.length > 0 && !running.some((pod) => isHealthy(pod, situation) || isStarting(pod, target, now)),
-  };
-}
-
-/** What a write of these changes puts on trial. */
-export function beginTrial(
-  situation: Situation,
-  changes: readonly Change[],
-): Pick<PastResize, 'trial' | 'fromLastGood'> {
-  const trial = changesFromLastGood(situation, applyChanges(templateAsAsked(situation), changes));
-  const unmoved = untouchedBy(trial, changes).map((change) => ({ ...change, from: change.to }));
-  const all = [...trial, ...unmoved];
-  const isPlain = all.every((one) =>
-    changes.some((other) => slotKey(one) === slotKey(other) && one.from === other.from),
-  );
-  return { trial: trial.length > 0 ? trial : undefined, fromLastGood: isPlain ? undefined : all };
-}
-
-/** The values that a rollback leaves alone have still to prove themselves. */
-export function trialAfterRollback(
-  situation: Situation,
-  changes: readonly Change[],
-): Pick<PastResize, 'trial'> {
-  const trial = untouchedBy(changes, standingResize(situation)?.trial);
-  return { trial: trial.length > 0 ? trial : undefined };
-}
-
-function changesFromLastGood(situation: Situation, resources: Resources): Change[] {
-  const { target, workload, pods } = situation;
-  const healthy = pods?.pods.find((pod) => pod.phase === 'running' && isHealthy(pod, situation));
-  const unproven = standingResize(situation)?.trial;
-  if (!unproven && workload.rollout.creationFailure) return [];
-
-  // A size that is itself still on trial is no size to go back to.
-  const inForce = (target.resizeMode !== 'recreate' && healthy?.shape.enacted) || templateAsAsked(situation);
-  return differences(slotsOf(target), applyChanges(inForce, unproven?.map(reversed) ?? []), resources);
-}
 
 /** Keeps the clocks of a trial that the pods cannot supply. */
 export function timeTrial(
@@ -156,9 +71,13 @@ export function hasHeldSteady(situation: Situation, resize: PastResize, clocks: 
   return byStatus && now.uptime - (clocks.readySince ?? now.uptime) >= steadyMs(target);
 }
 
+/** What is in quotes is the pod's name, which may have such a word in it too. */
+const mentions = (refusal: string, { resource }: Change): boolean =>
+  refusal.split('"').some((part, index) => index % 2 === 0 && part.includes(resource));
+
 /** A quota or a LimitRange says which resource it refuses, and the others are not to blame. */
 export function namedIn(refusal: string, changes: readonly Change[]): readonly Change[] {
-  const named = changes.filter(({ resource }) => refusal.includes(resource));
+  const named = changes.filter((change) => mentions(refusal, change));
   return named.length > 0 ? named : changes;
 }
 
@@ -171,7 +90,10 @@ export function judgeTrial(situation: Situation, resize: PastResize, clocks: Tri
   const lasted = (since: number | undefined) => (since === undefined ? -1 : now.uptime - since);
   // A size that pods were given in place is known to run, but only the template's is known to be admitted.
   const changes = target.resizeMode === 'recreate' || resize.undoes ? trial : resize.changes;
-  if (rollout.observed && rollout.creationFailure)
+  // The status can lag behind a rollback, and still tell of the values that this took back.
+  const isOldNews =
+    resize.undoes && resize.changes.some((change) => mentions(rollout.creationFailure ?? '', change));
+  if (rollout.observed && rollout.creationFailure && !isOldNews)
     return {
       kind: 'failed',
       changes: namedIn(rollout.creationFailure, changes),
@@ -249,42 +171,3 @@ function harmInStatus(
 
 /** At least this many. */
 const readyAtNewSize = ({ ready, total, updated }: Rollout) => ready - (total - updated);
-
-const sinceLastGood = ({ trial, fromLastGood, changes }: PastResize) => trial ?? fromLastGood ?? changes;
-
-/** The resizes whose lowering of memory an OOM kill would still be blamed on, the latest first. */
-export function watchedLowerings({ target, workload, state, now }: Situation): PastResize[] {
-  return state.stored.resizes.filter(
-    (resize) =>
-      !resize.undoes &&
-      resize.before !== undefined &&
-      (resize.trial !== undefined || now.wall - resize.at < target.oomGuardMs) &&
-      concerns(target, resize) &&
-      sinceLastGood(resize).some(lowersMemory) &&
-      resize.template === workload.templateFingerprint,
-  );
-}
-
-/** An OOM kill of a container that has less memory than it had before a recent resize. */
-export function findOomHarm(situation: Situation): Harm | undefined {
-  const template = templateAsAsked(situation);
-  // A pod that still has the size that was rolled back says nothing of the size that took its place.
-  const isLeftOver = ({ shape }: PodView) => {
-    const last = standingResize(situation);
-    return last?.undoes && differences(last.changes, template, shape.resources).some(lowersMemory);
-  };
-  const killed = situation.pods?.pods.filter((pod) => pod.oomKills.length > 0 && !isLeftOver(pod)) ?? [];
-  for (const resize of killed.length > 0 ? watchedLowerings(situation) : []) {
-    for (const pod of killed) {
-      const starved = (change: Change) =>
-        lowersMemory(change) &&
-        pod.oomKills.some(({ container, at }) => container === change.container && at >= resize.at - 1000) &&
-        [template, pod.shape.resources].every((resources) =>
-          lowers({ ...change, to: resources.get(slotKey(change)) }),
-        );
-      const changes = withPartners(sinceLastGood(resize), starved);
-      if (changes[0]) return { changes, why: `${changes[0].container} was OOM-killed in pod ${pod.name}` };
-    }
-  }
-  return undefined;
-}

@@ -5,10 +5,11 @@ import { untouchedBy } from './admission.ts';
 import { recordWrite } from './fight.ts';
 import { countingFingerprint, policyFingerprint, resourcesFingerprint } from './fingerprint.ts';
 import { toSave } from './memory.ts';
+import { watchedLowerings } from './oom-watch.ts';
 import { concerns } from './rollout.ts';
 import type { PastResize, StoredState } from './state.ts';
 import type { Situation } from './step.ts';
-import { baselineOf, beginTrial, trialAfterRollback, watchedLowerings } from './trial.ts';
+import { baselineOf, beginTrial, trialAfterRollback } from './trial-start.ts';
 
 /** Enough for the last resize of several nannies, and for the lowerings of memory that are still watched. */
 const MAX_PAST_RESIZES = 8;

@@ -7,8 +7,10 @@ const MINORS_TO_A_MAJOR = 96;
 /** Shrinking a heap copies it, which for a large one costs more memory than it saves. */
 const LARGE_HEAP_BYTES = 14 * MiB;
 const LARGE_HEAP_GROWTH = 1.2;
-/** About half of this is taken at once, by the young generation. */
-const SMALL_HEAP_SLACK_BYTES = 1.1 * MiB;
+/** Shrinking costs the CPU of ten polls, so it is done often only where the container's limit leaves no choice. */
+const isCramped = (process.constrainedMemory() || Number.POSITIVE_INFINITY) < 32 * MiB;
+/** The young generation takes the first 0.6 MiB of this at once. */
+const SMALL_HEAP_SLACK_BYTES = (isCramped ? 1.1 : 2) * MiB;
 
 let spentBytes = 0;
 let minors = 0;

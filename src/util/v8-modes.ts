@@ -5,7 +5,7 @@ function setFlags(flags: string): void {
   process.getBuiltinModule('node:v8').setFlagsFromString(flags);
 }
 
-/** With hundreds of targets, code runs hot enough to repay a compiler, and garbage is what takes the room. */
+/** With hundreds of targets, code runs hot enough to repay the simplest compiler. */
 export const tuneForManyTargets = (): void => setFlags('--sparkplug');
 
 export const tuneForArithmetic = (): void => setFlags('--sparkplug --turbofan');

@@ -7,6 +7,8 @@ import { MEMORY_LIMIT, MI, same } from './sizes.ts';
 
 const EPOCH = 1_800_000_000_000;
 const PLENTY = 1_000_000n * MI;
+/** The pod's name has "cpu" in it, which must not put the blame on CPU. */
+const OVER_QUOTA = 'pods "cpu-pinner" is forbidden: exceeded quota: quota, requested: limits.memory';
 const FORBIDDEN = 'RBAC forbids it';
 
 export class ModelCluster {
@@ -68,9 +70,7 @@ export class ModelCluster {
     const memory = (held) => held.get(MEMORY_LIMIT) ?? 0n;
     const used = this.pods.reduce((sum, pod) => sum + (pod === replaced ? 0n : memory(pod.resources)), 0n);
     if (memory(resources) > this.room.limitRange) return 'maximum memory usage per Container';
-    return used + memory(resources) > this.quota
-      ? 'exceeded quota: quota, requested: limits.memory'
-      : undefined;
+    return used + memory(resources) > this.quota ? OVER_QUOTA : undefined;
   }
 
   writeTemplate(manager, changes, annotation = this.workload.annotation) {

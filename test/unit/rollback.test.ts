@@ -43,8 +43,11 @@ describe('of a template', () => {
   });
 
   test('takes back only the resource that a quota names', async () => {
-    const { nanny } = await planningScene(['--memory=1Gi', '--cpu=90m'], { quota: 512n * MI });
-    expect(writesIn(nanny.pollFor(10 * MINUTE))).toEqual([
+    const { cluster, nanny } = await planningScene(['--memory=1Gi', '--cpu=90m'], { quota: 512n * MI });
+    const said = nanny.pollFor(20 * SECOND);
+    // The controller has seen the rollback, and has yet to clear its complaint.
+    cluster.observedVersion = cluster.workload.version;
+    expect(writesIn([...said, nanny.poll(), ...nanny.pollFor(10 * MINUTE)])).toEqual([
       'template: limits.cpu 50m -> 90m, limits.memory 256Mi -> 1Gi',
       'template: limits.memory 1Gi -> 256Mi',
     ]);
