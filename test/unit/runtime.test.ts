@@ -14,5 +14,10 @@ test.each(['node', '/nodejs/bin/node'])(
   },
 );
 
+test("the image's Node gets every flag, and a path of 58 characters still fits", () => {
+  expect(shebang('/usr/bin/env', '/nodejs/bin/node').trim().split(/ +/).slice(4)).toEqual(RUNTIME_FLAGS);
+  expect(shebang('/usr/bin/env', '/node'.padStart(58, '/a')).length).toBeLessThanOrEqual(256);
+});
+
 test('a #! line that no kernel would read whole fails the build', () =>
   expect(() => shebang('/usr/bin/env', `/${'long/'.repeat(30)}node`)).toThrow('too long'));
