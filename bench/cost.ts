@@ -43,12 +43,14 @@ export async function startUps(cluster, programs) {
   );
 }
 
-/** A count that takes a list and a watch. `lists` is how many were begun. */
+/** A count that takes a list and a watch. `lists` is how often that list was begun. */
 export const tally = (cluster, program, resource, options) =>
-  observe(cluster, program, options, async ({ steadyCost, account }) => ({
-    ...(await steadyCost(SECONDS)),
-    lists: account.requests('list', resource).filter(({ uri }) => !uri.includes('continue=')).length,
-  }));
+  observe(cluster, program, options, async ({ steadyCost, account }) => {
+    const cost = await steadyCost(SECONDS);
+    // The count comes first. A resize then lists the addon's own pods, which is another collection.
+    const lists = account.requests('list', resource);
+    return { ...cost, lists: lists.filter(({ uri }) => uri === lists[0].uri).length };
+  });
 
 export const withPolicy = (targets) => [`--policy=${scratchFile(policyFile(targets))}`];
 export const perCore = (name) => ({

@@ -23,9 +23,11 @@ const MOUNT = '/var/run/secrets/kubernetes.io';
 
 /** The programs that can be measured: each gives what `startNanny` needs to run it with in-cluster credentials. */
 export const OURS = (account) => ({ account });
+// These do not collect their own garbage, as the nanny does, so that flag would only make them look worse.
+const BARE_FLAGS = RUNTIME_FLAGS.filter((flag) => flag !== '--no-incremental-marking');
 const inBareNode = (script) => (account) => ({
   account,
-  command: [process.execPath, ...RUNTIME_FLAGS, script],
+  command: [process.execPath, ...BARE_FLAGS, script],
   env: RUNTIME_ENV,
 });
 export const BASELINE = inBareNode('bench/baseline.js');
