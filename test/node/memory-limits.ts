@@ -1,4 +1,4 @@
-// The lowest memory limit that passes on every run. docs/performance.md says what happens under 25Mi.
+// Of the limits that manifests have, the lowest that passes. docs/performance.md says what happens under less.
 import { test } from 'vitest';
 import { COMMAND_LINES, MOST_QUIET_READ_MB, runUnderLimit } from './under-limit.ts';
 
