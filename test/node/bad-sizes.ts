@@ -58,15 +58,30 @@ export function badSizeCases(cluster) {
         kind,
         memory: '16Mi',
       });
-      await eventually('an OOM loop', async () =>
-        (await pods()).some((pod) => statusOf(pod)?.restartCount > 0),
-      );
+      // A container that is up can be mended in place. After its third kill, it stays down until the nanny has looked.
+      const isDown = (status) => status?.restartCount > 1 && !status.state.running;
+      await eventually('an OOM loop', async () => (await pods()).map(statusOf).some(isDown));
       await start('--memory=64Mi', '--resize-mode=in-place-or-recreate').untilLog(
         /falling back to the template .* OOM loop/,
       );
       const fresh = async () => statusOf(await untilRunningAt('64Mi')).restartCount === 0;
       context.expect(await eventually('a pod that has never been killed', fresh)).toBe(true);
     });
+  });
+
+  // The resize races the next kill. If it wins the pod is mended, and if not the nanny must fall back.
+  test('a pod that was born too small, and is resized between two kills, gets its memory', async (context) => {
+    const { start, untilRunningAt, pods, statusOf, cgroupMiB } = await setNodeScene(cluster, context, {
+      kind: 'StatefulSet',
+      memory: '16Mi',
+    });
+    await eventually('a restart', async () => (await pods()).some((pod) => statusOf(pod)?.restartCount > 0));
+    start('--memory=64Mi', '--resize-mode=in-place-or-recreate');
+    const mended = await eventually('the addon to hold all that it needs', async () => {
+      const pod = await untilRunningAt('64Mi');
+      return (await cgroupMiB(pod, 'memory.current')) >= 24 && pod;
+    });
+    context.expect(await cgroupMiB(mended)).toBe(64);
   });
 
   test.for([
