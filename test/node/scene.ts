@@ -102,14 +102,8 @@ export async function setNodeScene(
       ),
     /** The memory limit that the kernel enforces on the addon's container, or another figure of its cgroup, in MiB. */
     async cgroupMiB(one, file = 'memory.max') {
-      // find complains of the cgroups of other pods that end while it looks.
-      const id = statusOf(one).containerID.split('//')[1];
-      return (
-        Number(
-          await cluster.onNode(`cat $(find /sys/fs/cgroup -type d -name '*${id}*' 2>/dev/null)/${file}`),
-        ) /
-        2 ** 20
-      );
+      const cgroup = await cluster.cgroupOf(statusOf(one).containerID);
+      return Number(await cluster.onNode(`cat ${cgroup}/${file}`)) / 2 ** 20;
     },
   };
 }

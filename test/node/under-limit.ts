@@ -89,10 +89,10 @@ export async function runUnderLimit(cluster, context, command, memory) {
     const { status } = await cluster.call('GET', `${namespace.core}/pods/nanny`);
     const { state, containerID } = status.containerStatuses?.[0] ?? {};
     if (state?.terminated) throw new Error(`the nanny has ended: ${state.terminated.reason}`);
-    return state?.running && { address: status.podIP, id: containerID.split('//')[1] };
+    return state?.running && { address: status.podIP, containerID };
   };
-  const { address, id } = await eventually('the nanny to run', status);
-  const cgroup = (await cluster.onNode(`find /sys/fs/cgroup -type d -name '*${id}*' 2>/dev/null`)).trim();
+  const { address, containerID } = await eventually('the nanny to run', status);
+  const cgroup = await cluster.cgroupOf(containerID);
   const scrape = async () =>
     (await status()) && cluster.onNode(`wget -q -O - http://${address}:8081/metrics`);
   const scrapingUntil = (what, condition) => eventually(what, async () => condition(await scrape()));

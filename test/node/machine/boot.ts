@@ -121,15 +121,23 @@ export async function startClusterWithNode() {
   };
   await until(() => `the node to boot:\n${machine.stdout.slice(-3000)}`, isReady, 600_000, 1000);
 
+  /** Runs a script as root on the node, and returns what it printed. */
+  function onNode(script) {
+    const socket = connect(shellPort, '127.0.0.1');
+    socket.write(`${script}\nexit\n`);
+    return text(socket);
+  }
+
   return {
     ...cluster,
     /** Cuts every connection from the node to the API server. */
     resetConnections: wire.reset,
-    /** Runs a script as root on the node, and returns what it printed. */
-    onNode(script) {
-      const socket = connect(shellPort, '127.0.0.1');
-      socket.write(`${script}\nexit\n`);
-      return text(socket);
+    onNode,
+    /** The directory of a container's cgroup, given the `containerID` of its status. */
+    async cgroupOf(containerID) {
+      const id = containerID.split('//')[1];
+      // find complains of the cgroups of other pods that end while it looks.
+      return (await onNode(`find /sys/fs/cgroup -type d -name '*${id}*' 2>/dev/null`)).trim();
     },
     stop: () => Promise.all([machine.stop(), wire.stop(), cluster.stop()]),
   };
