@@ -1,4 +1,4 @@
-import type { NodeQuestion } from '../kube/node-survey.ts';
+import type { NodeQuestion } from '../kube/counting/node-survey.ts';
 import { filterKey, filtersNodes, type Policy, type Unit, unitsOf } from '../sizing/policy.ts';
 
 /** The cheapest way to get all that a policy needs to know about nodes, or about pods. */

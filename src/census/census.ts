@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { readFailure } from '../kube/classify.ts';
+import { readFailure } from '../kube/api/classify.ts';
 import { type Counts, type Policy, type Target, type Unit, unitsOf } from '../sizing/policy.ts';
 import { type Failure, outageDelayMs } from '../util/backoff.ts';
 import { uptimeMs } from '../util/time.ts';

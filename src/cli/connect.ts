@@ -1,14 +1,14 @@
 import { dialectOf, type Readers } from '../config/dialects.ts';
-import type { Flags } from '../config/flags.ts';
-import { pollPeriodMsOf } from '../config/from-flags.ts';
-import { readConfigFile } from '../config/read-file.ts';
+import type { Flags } from '../config/flags/flags.ts';
+import { pollPeriodMsOf } from '../config/flags/from-flags.ts';
+import { readConfigFile } from '../config/input/read-file.ts';
 import { PolicySource } from '../config/source.ts';
-import { Api } from '../kube/api.ts';
+import { Api } from '../kube/api/api.ts';
+import { isForbidden } from '../kube/api/errors.ts';
 import { createConfigMap, readConfigMap } from '../kube/config-map.ts';
-import { isForbidden } from '../kube/errors.ts';
 import { Agent, type AgentObserver } from '../transport/agent.ts';
 import { discoverEndpoint } from '../transport/discover.ts';
-import type { CommandLine } from './command-line.ts';
+import type { CommandLine } from './arguments/command-line.ts';
 
 export interface Connected {
   api: Api;
@@ -75,7 +75,7 @@ export async function sourceOf(
 ): Promise<PolicySource> {
   const source = new PolicySource(
     flags.policy && command !== 'run'
-      ? await (await import('../config/policy-input.ts')).policyInput(
+      ? await (await import('../config/policy/policy-input.ts')).policyInput(
           flags.policy,
           flags.namespace,
           namespace,

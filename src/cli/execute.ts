@@ -1,13 +1,13 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { ConfigError } from '../config/problems.ts';
-import { ApiError } from '../kube/errors.ts';
+import { ApiError } from '../kube/api/errors.ts';
 import { WorkloadError } from '../reconcile/read-workload.ts';
 import { CredentialsError, TransportError } from '../transport/failure.ts';
 import { messageOf } from '../util/errors.ts';
 import { unlessAborted } from '../util/wait.ts';
-import { type CommandLine, parseCommandLine } from './command-line.ts';
-import { type Outcome, say } from './commands.ts';
-import { run } from './run.ts';
+import { type CommandLine, parseCommandLine } from './arguments/command-line.ts';
+import { type Outcome, say } from './arguments/commands.ts';
+import { run } from './run/run.ts';
 
 const LAST_LINES_MS = 250;
 
@@ -38,7 +38,7 @@ export async function execute(argv: readonly string[], stopping: AbortSignal): P
 /** What a running nanny does not need stays on disk. */
 async function dispatch(line: CommandLine, version: string, stopping: AbortSignal): Promise<Outcome> {
   const { command, flags } = line;
-  if (flags.help) return { text: await (await import('./help.ts')).renderHelp(command), status: 0 };
+  if (flags.help) return { text: await (await import('./arguments/help.ts')).renderHelp(command), status: 0 };
   if (flags.version) return { text: `pod-nanny ${version}`, status: 0 };
   switch (command) {
     case 'run': {
@@ -48,19 +48,22 @@ async function dispatch(line: CommandLine, version: string, stopping: AbortSigna
       return { status };
     }
     case 'check':
-      return unlessAborted((await import('./check.ts')).check(line, version), stopping);
+      return unlessAborted((await import('./check/check.ts')).check(line, version), stopping);
     case 'status':
-      return unlessAborted((await import('./status-command.ts')).statusCommand(line, version), stopping);
+      return unlessAborted(
+        (await import('./status/status-command.ts')).statusCommand(line, version),
+        stopping,
+      );
     case 'pause':
     case 'resume':
     case 'undo':
-      return unlessAborted((await import('./intervene.ts')).intervene(line, version), stopping);
+      return unlessAborted((await import('./intervene/intervene.ts')).intervene(line, version), stopping);
     case 'plan':
       dieOfSignals();
-      return (await import('./plan-command.ts')).planCommand(line);
+      return (await import('./plan/plan-command.ts')).planCommand(line);
     case 'import':
       dieOfSignals();
-      return (await import('./import-command.ts')).importCommand(line, version);
+      return (await import('./import/import-command.ts')).importCommand(line, version);
   }
 }
 

@@ -1,7 +1,7 @@
 import { Census } from '../census/census.ts';
-import type { Flags } from '../config/flags.ts';
+import type { Flags } from '../config/flags/flags.ts';
 import type { Warn } from '../config/problems.ts';
-import type { Api } from '../kube/api.ts';
+import type { Api } from '../kube/api/api.ts';
 import type { Context } from '../reconcile/context.ts';
 import type { Policy } from '../sizing/policy.ts';
 

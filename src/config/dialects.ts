@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import type { Flags } from './flags.ts';
-import { rulesFromAmounts, singleTargetPolicy, speaksCpa, speaksCpvpa } from './from-flags.ts';
-import { NANNY_CONFIGURATION } from './names.ts';
+import type { Flags } from './flags/flags.ts';
+import { rulesFromAmounts, singleTargetPolicy, speaksCpa, speaksCpvpa } from './flags/from-flags.ts';
 import { ConfigError } from './problems.ts';
 import type { Dialect } from './source.ts';
+import { NANNY_CONFIGURATION } from './values/names.ts';
 
 /** Where configuration comes from. Each gives `undefined` for what is plainly absent. */
 export interface Readers {
@@ -23,7 +23,7 @@ export async function dialectOf(flags: Flags, namespace: string, readers: Reader
   const configMap = configMapOf(flags);
   const origin = configMap && `ConfigMap ${namespace}/${configMap}`;
   if (speaksCpa(flags)) {
-    const { cpaPolicy, defaultCpaData, readCpaParameters } = await import('./cpa.ts');
+    const { cpaPolicy, defaultCpaData, readCpaParameters } = await import('./cpa/cpa.ts');
     const defaults =
       flags['default-params'] === undefined ? undefined : defaultCpaData(flags['default-params']);
     return {
@@ -38,7 +38,7 @@ export async function dialectOf(flags: Flags, namespace: string, readers: Reader
   }
 
   if (speaksCpvpa(flags)) {
-    const { readCpvpaConfig, readDefaultConfig } = await import('./cpvpa.ts');
+    const { readCpvpaConfig, readDefaultConfig } = await import('./cpvpa/cpvpa.ts');
     return {
       ...fromFile(flags['config-file']),
       translate(document = {}, warn) {
@@ -49,7 +49,7 @@ export async function dialectOf(flags: Flags, namespace: string, readers: Reader
   }
 
   const directory = flags['config-dir'];
-  const reader = configMap || directory ? await import('./nanny-configuration.ts') : undefined;
+  const reader = configMap || directory ? await import('./addon-resizer/nanny-configuration.ts') : undefined;
   return {
     ...(configMap
       ? { origin, read: async () => (await readers.configMap(configMap))?.[NANNY_CONFIGURATION] }
@@ -62,7 +62,7 @@ export async function dialectOf(flags: Flags, namespace: string, readers: Reader
 }
 
 export async function policyTranslator(namespace: string): Promise<Dialect['translate']> {
-  const { readPolicyFile } = await import('./policy-file.ts');
+  const { readPolicyFile } = await import('./policy/policy-file.ts');
   return (document, warn) => {
     if (document === undefined)
       throw new ConfigError('is missing or empty; --policy needs a NannyPolicy file');

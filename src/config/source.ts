@@ -1,6 +1,6 @@
 import type { Policy } from '../sizing/policy.ts';
 import { abridge, ConfigError, type Warn } from './problems.ts';
-import { unitSlipsIn } from './unit-slips.ts';
+import { unitSlipsIn } from './values/unit-slips.ts';
 
 /** Where a configuration's text comes from, and what it means. */
 export interface Dialect {
@@ -57,7 +57,7 @@ export class PolicySource {
     // Set first, because a text that does not parse is also a text that was there.
     this.#hadDocument = true;
     // A nanny that has only flags never loads the YAML reader.
-    const document = text ? (await import('./document.ts')).parseDocument(text) : undefined;
+    const document = text ? (await import('./input/document.ts')).parseDocument(text) : undefined;
     if (document === undefined) {
       this.#hadDocument = hadDocument;
       if (hadDocument)

@@ -1,7 +1,7 @@
 import type { V1ConfigMap } from '@kubernetes/client-node';
-import type { Api } from './api.ts';
-import { CONFIG_MAPS, type ResourceCall } from './calls.ts';
-import { undefinedIfAbsent } from './errors.ts';
+import type { Api } from './api/api.ts';
+import { CONFIG_MAPS, type ResourceCall } from './api/calls.ts';
+import { undefinedIfAbsent } from './api/errors.ts';
 
 export const configMapCall = (verb: 'get' | 'create', namespace: string, name: string): ResourceCall => ({
   verb,

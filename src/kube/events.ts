@@ -1,6 +1,6 @@
 import type { WorkloadRef } from '../sizing/resources.ts';
-import { type Api, FIELD_MANAGER } from './api.ts';
-import { EVENTS, workloadType } from './calls.ts';
+import { type Api, FIELD_MANAGER } from './api/api.ts';
+import { EVENTS, workloadType } from './api/calls.ts';
 
 export interface WorkloadEvent {
   type: 'Normal' | 'Warning';

@@ -1,7 +1,7 @@
 import type { V1ObjectMeta } from '@kubernetes/client-node';
-import type { Api } from './api.ts';
-import { LEASES, type ResourceCall } from './calls.ts';
-import { undefinedIfAbsent } from './errors.ts';
+import type { Api } from './api/api.ts';
+import { LEASES, type ResourceCall } from './api/calls.ts';
+import { undefinedIfAbsent } from './api/errors.ts';
 
 export interface Lease {
   metadata: V1ObjectMeta;

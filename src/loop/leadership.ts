@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import type { Api } from '../kube/api.ts';
-import { readFailure } from '../kube/classify.ts';
-import { isConflict } from '../kube/errors.ts';
+import type { Api } from '../kube/api/api.ts';
+import { readFailure } from '../kube/api/classify.ts';
+import { isConflict } from '../kube/api/errors.ts';
 import { type Lease, type LeaseRef, microTime, readLease, writeLease } from '../kube/lease.ts';
 import type { Outlets } from '../report/outlets.ts';
 import { type Failure, jittered } from '../util/backoff.ts';

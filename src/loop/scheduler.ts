@@ -1,5 +1,5 @@
 import type { PolicySource } from '../config/source.ts';
-import { readFailure } from '../kube/classify.ts';
+import { readFailure } from '../kube/api/classify.ts';
 import type { Context } from '../reconcile/context.ts';
 import { Reconciler } from '../reconcile/reconciler.ts';
 import type { Outlets } from '../report/outlets.ts';

@@ -1,6 +1,6 @@
 import type { Census } from '../census/census.ts';
-import type { Api } from '../kube/api.ts';
-import type { WatchPolicy } from '../kube/mirror.ts';
+import type { Api } from '../kube/api/api.ts';
+import type { WatchPolicy } from '../kube/collections/mirror.ts';
 import type { WorkloadVersions } from './workload-versions.ts';
 
 /** What the polls of all targets share. */

@@ -1,8 +1,8 @@
-import { writeFailure } from '../kube/classify.ts';
-import { ApiError, isAbsent, isConflict } from '../kube/errors.ts';
-import { evictPod, type PodDigest, resizePod } from '../kube/pods.ts';
-import type { Workload } from '../kube/workload.ts';
-import { WorkloadClient } from '../kube/workload-client.ts';
+import { writeFailure } from '../kube/api/classify.ts';
+import { ApiError, isAbsent, isConflict } from '../kube/api/errors.ts';
+import { evictPod, type PodDigest, resizePod } from '../kube/pods/pods.ts';
+import type { Workload } from '../kube/workloads/workload.ts';
+import { WorkloadClient } from '../kube/workloads/workload-client.ts';
 import type { Action, Answer } from '../planner/actions.ts';
 import type { WorkloadView } from '../planner/observation.ts';
 import { NOTHING_STORED, type StoredState } from '../planner/state.ts';

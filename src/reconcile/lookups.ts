@@ -1,10 +1,10 @@
 // The costly reads that a plan may ask for. Each right is optional, so a read that RBAC forbids gives an empty answer.
-import type { Api } from '../kube/api.ts';
-import { layoutOf } from '../kube/containers.ts';
-import { isForbidden } from '../kube/errors.ts';
-import { readLimitRanges, readQuotas } from '../kube/namespace-limits.ts';
-import { readDecisiveNodes } from '../kube/node-room.ts';
-import type { Workload } from '../kube/workload.ts';
+import type { Api } from '../kube/api/api.ts';
+import { isForbidden } from '../kube/api/errors.ts';
+import { readLimitRanges, readQuotas } from '../kube/capacity/namespace-limits.ts';
+import { readDecisiveNodes } from '../kube/capacity/node-room.ts';
+import { layoutOf } from '../kube/workloads/containers.ts';
+import type { Workload } from '../kube/workloads/workload.ts';
 import { type Denial, type LimitsView, LOSSES, type Loss, type NodesView } from '../planner/observation.ts';
 import { podTotal } from '../sizing/confine.ts';
 

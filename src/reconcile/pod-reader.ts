@@ -1,11 +1,11 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { PODS } from '../kube/calls.ts';
-import { isForbidden, undefinedIfAbsent } from '../kube/errors.ts';
-import { listAll } from '../kube/list.ts';
-import { Mirror } from '../kube/mirror.ts';
-import { type Ownership, podsOf, readOwnership, seemsOwned } from '../kube/ownership.ts';
-import { digestPods, type PodDigest } from '../kube/pods.ts';
-import type { Workload } from '../kube/workload.ts';
+import { PODS } from '../kube/api/calls.ts';
+import { isForbidden, undefinedIfAbsent } from '../kube/api/errors.ts';
+import { listAll } from '../kube/collections/list.ts';
+import { Mirror } from '../kube/collections/mirror.ts';
+import { digestPods, type PodDigest } from '../kube/pods/pods.ts';
+import { type Ownership, podsOf, readOwnership, seemsOwned } from '../kube/workloads/ownership.ts';
+import type { Workload } from '../kube/workloads/workload.ts';
 import type { PodsView } from '../planner/observation.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import { slotKey } from '../sizing/resources.ts';

@@ -1,5 +1,5 @@
 import type { Reading } from '../census/census.ts';
-import { readFailure } from '../kube/classify.ts';
+import { readFailure } from '../kube/api/classify.ts';
 import type { Action, Answer } from '../planner/actions.ts';
 import type { Instant, Lookups, Mode, Observation, WorkloadView } from '../planner/observation.ts';
 import { type Plan, plan, planForAbsence, planForFailedRead } from '../planner/plan.ts';

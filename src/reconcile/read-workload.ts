@@ -1,10 +1,10 @@
 import { nearest } from '../config/problems.ts';
-import type { Api } from '../kube/api.ts';
-import { workloadType } from '../kube/calls.ts';
-import { isAbsent } from '../kube/errors.ts';
-import { listSomeNames } from '../kube/list.ts';
-import type { Workload } from '../kube/workload.ts';
-import type { WorkloadClient } from '../kube/workload-client.ts';
+import type { Api } from '../kube/api/api.ts';
+import { workloadType } from '../kube/api/calls.ts';
+import { isAbsent } from '../kube/api/errors.ts';
+import { listSomeNames } from '../kube/collections/list.ts';
+import type { Workload } from '../kube/workloads/workload.ts';
+import type { WorkloadClient } from '../kube/workloads/workload-client.ts';
 import { scalesReplicas, type Target } from '../sizing/policy.ts';
 
 /** The workload, or one of its containers, is not there. */

@@ -1,8 +1,8 @@
-import type { Api } from '../kube/api.ts';
-import { workloadType } from '../kube/calls.ts';
-import { isForbidden } from '../kube/errors.ts';
-import type { KubeObject } from '../kube/list.ts';
-import { Mirror, type WatchPolicy } from '../kube/mirror.ts';
+import type { Api } from '../kube/api/api.ts';
+import { workloadType } from '../kube/api/calls.ts';
+import { isForbidden } from '../kube/api/errors.ts';
+import type { KubeObject } from '../kube/collections/list.ts';
+import { Mirror, type WatchPolicy } from '../kube/collections/mirror.ts';
 import type { Policy } from '../sizing/policy.ts';
 import type { WorkloadRef } from '../sizing/resources.ts';
 import { uptimeMs } from '../util/time.ts';

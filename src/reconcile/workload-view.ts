@@ -1,8 +1,8 @@
 import type { V1PodTemplateSpec } from '@kubernetes/client-node';
-import { containersOf, layoutOf, writersOf } from '../kube/containers.ts';
-import { podAllowancesOf } from '../kube/namespace-limits.ts';
-import { rolloutOf } from '../kube/rollout.ts';
-import type { Workload } from '../kube/workload.ts';
+import { podAllowancesOf } from '../kube/capacity/namespace-limits.ts';
+import { containersOf, layoutOf, writersOf } from '../kube/workloads/containers.ts';
+import { rolloutOf } from '../kube/workloads/rollout.ts';
+import type { Workload } from '../kube/workloads/workload.ts';
 import { fingerprintOf } from '../planner/fingerprint.ts';
 import type { Pause, WorkloadView } from '../planner/observation.ts';
 import type { StoredState } from '../planner/state.ts';

@@ -1,5 +1,5 @@
-import type { Api } from '../kube/api.ts';
-import { isForbidden } from '../kube/errors.ts';
+import type { Api } from '../kube/api/api.ts';
+import { isForbidden } from '../kube/api/errors.ts';
 import { createEvent, type WorkloadEvent } from '../kube/events.ts';
 import type { WorkloadRef } from '../sizing/resources.ts';
 import { messageOf } from '../util/errors.ts';

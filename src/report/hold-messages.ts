@@ -1,4 +1,4 @@
-import { FIELD_MANAGER } from '../kube/api.ts';
+import { FIELD_MANAGER } from '../kube/api/api.ts';
 import type { Hold } from '../planner/status.ts';
 import { isReplicas } from '../sizing/resources.ts';
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { Address } from '../config/values.ts';
+import type { Address } from '../config/values/values.ts';
 import { noteSpentBuffer } from '../util/garbage.ts';
 import { CONTENT_TYPE, expose } from './exposition.ts';
 import type { Health } from './health.ts';

@@ -1,4 +1,4 @@
-import type { Api } from '../kube/api.ts';
+import type { Api } from '../kube/api/api.ts';
 import type { WorkloadEvent } from '../kube/events.ts';
 import type { TargetStatus } from '../planner/status.ts';
 import { filterKey, type Target, targetId } from '../sizing/policy.ts';

@@ -37,7 +37,7 @@ export async function discoverEndpoint(whereabouts: Whereabouts): Promise<Endpoi
 
 async function fromKubeconfig(paths: string[], whereabouts: Whereabouts): Promise<Endpoint> {
   // A pod has no use for all this, so it stays on disk.
-  const { loadKubeconfig } = await import('./kubeconfig.ts');
+  const { loadKubeconfig } = await import('./kubeconfig/kubeconfig.ts');
   return loadKubeconfig(paths, whereabouts);
 }
 

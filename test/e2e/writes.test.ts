@@ -1,8 +1,8 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Api } from '../../src/kube/api.ts';
-import { digestPods, resizePod } from '../../src/kube/pods.ts';
-import { WorkloadClient } from '../../src/kube/workload-client.ts';
+import { Api } from '../../src/kube/api/api.ts';
+import { digestPods, resizePod } from '../../src/kube/pods/pods.ts';
+import { WorkloadClient } from '../../src/kube/workloads/workload-client.ts';
 import { MILLI } from '../../src/sizing/quantity.ts';
 import { Agent } from '../../src/transport/agent.ts';
 import { both, container, rule } from '../support/objects.ts';

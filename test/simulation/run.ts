@@ -1,7 +1,7 @@
 // One seeded run: a storm of growth and faults, and then a calm in which everything must settle.
 import assert from 'node:assert/strict';
 import { seeded } from '../../bench/soak-faults.ts';
-import { readPolicyFile } from '../../src/config/policy-file.ts';
+import { readPolicyFile } from '../../src/config/policy/policy-file.ts';
 import { LONGEST_BOUND_MS } from '../../src/planner/bounds.ts';
 import { slotsOf } from '../../src/sizing/policy.ts';
 import { MILLI } from '../../src/sizing/quantity.ts';

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { parseCommandLine } from '../../src/cli/command-line.ts';
+import { parseCommandLine } from '../../src/cli/arguments/command-line.ts';
 import { dialectOf } from '../../src/config/dialects.ts';
-import { readConfigFile } from '../../src/config/read-file.ts';
+import { readConfigFile } from '../../src/config/input/read-file.ts';
 import { PolicySource } from '../../src/config/source.ts';
-import { resourcesOf } from '../../src/kube/containers.ts';
+import { resourcesOf } from '../../src/kube/workloads/containers.ts';
 
 export const readFixture = (name) =>
   readFileSync(new URL(`../fixtures/${name}`, import.meta.url), 'utf8')

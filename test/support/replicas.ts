@@ -1,4 +1,4 @@
-import { surveyNodes } from '../../src/kube/node-survey.ts';
+import { surveyNodes } from '../../src/kube/counting/node-survey.ts';
 import { ALL_NODES } from '../../src/sizing/policy.ts';
 import { node, rule } from './objects.ts';
 import { range } from './wait.ts';

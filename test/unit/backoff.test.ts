@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { NODES } from '../../src/kube/calls.ts';
-import { readFailure, writeFailure } from '../../src/kube/classify.ts';
-import { ApiError, UnknownCountError } from '../../src/kube/errors.ts';
+import { NODES } from '../../src/kube/api/calls.ts';
+import { readFailure, writeFailure } from '../../src/kube/api/classify.ts';
+import { ApiError, UnknownCountError } from '../../src/kube/api/errors.ts';
 import { Cadence } from '../../src/loop/cadence.ts';
 import { StatusError, TransportError } from '../../src/transport/failure.ts';
 import { outageDelayMs, pollDelayMs, refusalDelayMs } from '../../src/util/backoff.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { COMMANDS } from '../../src/cli/commands.ts';
+import { COMMANDS } from '../../src/cli/arguments/commands.ts';
 import { policyFile } from '../support/fixtures.ts';
 import { runNanny } from '../support/nanny.ts';
 import { scratchFile } from '../support/scratch.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { writersOf } from '../../src/kube/containers.ts';
+import { writersOf } from '../../src/kube/workloads/containers.ts';
 import { holdUntil, recordWrite } from '../../src/planner/fight.ts';
 import { policyFingerprint, resourcesFingerprint } from '../../src/planner/fingerprint.ts';
 import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotation.ts';

@@ -2,8 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { toJsonSchema } from '@valibot/to-json-schema';
 import { expect, test } from 'vitest';
-import { FLAG_GROUPS, IGNORED_FLAGS } from '../../src/config/flags.ts';
-import { POLICY_SCHEMA } from '../../src/config/policy-schema.ts';
+import { FLAG_GROUPS, IGNORED_FLAGS } from '../../src/config/flags/flags.ts';
+import { POLICY_SCHEMA } from '../../src/config/policy/policy-schema.ts';
 import { createMetrics } from '../../src/report/metrics.ts';
 import { runNanny } from '../support/nanny.ts';
 

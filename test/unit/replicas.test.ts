@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readCpaParameters } from '../../src/config/cpa.ts';
+import { readCpaParameters } from '../../src/config/cpa/cpa.ts';
 import { estimate } from '../../src/sizing/estimate.ts';
 import { formatValue } from '../../src/sizing/resources.ts';
 import { policyFile, sourceFor } from '../support/fixtures.ts';

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { surveyNodes } from '../../src/kube/node-survey.ts';
-import { applyEvent } from '../../src/kube/tally.ts';
+import { applyEvent } from '../../src/kube/collections/tally.ts';
+import { surveyNodes } from '../../src/kube/counting/node-survey.ts';
 import { lineReader } from '../../src/transport/body.ts';
 import { node } from '../support/objects.ts';
 

@@ -1,0 +1,52 @@
+import { flagConflicts } from '../../config/flags/flag-conflicts.ts';
+import { FLAGS, type FlagName } from '../../config/flags/flags.ts';
+import { problemsOf, suggest } from '../../config/problems.ts';
+import { workload } from '../../config/values/names.ts';
+import { quote } from '../../util/text.ts';
+import type { CommandLine } from './command-line.ts';
+import { accepts, COMMANDS, type CommandName, commandNamed, invocation, NANNY_FLAGS } from './commands.ts';
+
+/** What is wrong with a command line as a whole, once each flag has been read by itself. */
+export async function commandProblems({ command, flags, operands }: CommandLine): Promise<string[]> {
+  const { outputs = [], takesNannyFlags } = commandNamed(command);
+  const problems = [...flags.given]
+    .filter((flag) => flag in FLAGS && !accepts(command, flag))
+    .map((flag) => {
+      const takers = (Object.keys(COMMANDS) as CommandName[]).filter((name) => accepts(name, flag));
+      return `--${flag}: is only for ${takers.map((name) => `\`${invocation(name)}\``).join(' and ')}`;
+    });
+  if (flags.output && outputs.length > 0 && !outputs.includes(flags.output))
+    problems.push(`--output: ${quote(flags.output)} is not known; ${suggest(flags.output, outputs)}`);
+  if (flags.given.has('as-group') && !flags.given.has('as'))
+    problems.push('--as-group: needs --as, since a group is impersonated only along with a user');
+  if (command === 'import' && operands.length > 0 === flags['from-cluster'])
+    problems.push('import: reads either files (- is standard input) or --from-cluster; give one of the two');
+  if (commandNamed(command).operands?.most === 1) problems.push(...workloadProblems(command, operands[0]));
+  if (flags.against === '-' && flags.policy === '-')
+    problems.push('--against: standard input is taken by --policy; give a file or a pipe');
+  if (flags.given.has('from')) {
+    const own: readonly FlagName[] = commandNamed(command).flags;
+    const clashing = [...flags.given].filter(
+      (flag) => flag === 'policy' || (NANNY_FLAGS.includes(flag) && !own.includes(flag)),
+    );
+    problems.push(
+      ...clashing.map(
+        (flag) => `--${flag}: cannot be given beside --from, which reads the nanny's own flags; keep one`,
+      ),
+    );
+  } else if (
+    command === 'status' &&
+    !(['policy', 'deployment', 'target'] as const).some((flag) => flags.given.has(flag))
+  ) {
+    problems.push(
+      "status: needs to know what is managed; give --from=deployment/NAME, --policy, or the nanny's own flags",
+    );
+  } else if (command === 'run' || takesNannyFlags) problems.push(...(await flagConflicts(flags, command)));
+  return problems;
+}
+
+function workloadProblems(command: CommandName, operand: string | undefined): readonly string[] {
+  if (operand === undefined)
+    return [`${command}: needs a workload; write it like ${invocation(command)} deployment/metrics-server`];
+  return problemsOf(command, () => workload.parse(operand));
+}

@@ -1,0 +1,119 @@
+import { type FlagName, flagsIn } from '../../config/flags/flags.ts';
+import { printable } from '../../util/text.ts';
+
+/** What a command printed last, and its exit status. */
+export interface Outcome {
+  text?: string;
+  status: number;
+}
+
+/** A remark on standard error, which leaves standard output to the result. */
+export const say = (line: string): void => console.error(`pod_nanny: ${printable(line)}`);
+
+export interface Command {
+  summary: string;
+  /** What follows the command's name. */
+  usage: string;
+  example: string;
+  /** The flags that its help shows. */
+  flags: readonly FlagName[];
+  /** Whether it also takes any flag of a running nanny, so that a manifest's command line can be pasted. */
+  takesNannyFlags?: true;
+  operands?: { most: number };
+  /** The values of `--output`, of which the first is the default. */
+  outputs?: readonly string[];
+}
+
+const SIZING = [
+  ...flagsIn('What to resize'),
+  ...flagsIn('Sizes'),
+  ...flagsIn('Replicas'),
+  ...flagsIn('When and how'),
+  ...flagsIn('What counts'),
+];
+const CLUSTER = ['kubeconfig', 'context', 'as', 'as-group', 'request-timeout'] as const;
+export const NANNY_FLAGS = [...SIZING, ...flagsIn('Running'), ...flagsIn('Connection'), ...flagsIn('Output')];
+
+const ON_A_WORKLOAD = {
+  usage: 'KIND/NAME [flags]',
+  example: '-n kube-system deployment/metrics-server',
+  flags: ['namespace', 'for', ...CLUSTER],
+  operands: { most: 1 },
+} as const;
+
+export const COMMANDS = {
+  run: {
+    summary: 'Poll the cluster, and keep resources and replicas in proportion to its size',
+    usage: '[flags]',
+    example:
+      '--namespace=kube-system --deployment=metrics-server --container=metrics-server \\\n    --cpu=40m --extra-cpu=0.5m --memory=40Mi --extra-memory=4Mi --threshold=5',
+    flags: NANNY_FLAGS,
+  },
+  plan: {
+    summary: 'Show the sizes for a range of clusters; needs no cluster',
+    usage: '[flags]',
+    example: '--policy=policy.yaml --nodes=10,100,1000',
+    flags: [
+      'policy',
+      'namespace',
+      'nodes',
+      'cores-per-node',
+      'pods-per-node',
+      'containers-per-pod',
+      'against',
+      'output',
+    ],
+    takesNannyFlags: true,
+    outputs: ['text', 'json'],
+  },
+  check: {
+    summary: 'Connect, change nothing, and say whether the nanny would work',
+    usage: '[flags]',
+    example: '--policy=policy.yaml --as=system:serviceaccount:kube-system:pod-nanny',
+    flags: ['policy', 'namespace', 'read-only', 'output', ...CLUSTER],
+    takesNannyFlags: true,
+    outputs: ['text', 'json'],
+  },
+  status: {
+    summary: 'Show each managed value, what it should be, and what the nanny last did to it',
+    usage: '[flags]',
+    example: '-n kube-system --from=deployment/pod-nanny',
+    flags: ['from', 'policy', 'namespace', 'output', ...CLUSTER],
+    takesNannyFlags: true,
+    outputs: ['text', 'json'],
+  },
+  pause: {
+    summary: 'Stop all writes to a workload and its pods',
+    ...ON_A_WORKLOAD,
+    example: '-n kube-system deployment/metrics-server --for=2h',
+  },
+  resume: {
+    summary: "End a pause, and lift a rollback's bound and a fight's hold",
+    ...ON_A_WORKLOAD,
+    flags: ['namespace', ...CLUSTER],
+  },
+  undo: { summary: "Put back the values from before the nanny's last change, and pause", ...ON_A_WORKLOAD },
+  import: {
+    summary: 'Turn the manifests of addon-resizer, cpvpa and cluster-proportional-autoscaler into one policy',
+    usage: 'FILE... | - | --from-cluster',
+    example: 'metrics-server.yaml dns-autoscaler.yaml > policy.yaml',
+    flags: ['from-cluster', 'output', 'namespace', ...CLUSTER],
+    operands: { most: Number.POSITIVE_INFINITY },
+    outputs: ['policy', 'values'],
+  },
+} as const satisfies Record<string, Command>;
+
+export type CommandName = keyof typeof COMMANDS;
+export const commandNamed = (name: CommandName): Command => COMMANDS[name];
+
+export function accepts(name: CommandName, flag: FlagName): boolean {
+  const { flags, takesNannyFlags } = commandNamed(name);
+  return (
+    flag === 'help' ||
+    flag === 'version' ||
+    flags.includes(flag) ||
+    (takesNannyFlags === true && NANNY_FLAGS.includes(flag))
+  );
+}
+
+export const invocation = (name: CommandName): string => (name === 'run' ? 'pod_nanny' : `pod_nanny ${name}`);

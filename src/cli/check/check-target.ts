@@ -1,0 +1,214 @@
+import type { Api } from '../../kube/api/api.ts';
+import { servesPodResize } from '../../kube/api/introspection.ts';
+import { findAutoscalers } from '../../kube/workloads/scale.ts';
+import type { Action, Answer } from '../../planner/actions.ts';
+import type { WorkloadView } from '../../planner/observation.ts';
+import { INITIAL_STATE } from '../../planner/state.ts';
+import type { Happening, ValueStatus } from '../../planner/status.ts';
+import type { Context } from '../../reconcile/context.ts';
+import { LiveWorkload, NO_RESIZE_SUBRESOURCE } from '../../reconcile/live-workload.ts';
+import { poll, type TargetAccess } from '../../reconcile/poll.ts';
+import { describeCaps } from '../../report/announcements.ts';
+import { explainHold } from '../../report/hold-messages.ts';
+import { describeCounts, scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
+import { containersIn, formatValue, REPLICAS, slotKey } from '../../sizing/resources.ts';
+import { messageOf } from '../../util/errors.ts';
+import type { Findings } from './findings.ts';
+
+const ALWAYS = new AbortController().signal;
+
+const CONDITION_VERDICTS = {
+  'on-trial': 'note',
+  paused: 'warn',
+  'rolled-back': 'FAIL',
+  blocked: 'FAIL',
+  'failed-size': 'FAIL',
+  'stuck-pod': 'FAIL',
+  'oom-loop': 'warn',
+  absent: 'note',
+} as const;
+
+/** Polls the target as the nanny would once its delays had passed, with a server-side dry run for each write. */
+export async function checkTarget(
+  context: Context,
+  configured: Target,
+  findings: Findings,
+  { readOnly }: { readOnly: boolean },
+): Promise<void> {
+  const target = { ...configured, scaleUpDelayMs: 0, scaleDownDelayMs: 0, scaleDownWindowMs: 0 };
+  findings.section(targetId(target));
+  const access = new LiveWorkload(context, target.workload).access(target, {
+    permit: () => ALWAYS,
+    serverDryRun: true,
+  });
+  const { status, workload } = await rehearse(target, access, readOnly);
+  const { counts, values, verdict, conditions, happenings } = status;
+
+  if (counts) findings.add('ok', `sized for ${describeCounts(counts)}`);
+  if (!workload) {
+    for (const { message } of conditions) findings.add('note', message);
+    if (verdict.kind === 'failed') findings.add('FAIL', verdict.failure.message);
+    // A poll does not go on without a count, but whoever runs `check` wants to hear of every problem.
+    if (!counts) await findings.attempt(access.readWorkload());
+    return;
+  }
+  const containers = containersIn(target.rules);
+  if (scalesReplicas(target)) await warnOfAutoscalers(context.api, target, findings);
+  else
+    findings.add(
+      'ok',
+      `exists, with the container${containers.length === 1 ? '' : 's'} ${containers.join(', ')}`,
+    );
+  if (target.resizeMode !== 'recreate') await checkResizeSupport(context.api, target, findings);
+
+  const subject = status.pod
+    ? `pod ${status.pod}`
+    : scalesReplicas(target)
+      ? 'the count of replicas'
+      : 'the template';
+  const outcome = verdict.kind === 'kept' ? 'is within tolerance' : 'would be resized';
+  if (values.length > 0)
+    findings.add(
+      verdict.kind === 'kept' ? 'ok' : 'note',
+      `${subject} ${outcome}:`,
+      values.map(describeValue),
+    );
+  if (target.resizeMode !== 'in-place') warnOfOwners(workload, findings);
+
+  for (const happening of happenings) describeHappening(happening, findings, readOnly);
+  for (const { type, message } of conditions)
+    findings.add(CONDITION_VERDICTS[type], type === 'paused' ? `it ${message}` : message);
+  for (const cap of describeCaps(values)) findings.add('warn', cap);
+  if (verdict.kind === 'kept' && !scalesReplicas(target))
+    await findings.attempt(checkPresentSize(access, workload, findings));
+  if (verdict.kind === 'held' && verdict.reason !== 'blocked')
+    findings.add('warn', `the resize would wait, because ${explainHold(verdict)}`);
+  if (verdict.kind === 'failed')
+    findings.add(
+      'FAIL',
+      (verdict.stage === 'write' ? 'a dry run of the write fails: ' : '') + verdict.failure.message,
+    );
+  else if (verdict.kind !== 'resized' && !readOnly) await tryEmptyWrite(target, access, workload, findings);
+}
+
+/** One poll, with a status that shows the values as they still are, and not as its writes would have left them. */
+async function rehearse(target: Target, real: TargetAccess, readOnly: boolean) {
+  let workload: WorkloadView | undefined;
+  const access: TargetAccess = {
+    ...real,
+    async readWorkload() {
+      workload = await real.readWorkload();
+      return workload;
+    },
+    async apply(action) {
+      const answer: Answer = readOnly ? { kind: 'done', resources: new Map() } : await real.apply(action);
+      // What admission makes of the values would call for a second write, which a dry run has no use for.
+      return answer.kind === 'done' && 'resources' in action
+        ? { ...answer, resources: action.resources }
+        : answer;
+    },
+  };
+  const { status } = await poll(target, INITIAL_STATE, access, 'check');
+  const values = status.values.map((value) => ({
+    ...value,
+    actual: workload?.resources.get(slotKey(value)),
+  }));
+  return { status: status.pod ? status : { ...status, values }, workload };
+}
+
+async function checkResizeSupport(api: Api, { resizeMode }: Target, findings: Findings): Promise<void> {
+  const served = await findings.attempt(servesPodResize(api));
+  if (served) findings.add('ok', 'the server supports in-place resizes (pods/resize)');
+  if (served === false) findings.add(resizeMode === 'in-place' ? 'FAIL' : 'warn', NO_RESIZE_SUBRESOURCE);
+}
+
+/** The workload has the wanted size already, but that does not mean that it runs. */
+async function checkPresentSize(
+  access: TargetAccess,
+  { rollout }: WorkloadView,
+  findings: Findings,
+): Promise<void> {
+  if (rollout.creationFailure) findings.add('FAIL', `its pods cannot be created: ${rollout.creationFailure}`);
+  const pods = rollout.ready < rollout.total ? (await access.lookUp({ needs: 'pods' })).pods?.pods : [];
+  const [tooLarge, tooSmall] = [
+    pods?.find(({ lacks }) => lacks.length > 0),
+    pods?.find(({ oomLoop }) => oomLoop),
+  ];
+  if (tooLarge)
+    findings.add('FAIL', `no node has enough ${tooLarge.lacks.join(' and ')} for pod ${tooLarge.name}`);
+  if (tooSmall) findings.add('FAIL', `the wanted memory is too little for pod ${tooSmall.name}`);
+}
+
+async function warnOfAutoscalers(api: Api, { workload }: Target, findings: Findings): Promise<void> {
+  findings.add('ok', 'exists');
+  const names = await findAutoscalers(api, workload).catch((error) => {
+    findings.add(
+      'note',
+      `it is not known whether a HorizontalPodAutoscaler scales it too: ${messageOf(error)}`,
+    );
+    return [];
+  });
+  for (const name of names)
+    findings.add(
+      'warn',
+      `the HorizontalPodAutoscaler ${name} scales it too, so the nanny would soon hold off; keep one of the two`,
+    );
+}
+
+function describeValue(value: ValueStatus): string {
+  const [actual, wanted] = [value.actual, value.wanted].map((amount) => formatValue(amount, value.resource));
+  return `${slotKey(value)}: actual ${actual}, wanted ${wanted}${value.cappedBy ? ` (held by ${value.cappedBy})` : ''}`;
+}
+
+function warnOfOwners({ writers }: WorkloadView, findings: Findings): void {
+  for (const { manager } of writers.filter(({ ownsResources, isNanny }) => ownsResources && !isNanny))
+    findings.add(
+      'warn',
+      `the field manager ${manager} also manages these values; if it applies them again, it undoes a resize`,
+    );
+}
+
+function describeHappening(happening: Happening, findings: Findings, readOnly = false): void {
+  if (happening.kind === 'right-missing') findings.add('note', `${happening.loss}: ${happening.denial}`);
+  if ('rollback' in happening && happening.rollback)
+    findings.add('FAIL', `the last resize would be rolled back, because ${happening.reason}`);
+  if (happening.kind === 'resize-pod' && !readOnly)
+    findings.add('ok', `a server-side dry run of the in-place resize passes for pod ${happening.pod.name}`);
+  if (happening.kind !== 'write-workload') return;
+  if (happening.fallback)
+    findings.add('warn', `it would fall back to the template, because ${happening.fallback}`);
+  if (!readOnly) findings.add('ok', 'a server-side dry run of the write passes');
+}
+
+/** Nothing is to be written today, but admission should be asked whether it will let a later write through. */
+async function tryEmptyWrite(
+  target: Target,
+  access: TargetAccess,
+  { stored, resources }: WorkloadView,
+  findings: Findings,
+) {
+  const nothing = { changes: [], reason: '', resources, fingerprint: '' };
+  const replicas = resources.get(slotKey(REPLICAS));
+  const actions: Action[] = [];
+  if (target.resizeMode !== 'recreate') {
+    const pod = (await access.lookUp({ needs: 'pods' })).pods?.pods.find(({ phase }) => phase === 'running');
+    if (pod) actions.push({ ...nothing, kind: 'resize-pod', pod, restarts: false });
+    else findings.add('note', 'it has no running pod to try a resize on');
+  }
+  if (target.resizeMode !== 'in-place')
+    actions.push({
+      ...nothing,
+      changes: scalesReplicas(target) ? [{ ...REPLICAS, from: replicas, to: replicas }] : [],
+      kind: 'write-workload',
+      stored,
+      policyFingerprint: '',
+    });
+
+  for (const action of actions) {
+    const answer = await access.apply(action);
+    const mayFallBack = action.kind === 'resize-pod' && target.resizeMode === 'in-place-or-recreate';
+    if (answer.kind === 'done') describeHappening(action, findings);
+    else
+      findings.add(mayFallBack ? 'warn' : 'FAIL', `a dry run of the write fails: ${answer.failure.message}`);
+  }
+}

@@ -1,0 +1,103 @@
+import type { Flags } from '../../config/flags/flags.ts';
+import type { Api } from '../../kube/api/api.ts';
+import { type ApiCall, describeCall } from '../../kube/api/calls.ts';
+import { isAllowed, readServerVersion, readUsername } from '../../kube/api/introspection.ts';
+import { messageOf } from '../../util/errors.ts';
+import { countOf } from '../../util/text.ts';
+import type { CommandLine } from '../arguments/command-line.ts';
+import type { Outcome } from '../arguments/commands.ts';
+import { connectWithSource } from '../connect.ts';
+import { contextForOnePoll } from '../one-poll.ts';
+import { checkTarget } from './check-target.ts';
+import { Findings } from './findings.ts';
+import { type Permission, permissionsFor } from './permissions.ts';
+import { rbacYaml } from './rbac-yaml.ts';
+
+/** Says whether the nanny would work with these flags. Its only writes are dry runs and reviews. */
+export async function check(line: CommandLine, version: string): Promise<Outcome> {
+  const { flags } = line;
+  let protocol = '';
+  const { api, namespace, server, source } = await connectWithSource(line, version, {
+    connectionOpened(opened) {
+      protocol = opened;
+    },
+    connectionDiscarded() {},
+    requestEnded() {},
+  });
+  const findings = new Findings();
+
+  findings.section('Server');
+  const serverVersion = await findings.attempt(readServerVersion(api), `${server} is not reachable: `);
+  if (!serverVersion) return render(flags, server, findings);
+  findings.add('ok', `${server} is reachable over ${protocol}, and runs Kubernetes ${serverVersion}`);
+  if (protocol !== 'HTTP/2')
+    findings.add('warn', 'without PINGs, a dead connection is noticed only after --request-timeout');
+  const username = await readUsername(api).catch(() => undefined);
+  if (username) findings.add('ok', `authenticated as ${username}`);
+
+  findings.section('Configuration');
+  const { policy, error, warnings } = await source.reload();
+  if (policy) findings.add('ok', `valid, with ${countOf(policy.targets.length, 'target')}`);
+  else findings.add('FAIL', messageOf(error));
+  for (const warning of warnings) findings.add('warn', warning);
+
+  findings.section('Rights');
+  const readOnly = flags['read-only'];
+  const permissions = permissionsFor(flags, namespace, policy).filter(
+    ({ calls }) => !readOnly || READING.includes(calls[0].verb),
+  );
+  const missing = (await findings.attempt(checkRights(api, permissions, findings))) ?? [];
+  if (readOnly)
+    findings.add(
+      'note',
+      'under --read-only, neither the rights to write nor the writes themselves are tried',
+    );
+
+  if (policy) {
+    const context = contextForOnePoll(api, policy, flags, (warning) => findings.add('warn', warning));
+    for (const target of policy.targets) await checkTarget(context, target, findings, { readOnly });
+  }
+  return render(
+    flags,
+    server,
+    findings,
+    missing.length > 0 ? rbacYaml(missing, username ?? 'USER') : undefined,
+    username,
+  );
+}
+
+const READING = ['get', 'list', 'watch'];
+
+function render(
+  { output }: Flags,
+  server: string,
+  findings: Findings,
+  missingRbac?: string,
+  username?: string,
+): Outcome {
+  const { works, sections } = findings;
+  const status = Number(!works);
+  if (output === 'json')
+    return { text: JSON.stringify({ server, works, sections, missingRbac }, null, 2), status };
+  const lines = [...findings.lines(), works ? 'The nanny would work.' : 'The nanny would not work.'];
+  if (!missingRbac) return { text: lines.join('\n'), status };
+  // With the report as comments, the whole output can be piped into `kubectl apply -f -`.
+  lines.push(
+    `This is the least RBAC that is missing${username ? '' : '; fill in the user, which this server does not tell'}:`,
+  );
+  return { text: [...lines.map((line) => `# ${line}`.trimEnd()), missingRbac].join('\n'), status };
+}
+
+/** Returns the required rights that are missing. */
+async function checkRights(api: Api, permissions: Permission[], findings: Findings): Promise<ApiCall[]> {
+  const missing: ApiCall[] = [];
+  for (const { calls, purpose, required } of permissions) {
+    const allowed = await Promise.all(calls.map((call) => isAllowed(api, call)));
+    const granted = calls.find((_, index) => allowed[index]);
+    const what = `${describeCall(granted ?? calls[0])} (${required ? 'needed' : 'optional'}, ${purpose})`;
+    if (granted) findings.add('ok', `may ${what}`);
+    else findings.add(required ? 'FAIL' : 'note', `may not ${what}`);
+    if (!granted && required) missing.push(calls[0]);
+  }
+  return missing;
+}

@@ -1,0 +1,45 @@
+import { messageOf } from '../../util/errors.ts';
+import { printable } from '../../util/text.ts';
+
+export interface Finding {
+  verdict: 'ok' | 'note' | 'warn' | 'FAIL';
+  text: string;
+  details?: string[];
+}
+
+/** What `check` has found. One `FAIL` means that the nanny could not work. */
+export class Findings {
+  readonly sections: { title: string; findings: Finding[] }[] = [];
+
+  get works(): boolean {
+    return this.sections.every(({ findings }) => findings.every(({ verdict }) => verdict !== 'FAIL'));
+  }
+
+  section(title: string): void {
+    this.sections.push({ title, findings: [] });
+  }
+
+  add(verdict: Finding['verdict'], text: string, details?: string[]): void {
+    this.sections.at(-1)?.findings.push({ verdict, text, details });
+  }
+
+  /** The result of the work, or `undefined` and a failure that says why there is none. */
+  async attempt<T>(work: Promise<T>, prefix = ''): Promise<T | undefined> {
+    try {
+      return await work;
+    } catch (error) {
+      this.add('FAIL', prefix + messageOf(error));
+      return undefined;
+    }
+  }
+
+  lines(): string[] {
+    const linesOf = ({ verdict, text, details = [] }: Finding) => [
+      `  ${verdict.padEnd(4)}  ${text}`,
+      ...details.map((detail) => `          ${detail}`),
+    ];
+    return this.sections
+      .flatMap(({ title, findings }) => [title, ...findings.flatMap(linesOf), ''])
+      .map(printable);
+  }
+}

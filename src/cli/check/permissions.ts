@@ -1,0 +1,155 @@
+import { planCensus } from '../../census/census-plan.ts';
+import { configMapOf } from '../../config/dialects.ts';
+import type { Flags } from '../../config/flags/flags.ts';
+import {
+  type ApiCall,
+  EVENTS,
+  LIMIT_RANGES,
+  NODES,
+  PODS,
+  RESOURCE_QUOTAS,
+  type ResourceType,
+  workloadCall,
+  workloadType,
+} from '../../kube/api/calls.ts';
+import { configMapCall } from '../../kube/config-map.ts';
+import { READ_METRICS } from '../../kube/counting/object-gauge.ts';
+import { leaseCall } from '../../kube/lease.ts';
+import { evictionCall, resizeCall } from '../../kube/pods/pods.ts';
+import { scaleCall } from '../../kube/workloads/scale.ts';
+import { watchesWorkloads } from '../../reconcile/workload-versions.ts';
+import { type Policy, scalesReplicas, type Target } from '../../sizing/policy.ts';
+
+export interface Permission {
+  /** Any one of them will do; the first is the one to ask for. */
+  calls: [ApiCall, ...ApiCall[]];
+  purpose: string;
+  required: boolean;
+}
+
+const required = (purpose: string, ...calls: Permission['calls']): Permission => ({
+  purpose,
+  calls,
+  required: true,
+});
+const optional = (purpose: string, ...calls: Permission['calls']): Permission => ({
+  purpose,
+  calls,
+  required: false,
+});
+
+/** Every right that the nanny would use, once each. */
+export function permissionsFor(flags: Flags, namespace: string, policy: Policy | undefined): Permission[] {
+  const configMap = configMapOf(flags);
+  const leaseVerbs = flags['leader-election-enable'] ? (['get', 'create', 'update'] as const) : [];
+  const permissions = [
+    ...(configMap ? [required('to read the configuration', configMapCall('get', namespace, configMap))] : []),
+    ...(configMap && flags['default-params']
+      ? [optional('to create the ConfigMap', configMapCall('create', namespace, configMap))]
+      : []),
+    ...(policy
+      ? [
+          ...censusPermissions(policy, flags['use-metrics']),
+          ...policy.targets.flatMap((target) =>
+            scalesReplicas(target) ? replicaPermissions(target) : targetPermissions(target),
+          ),
+          ...(watchesWorkloads(policy) ? policy.targets.flatMap(watchPermissions) : []),
+        ]
+      : []),
+    ...leaseVerbs.map((verb) =>
+      required(
+        'to elect a leader',
+        leaseCall(verb, { namespace, name: flags['leader-election-lease-name'] }),
+      ),
+    ),
+  ];
+  const alike = Map.groupBy(permissions, (permission) => JSON.stringify(permission.calls));
+  return [...alike.values()].flatMap(
+    (group) => group.find((permission) => permission.required) ?? group.slice(0, 1),
+  );
+}
+
+function censusPermissions(policy: Policy, countFromGauges: boolean): Permission[] {
+  const { nodes, pods } = planCensus(policy, countFromGauges);
+  const counting = (type: ResourceType, gauge: boolean, tallied: boolean) => {
+    const list = { verb: 'list', type } as const;
+    const purpose = `to count ${type.plural}`;
+    if (gauge)
+      return [
+        required(purpose, READ_METRICS, list),
+        optional(`${purpose} while the gauge is unusable`, list),
+      ];
+    return [
+      required(purpose, list),
+      ...(tallied ? [optional(`${purpose} without a list on every poll`, { verb: 'watch', type })] : []),
+    ];
+  };
+  return [
+    ...(nodes ? counting(NODES, nodes.gauge, nodes.tally !== undefined) : []),
+    ...(pods ? counting(PODS, pods.gauge, true) : []),
+  ];
+}
+
+function targetPermissions({ workload, resizeMode }: Target): Permission[] {
+  const { namespace } = workload;
+  const permissions = [
+    required('to read it', workloadCall('get', workload), workloadCall('patch', workload)),
+  ];
+  if (resizeMode !== 'in-place')
+    permissions.push(
+      required('to resize it', workloadCall('patch', workload), workloadCall('update', workload)),
+    );
+
+  if (resizeMode !== 'recreate') {
+    const inPlace = resizeMode === 'in-place' ? required : optional;
+    permissions.push(
+      inPlace('to resize in place', resizeCall(namespace)),
+      inPlace('to find the pods', { verb: 'list', type: PODS, namespace }),
+      optional('to follow the pods without a list on every poll', { verb: 'watch', type: PODS, namespace }),
+    );
+    if (workload.kind === 'Deployment')
+      permissions.push(
+        inPlace('to tell whose pods they are', { verb: 'list', type: workloadType('ReplicaSet'), namespace }),
+      );
+  } else
+    permissions.push(
+      optional('for the OOM guard, and to watch a resize land', { verb: 'list', type: PODS, namespace }),
+    );
+
+  permissions.push(
+    optional('to keep sizes within LimitRanges', { verb: 'list', type: LIMIT_RANGES, namespace }),
+  );
+  permissions.push(
+    optional('to see whether growth fits the quota', { verb: 'list', type: RESOURCE_QUOTAS, namespace }),
+  );
+  if (resizeMode !== 'in-place')
+    permissions.push(optional('to see whether growth fits a node', { verb: 'list', type: NODES }));
+  if (resizeMode !== 'in-place' && workload.kind === 'StatefulSet')
+    permissions.push(optional('to replace a pod that is stuck at a failed size', evictionCall(namespace)));
+  return [...permissions, optional('to record Events', { verb: 'create', type: EVENTS, namespace })];
+}
+
+const watchPermissions = ({ workload: { kind, namespace } }: Target): Permission[] =>
+  (['list', 'watch'] as const).map((verb) =>
+    optional('to follow many workloads without a request for each', {
+      verb,
+      type: workloadType(kind),
+      namespace,
+    }),
+  );
+
+function replicaPermissions({ workload }: Target): Permission[] {
+  const { namespace } = workload;
+  return [
+    required('to read its replicas', scaleCall('get', workload), workloadCall('get', workload)),
+    required('to set its replicas', scaleCall('update', workload), scaleCall('patch', workload)),
+    optional('to see a pause, and to name a rival', workloadCall('get', workload)),
+    optional(
+      'to remember a fight through a restart',
+      workloadCall('patch', workload),
+      workloadCall('update', workload),
+    ),
+    optional('to see whether growth fits the quota', { verb: 'list', type: RESOURCE_QUOTAS, namespace }),
+    optional('to record Events', { verb: 'create', type: EVENTS, namespace }),
+  ];
+}

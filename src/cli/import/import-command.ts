@@ -1,0 +1,142 @@
+import { isDeepStrictEqual } from 'node:util';
+import { dump } from 'js-yaml';
+import { describeScaler, MissingInputError, type Scaler } from '../../config/input/installed.ts';
+import { entryOf } from '../../config/policy/policy-writer.ts';
+import { ConfigError } from '../../config/problems.ts';
+import { scalesReplicas } from '../../sizing/policy.ts';
+import { containersIn, type WorkloadRef, workloadId } from '../../sizing/resources.ts';
+import type { CommandLine } from '../arguments/command-line.ts';
+import { type Outcome, say } from '../arguments/commands.ts';
+import { connect } from '../connect.ts';
+import { type Found, findInCluster, findInFiles } from './import-sources.ts';
+import { NO_NAMESPACE, type ReadScaler, readScaler } from './read-scaler.ts';
+
+interface Imported extends ReadScaler {
+  scaler: Scaler;
+}
+
+/** Prints one policy that does the work of all the scalers that it finds. It fails if one of them could not be carried over. */
+export async function importCommand({ flags, operands }: CommandLine, version: string): Promise<Outcome> {
+  let found: Found;
+  if (flags['from-cluster']) {
+    const { api, server } = await connect(flags, version);
+    say(`reading ${server}`);
+    found = await findInCluster(api, flags.namespace);
+  } else found = await findInFiles(operands, flags.namespace);
+  if (found.scalers.length === 0)
+    throw new ConfigError(
+      'no container of addon-resizer, cpvpa or cluster-proportional-autoscaler was found; give the manifests that install them',
+    );
+
+  const imported: Imported[] = [];
+  const missing: string[] = [];
+  let complete = true;
+  for (const scaler of found.scalers) {
+    try {
+      const one = { ...(await readScaler(scaler, found.findConfigMap)), scaler };
+      if (one.flags.policy)
+        say(`found ${describeScaler(scaler)}, which has a policy already; add the new targets to that`);
+      else imported.push(admit(one, imported));
+    } catch (error) {
+      if (!(error instanceof ConfigError)) throw error;
+      if (error instanceof MissingInputError) missing.push(`${describeScaler(scaler)}: ${error.message}`);
+      else say(`found ${describeScaler(scaler)}, and could not carry it over: ${error.message}`);
+      complete = false;
+    }
+  }
+  if (missing.length > 0) throw new ConfigError(missing);
+
+  for (const one of imported) describeImport(one);
+  if (imported.length > 0) say('once the nanny runs with this policy, remove these, and their RBAC:');
+  for (const { scaler, configMaps } of imported)
+    say(`  ${whatToRemove(scaler)}${configMaps.map((name) => `, and the ConfigMap ${name}`).join('')}`);
+  return { text: render(imported, flags.output === 'values'), status: complete ? 0 : 1 };
+}
+
+const targetsFor = (imported: readonly Imported[], id: string) =>
+  imported.flatMap(({ policy }) => policy.targets.filter((target) => workloadId(target.workload) === id));
+
+/** Throws if the scaler cannot share its workloads with those before it. */
+function admit(one: Imported, earlier: readonly Imported[]): Imported {
+  for (const target of one.policy.targets) {
+    const id = workloadId(target.workload);
+    for (const other of targetsFor(earlier, id).filter(
+      (candidate) => scalesReplicas(candidate) === scalesReplicas(target),
+    )) {
+      const shared = containersIn(target.rules).find((name) => containersIn(other.rules).includes(name));
+      if (shared !== undefined)
+        throw new ConfigError(
+          `another scaler already manages ${shared ? `the container ${shared}` : 'the replicas'} of ${id}; keep one of the two`,
+        );
+      if (!isDeepStrictEqual(target.nodes, other.nodes))
+        throw new ConfigError(`it counts other nodes than another scaler of ${id} does`);
+      const { rules, estimator } = other;
+      if (!isDeepStrictEqual({ ...target, dryRun: one.flags['dry-run'], rules, estimator }, other))
+        one.warnings.push(
+          `the delays and other settings of the first scaler of ${id} now apply to all its containers`,
+        );
+    }
+  }
+  return {
+    ...one,
+    policy: { targets: one.policy.targets.map((target) => ({ ...target, dryRun: one.flags['dry-run'] })) },
+  };
+}
+
+function describeImport({ scaler, flags, policy, warnings }: Imported): void {
+  say(
+    `found ${describeScaler(scaler)}, for ${policy.targets.map(({ workload }) => nameOf(workload)).join(', ')}`,
+  );
+  for (const warning of warnings) say(`  warning: ${warning}`);
+  const left = PROCESS_FLAGS.filter((name) => flags.given.has(name)).map((name) => `--${name}`);
+  if (left.length > 0)
+    say(
+      `  not carried over, because they are flags of the whole process and not of a target: ${left.join(', ')}`,
+    );
+}
+
+const PROCESS_FLAGS = [
+  'use-metrics',
+  'poll-period',
+  'poll-period-seconds',
+  'max-sync-failures',
+  'leader-election-enable',
+  'expose-metrics',
+  'kubeconfig',
+] as const;
+
+const nameOf = (workload: WorkloadRef) => workloadId(workload).replace(`${NO_NAMESPACE}/`, '');
+
+function whatToRemove({ owner, namespace, pod, container }: Scaler): string {
+  const where = namespace ? `${namespace}/${owner}` : owner;
+  const isAlone =
+    Array.isArray(pod.containers) && pod.containers.length === 1 && pod.containers[0] === container;
+  return isAlone ? where : `the container ${String(container.name)} of ${where}`;
+}
+
+function render(imported: readonly Imported[], asValues: boolean): string {
+  const ids = new Set(
+    imported.flatMap(({ policy }) => policy.targets.map(({ workload }) => workloadId(workload))),
+  );
+  const entries = [...ids].flatMap((id) => {
+    const sources = imported.filter((one) => targetsFor([one], id).length > 0);
+    const entry = entryOf(targetsFor(sources, id), { withNamespace: !id.startsWith(`${NO_NAMESPACE}/`) });
+    // Each formula goes on one line.
+    const lines = Object.entries(entry).flatMap(([key, value]) =>
+      dump(
+        { [key]: value },
+        { flowLevel: { containers: 3, replicas: 2 }[key] ?? 1, lineWidth: -1, noRefs: true },
+      )
+        .trimEnd()
+        .split('\n'),
+    );
+    return [
+      ...sources.map(({ scaler }) => `  # From ${describeScaler(scaler)}.`),
+      ...lines.map((line, index) => `  ${index === 0 ? '-' : ' '} ${line}`),
+    ];
+  });
+  const head = asValues
+    ? ["# Values for pod-nanny's chart."]
+    : ['apiVersion: pod-nanny/v1', 'kind: NannyPolicy'];
+  return [...head, entries.length > 0 ? 'targets:' : 'targets: []', ...entries].join('\n');
+}

@@ -1,0 +1,72 @@
+import { type FindConfigMap, type Scaler, scalersIn } from '../../config/input/installed.ts';
+import {
+  type ManifestObject,
+  mappingAt,
+  nameOfInput,
+  objectsIn,
+  readInput,
+  textOf,
+} from '../../config/input/manifests.ts';
+import { ConfigError } from '../../config/problems.ts';
+import type { Api } from '../../kube/api/api.ts';
+import { workloadType } from '../../kube/api/calls.ts';
+import { listAll } from '../../kube/collections/list.ts';
+import { readConfigMap } from '../../kube/config-map.ts';
+
+export interface Found {
+  scalers: Scaler[];
+  findConfigMap: FindConfigMap;
+}
+
+/** `namespace` is for objects that name none. */
+export async function findInFiles(paths: readonly string[], namespace: string | undefined): Promise<Found> {
+  const scalers: Scaler[] = [];
+  const configMaps: ManifestObject[] = [];
+  for (const path of paths) {
+    try {
+      for (const object of objectsIn(await readInput(path))) {
+        if (object.kind === 'ConfigMap') configMaps.push(object);
+        else
+          scalers.push(
+            ...scalersIn(object).map((scaler) => ({ ...scaler, namespace: scaler.namespace ?? namespace })),
+          );
+      }
+    } catch (error) {
+      throw error instanceof ConfigError ? error.within(nameOfInput(path)) : error;
+    }
+  }
+
+  const findConfigMap: FindConfigMap = async (wanted, name) => {
+    const named = configMaps.filter((object) => mappingAt(object, 'metadata').name === name);
+    const namespaceOf = (object: ManifestObject) => textOf(mappingAt(object, 'metadata').namespace);
+    // Where one of the two manifests names no namespace, they are applied together, so long as the name is not ambiguous.
+    const loose = named.filter((object) => !wanted || !namespaceOf(object));
+    const found =
+      named.findLast((object) => namespaceOf(object) === wanted) ??
+      (loose.length === 1 ? loose[0] : undefined);
+    return (
+      found &&
+      Object.fromEntries(
+        Object.entries(mappingAt(found, 'data')).map(([key, value]) => [key, textOf(value) ?? '']),
+      )
+    );
+  };
+  return { scalers, findConfigMap };
+}
+
+/** In one namespace, or else in all. */
+export async function findInCluster(api: Api, namespace: string | undefined): Promise<Found> {
+  const scalers: Scaler[] = [];
+  for (const kind of ['Deployment', 'StatefulSet', 'DaemonSet'] as const) {
+    // The items of a list do not say their kind.
+    await listAll<ManifestObject>(api, { type: workloadType(kind), namespace }, (object) =>
+      scalers.push(...scalersIn({ ...object, kind })),
+    );
+  }
+  return { scalers, findConfigMap: configMapsIn(api) };
+}
+
+export const configMapsIn =
+  (api: Api): FindConfigMap =>
+  (namespace, name) =>
+    readConfigMap(api, namespace ?? 'default', name);

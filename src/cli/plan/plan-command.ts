@@ -1,0 +1,195 @@
+import type { Flags } from '../../config/flags/flags.ts';
+import { speaksCpa } from '../../config/flags/from-flags.ts';
+import { policyInput } from '../../config/policy/policy-input.ts';
+import { ConfigError } from '../../config/problems.ts';
+import { PolicySource } from '../../config/source.ts';
+import {
+  type Counts,
+  describeCounts,
+  type Policy,
+  scalesReplicas,
+  type Target,
+  targetId,
+  unitsOf,
+} from '../../sizing/policy.ts';
+import { countResizes, type ProjectedSize, projectSizes } from '../../sizing/projection.ts';
+import { asNumber, formatQuantity, larger, type Quantity } from '../../sizing/quantity.ts';
+import { containersIn, formatValue, isReplicas, workloadId } from '../../sizing/resources.ts';
+import { tuneForArithmetic } from '../../util/v8-modes.ts';
+import type { CommandLine } from '../arguments/command-line.ts';
+import { type Outcome, say } from '../arguments/commands.ts';
+import { sourceOf } from '../connect.ts';
+import { comparePolicies, describeDifferences } from './plan-diff.ts';
+
+const BAR_WIDTH = 16;
+
+interface TargetPlan {
+  target: Target;
+  rows: { nodes: number; counts: Counts; sizes: ProjectedSize[] }[];
+  resizes: number;
+}
+
+/** What the configuration would ask for across cluster sizes, as a table or as JSON. */
+export async function planCommand(line: CommandLine): Promise<Outcome> {
+  tuneForArithmetic();
+  const { flags } = line;
+  const source = await sourceOf(line, flags.namespace ?? 'default', async (_, defaults) => {
+    if (defaults) return defaults;
+    const remedy = speaksCpa(flags)
+      ? 'pass the parameters as --default-params'
+      : 'save the text as a file named NannyConfiguration and pass --config-dir';
+    throw new ConfigError(`plan does not connect; ${remedy}`);
+  });
+  const policy = await policyOf(source);
+
+  const assumptions = {
+    coresPerNode: flags['cores-per-node'],
+    podsPerNode: flags['pods-per-node'],
+    containersPerPod: flags['containers-per-pod'],
+  };
+  const sizes = [...new Set(flags.nodes)].sort((a, b) => a - b);
+  const clusterOf = (nodes: number) => {
+    const pods = nodes * assumptions.podsPerNode;
+    return {
+      nodes,
+      cores: nodes * assumptions.coresPerNode,
+      pods,
+      containers: pods * assumptions.containersPerPod,
+    };
+  };
+  if (flags.against) {
+    const old = await policyOf(
+      new PolicySource(await policyInput(flags.against, flags.namespace, 'default')),
+      { quietly: true },
+    );
+    const targets = comparePolicies(old, policy, sizes.map(clusterOf));
+    return {
+      text:
+        flags.output === 'json'
+          ? JSON.stringify({ assumptions, targets }, null, 2)
+          : describeDifferences(targets),
+      status: 0,
+    };
+  }
+
+  const plans = policy.targets.map((target): TargetPlan => {
+    const countsAt = (nodes: number): Counts =>
+      Object.fromEntries(unitsOf(target).map((unit) => [unit, clusterOf(nodes)[unit]]));
+    const rows = sizes.map((nodes) => ({
+      nodes,
+      counts: countsAt(nodes),
+      sizes: projectSizes(target, countsAt(nodes)),
+    }));
+    return { target, rows, resizes: countResizes(target, clusterOf, Math.min(...sizes), Math.max(...sizes)) };
+  });
+
+  if (flags.output === 'json')
+    return { text: JSON.stringify({ assumptions, targets: plans.map(asJson) }, null, 2), status: 0 };
+  const each = describeCounts({
+    cores: assumptions.coresPerNode,
+    pods: assumptions.podsPerNode,
+    containers: assumptions.podsPerNode * assumptions.containersPerPod,
+  });
+  return {
+    text: [...plans.map((one) => asTables(one, flags)), `Assumed for each node: ${each}.`].join('\n\n'),
+    status: 0,
+  };
+}
+
+async function policyOf(source: PolicySource, { quietly = false } = {}): Promise<Policy> {
+  const { policy, error, warnings } = await source.reload();
+  if (!policy) throw error;
+  if (!quietly) for (const warning of warnings) say(`warning: ${warning}`);
+  return policy;
+}
+
+function asJson({ target, rows, resizes }: TargetPlan) {
+  const values = (sizes: ProjectedSize[], field: 'requests' | 'limits') =>
+    Object.fromEntries(
+      sizes.flatMap(({ resource, [field]: value }) =>
+        value === undefined ? [] : [[resource, formatQuantity(value, resource)]],
+      ),
+    );
+  const containers = (sizes: ProjectedSize[]) =>
+    Object.fromEntries(
+      [...Map.groupBy(sizes, (size) => size.container)].map(([name, own]) => [
+        name,
+        { requests: values(own, 'requests'), limits: values(own, 'limits') },
+      ]),
+    );
+  if (scalesReplicas(target))
+    return {
+      target: targetId(target),
+      resizes,
+      sizes: rows.map(({ nodes, counts, sizes }) => ({
+        nodes,
+        ...counts,
+        replicas: asNumber(sizes[0]?.requests ?? 0n),
+      })),
+    };
+  return {
+    target: targetId(target),
+    resizes,
+    // A limit that is kept and one that is removed are both absent from the sizes.
+    limitRules: Object.fromEntries(
+      [...Map.groupBy(target.rules, (rule) => rule.container)].map(([name, rules]) => [
+        name,
+        Object.fromEntries(rules.map(({ resource, limit }) => [resource, limit.kind])),
+      ]),
+    ),
+    sizes: rows.map(({ nodes, counts, sizes }) => ({ nodes, ...counts, containers: containers(sizes) })),
+  };
+}
+
+function asTables({ target, rows, resizes }: TargetPlan, { given }: Flags): string {
+  const named = given.has('policy') || given.has('deployment') || given.has('target');
+  const tables = containersIn(target.rules).map((container) => {
+    const columns = target.rules.flatMap((rule, index) => {
+      if (rule.container !== container) return [];
+      const sizes = rows.map((row) => row.sizes[index]);
+      const show = (value: Quantity | undefined, otherwise: string) =>
+        value === undefined ? otherwise : formatValue(value, rule.resource);
+      return [
+        column(
+          isReplicas(rule) ? rule.resource : `${rule.resource} request`,
+          sizes.map((size) => show(size?.requests, 'keep') + (size?.capped ? ' max' : '')),
+        ),
+        ...(isReplicas(rule)
+          ? []
+          : [
+              column(
+                'limit',
+                sizes.map((size) => show(size?.limits, rule.limit.kind)),
+              ),
+            ]),
+        bars(sizes.map((size) => size?.requests ?? size?.limits ?? 0n)),
+      ];
+    });
+    const lines = column(
+      'nodes',
+      rows.map((row) => `${row.nodes}`),
+    ).map((first, line) => [first, ...columns.map((cells) => cells[line])].join('  ').trimEnd());
+    return [
+      ...(named
+        ? [`${workloadId(target.workload)}, ${container ? `container ${container}` : 'replicas'}`]
+        : []),
+      ...lines,
+    ].join('\n');
+  });
+  const growth = `Growing from ${rows[0]?.nodes} to ${rows.at(-1)?.nodes} nodes, one at a time, causes ${resizes} resize${resizes === 1 ? '' : 's'}.`;
+  return `${tables.join('\n\n')}\n${growth}`;
+}
+
+function column(heading: string, cells: string[]): string[] {
+  const width = Math.max(heading.length, ...cells.map((cell) => cell.length));
+  return [heading, ...cells].map((cell) => cell.padStart(width));
+}
+
+function bars(values: Quantity[]): string[] {
+  const longest = values.reduce(larger, 1n);
+  const bar = (value: Quantity) => {
+    const eighths = Math.ceil(Number((value * BigInt(BAR_WIDTH * 800)) / longest) / 100);
+    return '█'.repeat(Math.floor(eighths / 8)) + (' ▏▎▍▌▋▊▉'[eighths % 8] ?? '').trim();
+  };
+  return ['', ...values.map(bar)].map((cell) => cell.padEnd(BAR_WIDTH));
+}

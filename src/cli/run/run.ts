@@ -1,0 +1,104 @@
+import { Census } from '../../census/census.ts';
+import type { Flags } from '../../config/flags/flags.ts';
+import { pollPeriodMsOf } from '../../config/flags/from-flags.ts';
+import type { WatchPolicy } from '../../kube/collections/mirror.ts';
+import { Election, unopposed } from '../../loop/leadership.ts';
+import { Scheduler } from '../../loop/scheduler.ts';
+import { WorkloadVersions } from '../../reconcile/workload-versions.ts';
+import { observeConnections } from '../../report/connections.ts';
+import { createOutlets, type Outlets } from '../../report/outlets.ts';
+import { outageDelayMs } from '../../util/backoff.ts';
+import { formatDuration } from '../../util/text.ts';
+import { unlessAborted } from '../../util/wait.ts';
+import type { CommandLine } from '../arguments/command-line.ts';
+import { connectWithSource } from '../connect.ts';
+import { listen } from './listen.ts';
+
+/** Wires the nanny and runs it until it is stopped, or for one poll. Returns the exit status. */
+export async function run(line: CommandLine, version: string, stopping: AbortSignal): Promise<number> {
+  const { flags } = line;
+  const pollPeriodMs = pollPeriodMsOf(flags);
+  const outlets = createOutlets(process.stdout, version, {
+    format: flags['log-format'] ?? (process.stdout.isTTY ? 'text' : 'json'),
+    debug: flags.v >= 4,
+    pollPeriodMs,
+    requestTimeoutMs: flags['request-timeout'],
+  });
+  const { log } = outlets;
+  const notCreated = (denial: string) =>
+    outlets.quietLog.notice('defaults', 'warn', `using --default-params without a ConfigMap: ${denial}`);
+  const { api, namespace, server, source } = await connectWithSource(
+    line,
+    version,
+    observeConnections(outlets),
+    flags['dry-run'] ? undefined : notCreated,
+  );
+
+  const watchPolicy = flags.once ? undefined : watchPolicyOf(flags, pollPeriodMs, outlets);
+  const census = new Census({
+    api,
+    watchPolicy,
+    log: outlets.quietLog,
+    countFromGauges: flags['use-metrics'],
+    pollPeriodMs,
+  });
+  const unwatched = (denial: string) =>
+    outlets.quietLog.notice(
+      'versions',
+      'info',
+      `reading each workload on every poll, which costs more: ${denial}`,
+    );
+  const versions = watchPolicy && new WorkloadVersions(api, watchPolicy, unwatched);
+  const context = { api, census, watchPolicy, versions, ownPod: flags.pod, dryRun: flags['dry-run'] };
+  // A dry run writes no Lease either: it must not keep the real nanny from leading.
+  const election =
+    flags['leader-election-enable'] && !flags['dry-run']
+      ? new Election(api, outlets, {
+          lease: { namespace, name: flags['leader-election-lease-name'] },
+          leaseDurationMs: flags['leader-election-lease-duration'],
+          renewDeadlineMs: flags['leader-election-renew-deadline'],
+          retryPeriodMs: flags['leader-election-retry-period'],
+        })
+      : undefined;
+  const leadership = election ?? unopposed(stopping);
+  const scheduler = new Scheduler({ context, outlets, source, leadership, pollPeriodMs });
+  outlets.metrics.pollPeriod.set(pollPeriodMs / 1000);
+  outlets.metrics.leader.set(Number(!election));
+
+  const pollOnce = async () => {
+    const role = (await election?.settle(stopping)) ?? 'leader';
+    if (role !== 'leader') return role === 'standby';
+    void election?.run(stopping);
+    return scheduler.runOnce();
+  };
+  const pollForEver = async () => {
+    if (!(await listen(flags, outlets))) return false;
+    log.info(`pod-nanny ${version} is polling ${server} every ${formatDuration(pollPeriodMs)}`, {
+      version,
+      server,
+    });
+    void election?.run(stopping);
+    await scheduler.run(flags['max-sync-failures']);
+    return false;
+  };
+  try {
+    return (await unlessAborted(flags.once ? pollOnce() : pollForEver(), stopping)) ? 0 : 1;
+  } catch (error) {
+    if (!stopping.aborted) throw error;
+    log.info('stopping');
+    return 0;
+  } finally {
+    await election?.resign();
+  }
+}
+
+function watchPolicyOf(flags: Flags, pollPeriodMs: number, { quietLog }: Outlets): WatchPolicy {
+  return {
+    silenceMs: flags['watch-timeout'],
+    // A healthy server sends a bookmark about every minute.
+    relistAfterMs: Math.max(flags['watch-timeout'], 4 * 60_000) + 60_000,
+    retryDelayMs: (failures, failure) => outageDelayMs(failures, failure, pollPeriodMs, Math.random()),
+    onForbidden: ({ message }) =>
+      quietLog.notice(message, 'warn', `listing on every poll, which costs more: ${message}`),
+  };
+}

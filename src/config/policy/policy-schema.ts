@@ -1,0 +1,115 @@
+// The keys of a policy file. policy.schema.json and the chart's schema are generated from this.
+import * as v from 'valibot';
+import { NODE_STATES } from '../../sizing/policy.ts';
+import { LADDER_KEYS, LINEAR_KEYS } from '../cpa/replicas.ts';
+import { labelSelector, qualifiedName, shortName, workload } from '../values/names.ts';
+import { SETTINGS } from '../values/settings.ts';
+import { dictionary, ladder, mapping, scalar, scalarOrMapping, toggle } from '../values/shape.ts';
+import { integer, limitRule, oneOf, quantity, type ValueType } from '../values/values.ts';
+
+const MAX_TARGETS = 1000;
+
+const amount = (description: string) => v.optional(scalar(quantity, description));
+const setting = <T>({ type, help }: { type: ValueType<T>; help: string }) => v.optional(scalar(type, help));
+const list = <T>(item: ValueType<T>, description: string) =>
+  v.optional(v.pipe(v.array(scalar(item), 'must be a list, such as [a, b]'), v.description(description)));
+
+const FORMULA_KEYS = {
+  base: amount('The amount in an empty cluster'),
+  perNode: amount('Added for each node'),
+  perCore: amount('Added for each CPU core of the nodes'),
+  perPod: amount('Added for each unfinished pod'),
+  perContainer: amount('Added for each container of the unfinished pods'),
+  step: amount('Added for every started group of nodesPerStep nodes or coresPerStep cores'),
+  nodesPerStep: v.optional(scalar(integer(1, 1e9), 'How many nodes make a step')),
+  coresPerStep: v.optional(scalar(integer(1, 1e9), 'How many cores make a step')),
+  nodeLadder: ladder(
+    quantity,
+    'Steps of [nodes, amount]: the last one that the count reaches is added, or else the first',
+  ),
+  coreLadder: ladder(quantity, 'Steps of [cores, amount]'),
+  combine: v.optional(
+    scalar(oneOf(['sum', 'largest']), 'Whether all the terms are added to the base, or only the largest'),
+  ),
+  min: amount('The least'),
+  max: amount('The most'),
+};
+const FORMULA = mapping(FORMULA_KEYS);
+const RESOURCE = mapping({
+  ...FORMULA_KEYS,
+  limit: v.optional(
+    scalarOrMapping(scalar(limitRule, 'equal, keep, none, or a ratio to the request'), FORMULA),
+  ),
+});
+
+const ESTIMATOR_KEYS = {
+  estimator: setting(SETTINGS.estimator),
+  threshold: setting(SETTINGS.threshold),
+  minClusterSize: setting(SETTINGS.minClusterSize),
+  acceptanceOffset: setting(SETTINGS.acceptanceOffset),
+  recommendationOffset: setting(SETTINGS.recommendationOffset),
+};
+const CONTAINER = mapping({
+  cpu: v.optional(RESOURCE),
+  memory: v.optional(RESOURCE),
+  'ephemeral-storage': v.optional(RESOURCE),
+  otherResources: v.optional(
+    dictionary(qualifiedName, RESOURCE, 'must map resource names to their formulas'),
+  ),
+  ...ESTIMATOR_KEYS,
+});
+
+const NODES = v.nullish(
+  mapping({
+    selector: v.optional(scalar(labelSelector, 'Count only nodes with these labels')),
+    skip: list(oneOf(NODE_STATES), 'Do not count nodes in these states'),
+    skipTaints: list(qualifiedName, 'Do not count nodes with these taint keys'),
+    cores: v.optional(
+      scalar(
+        oneOf(['capacity', 'allocatable']),
+        'Which CPU of a node counts: by default capacity, and for replicas allocatable',
+      ),
+    ),
+  }),
+);
+
+/** `replicas` can have its own value for each of these. */
+const PACE_KEYS = {
+  nodes: NODES,
+  scaleUpDelay: setting(SETTINGS.scaleUpDelay),
+  scaleDownDelay: setting(SETTINGS.scaleDownDelay),
+  scaleDownWindow: setting(SETTINGS.scaleDownWindow),
+  paused: toggle('Write nothing to the workload or its pods'),
+  dryRun: toggle('Decide and log, but change nothing'),
+};
+
+const TARGET = mapping({
+  workload: scalar(workload, 'KIND/NAME of a Deployment, StatefulSet, DaemonSet or ReplicaSet'),
+  namespace: v.optional(scalar(shortName, "By default the nanny's own")),
+  optional: toggle('The workload may be absent'),
+  containers: v.optional(dictionary(shortName, CONTAINER, 'must map container names to their resources')),
+  replicas: v.optional(mapping({ ...LINEAR_KEYS, ...LADDER_KEYS, ...PACE_KEYS })),
+  ...ESTIMATOR_KEYS,
+  ...PACE_KEYS,
+  oomGuard: setting(SETTINGS.oomGuard),
+  resizeMode: setting(SETTINGS.resizeMode),
+  resizeGracePeriod: setting(SETTINGS.resizeGracePeriod),
+  rolloutTimeout: setting(SETTINGS.rolloutTimeout),
+  rollback: toggle(SETTINGS.rollback.help),
+});
+
+export const POLICY_SCHEMA = mapping({
+  apiVersion: scalar(oneOf(['pod-nanny/v1'])),
+  kind: scalar(oneOf(['NannyPolicy'])),
+  metadata: v.optional(v.pipe(v.unknown(), v.description('Accepted, and without effect'))),
+  nodes: NODES,
+  targets: v.pipe(
+    v.array(TARGET, 'must be a list of targets'),
+    v.maxLength(MAX_TARGETS, `has more than ${MAX_TARGETS} entries; split it between nannies`),
+  ),
+});
+
+export type TargetEntry = v.InferOutput<typeof TARGET>;
+export type ContainerEntry = v.InferOutput<typeof CONTAINER>;
+export type FormulaEntry = v.InferOutput<typeof FORMULA>;
+export type NodesEntry = v.InferOutput<typeof NODES>;

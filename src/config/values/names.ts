@@ -1,0 +1,77 @@
+import { WORKLOAD_KINDS, type WorkloadRef } from '../../sizing/resources.ts';
+import { suggest } from '../problems.ts';
+import { invalid, type ValueType } from './values.ts';
+
+const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
+const SUBDOMAIN = `${LABEL}(\\.${LABEL})*`;
+const WORD = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';
+const QUALIFIED = `(${SUBDOMAIN}/)?${WORD}`;
+
+function matching(placeholder: string, pattern: string, maxLength: number, rule: string): ValueType<string> {
+  const whole = `^${pattern}$`;
+  return {
+    placeholder,
+    schema: { pattern: whole, maxLength },
+    parse(value) {
+      if (value.length <= maxLength && new RegExp(whole).test(value)) return value;
+      throw invalid(value, `is not a name that Kubernetes allows; use ${rule}`);
+    },
+  };
+}
+
+/** Of a namespace or a container. */
+export const shortName = matching('NAME', LABEL, 63, 'up to 63 lower-case letters, digits and inner dashes');
+export const objectName = matching(
+  'NAME',
+  SUBDOMAIN,
+  253,
+  'up to 253 lower-case letters, digits, inner dashes and dots',
+);
+/** A taint key or a resource name. */
+export const qualifiedName = matching('KEY', QUALIFIED, 317, 'a key alone, such as example.com/dedicated');
+
+const SHORT_KINDS = {
+  Deployment: 'deploy',
+  StatefulSet: 'sts',
+  DaemonSet: 'ds',
+  ReplicaSet: 'rs',
+  ReplicationController: 'rc',
+};
+
+/** `KIND/NAME`, with the kind spelt in any way that kubectl takes. */
+export const workload: ValueType<Omit<WorkloadRef, 'namespace'>> = {
+  placeholder: 'KIND/NAME',
+  schema: { pattern: `^[A-Za-z.]+/${SUBDOMAIN}$` },
+  parse(value) {
+    const [, typed, name = ''] = /^([^/]+)\/(.*)$/s.exec(value) ?? [];
+    if (!typed) throw invalid(value, 'is not KIND/NAME; write it like deployment/metrics-server');
+    const spelling = typed.toLowerCase().replace(/\.apps$/, '');
+    const kind = WORKLOAD_KINDS.find((candidate) =>
+      [candidate.toLowerCase(), `${candidate.toLowerCase()}s`, SHORT_KINDS[candidate]].includes(spelling),
+    );
+    if (kind) return { kind, name: objectName.parse(name) };
+    throw invalid(
+      typed,
+      `is not a kind of workload; ${suggest(
+        typed,
+        WORKLOAD_KINDS.map((known) => known.toLowerCase()),
+      )}`,
+    );
+  },
+};
+
+const VALUE = `(${WORD} *)?`;
+const REQUIREMENT = `^(! *${QUALIFIED}|${QUALIFIED}( *(==?|!=) *${VALUE}| *[<>] *\\d+| +(in|notin) *\\( *${VALUE}(, *${VALUE})*\\))?)$`;
+
+export const labelSelector: ValueType<string> = {
+  placeholder: 'SELECTOR',
+  parse(value) {
+    const requirements = value.length > 4096 ? [''] : value.split(/,(?![^(]*\))/);
+    if (!value.trim() || requirements.every((part) => new RegExp(REQUIREMENT).test(part.trim())))
+      return value.trim();
+    throw invalid(value, 'is not a label selector; write it like type!=virtual-kubelet or "zone in (a,b)"');
+  },
+};
+
+/** The file, the ConfigMap's key and the kind of addon-resizer's configuration. */
+export const NANNY_CONFIGURATION = 'NannyConfiguration';

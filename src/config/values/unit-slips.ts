@@ -1,0 +1,62 @@
+import { type Formula, formulasOf, type Policy } from '../../sizing/policy.ts';
+import { asNumber, ONE, type Quantity } from '../../sizing/quantity.ts';
+import { workloadId } from '../../sizing/resources.ts';
+import { countOf } from '../../util/text.ts';
+
+/** No addon starts from this many cores or takes one for each node, and none gets by on so few bytes. */
+const IMPLAUSIBLE = {
+  cores: { base: 10n * ONE, min: 10n * ONE, max: 100n * ONE, each: ONE },
+  bytes: { base: 10_000n * ONE, min: 10_000n * ONE, max: 100_000n * ONE, each: 100n * ONE },
+};
+const MEBI = 1n << 20n;
+
+/** Warnings about amounts that are valid, but most likely have the wrong unit. They are used as written. */
+export function unitSlipsIn({ targets }: Policy): string[] {
+  const slips = targets.flatMap(({ workload, rules }) =>
+    rules.flatMap((rule) =>
+      formulasOf(rule)
+        .flatMap((formula) => slipsIn(formula, rule.resource))
+        .map((slip) => `${workloadId(workload)}: the ${rule.resource} of ${rule.container} has ${slip}`),
+    ),
+  );
+  return [...new Set(slips)];
+}
+
+function slipsIn({ base, min, max, terms }: Formula, resource: string): string[] {
+  const amountAt = (
+    what: string,
+    role: keyof typeof IMPLAUSIBLE.cores,
+    amount: Quantity | undefined,
+    per = 1,
+  ) => ({ what, role, amount, per });
+  const amounts = [
+    amountAt('a base of', 'base', base),
+    amountAt('a minimum of', 'min', min),
+    amountAt('a maximum of', 'max', max),
+    ...terms.flatMap((term) =>
+      'per' in term
+        ? [amountAt('a step of', 'each', term.amount, term.per)]
+        : term.ladder.map(([, amount]) => amountAt('a step of', 'base', amount)),
+    ),
+  ];
+  return amounts.flatMap(({ what, role, amount, per }) => {
+    if (!amount) return [];
+    if (resource === 'cpu') {
+      if (amount < IMPLAUSIBLE.cores[role] * BigInt(per)) return [];
+      // `100M` and `100Mi` are a hundred million cores.
+      const digits =
+        amount % (MEBI * ONE) === 0n
+          ? amount / MEBI
+          : amount >= 1_000_000n * ONE
+            ? amount / 1_000_000n
+            : amount;
+      return `${what} ${countOf(asNumber(amount), 'core')}; did you mean ${asNumber(digits)}m?`;
+    }
+    if ((resource !== 'memory' && resource !== 'ephemeral-storage') || amount >= IMPLAUSIBLE.bytes[role])
+      return [];
+    // A fraction of a byte was written with the suffix m.
+    const isMilli = amount % ONE !== 0n;
+    const written = isMilli ? `${asNumber(amount * 1000n)}m, which is ` : '';
+    return `${what} ${written}${countOf(asNumber(amount), 'byte')}; did you mean ${asNumber(isMilli ? amount * 1000n : amount)}Mi?`;
+  });
+}

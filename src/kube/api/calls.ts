@@ -1,0 +1,80 @@
+import type { WorkloadRef } from '../../sizing/resources.ts';
+
+export interface ResourceType {
+  group: string;
+  plural: string;
+  kind: string;
+}
+
+export const NODES: ResourceType = { group: '', plural: 'nodes', kind: 'Node' };
+export const PODS: ResourceType = { group: '', plural: 'pods', kind: 'Pod' };
+export const CONFIG_MAPS: ResourceType = { group: '', plural: 'configmaps', kind: 'ConfigMap' };
+export const LIMIT_RANGES: ResourceType = { group: '', plural: 'limitranges', kind: 'LimitRange' };
+export const RESOURCE_QUOTAS: ResourceType = { group: '', plural: 'resourcequotas', kind: 'ResourceQuota' };
+export const EVENTS: ResourceType = { group: '', plural: 'events', kind: 'Event' };
+export const AUTOSCALERS: ResourceType = {
+  group: 'autoscaling',
+  plural: 'horizontalpodautoscalers',
+  kind: 'HorizontalPodAutoscaler',
+};
+export const LEASES: ResourceType = { group: 'coordination.k8s.io', plural: 'leases', kind: 'Lease' };
+
+export const workloadType = (kind: WorkloadRef['kind']): ResourceType => ({
+  group: kind === 'ReplicationController' ? '' : 'apps',
+  plural: `${kind.toLowerCase()}s`,
+  kind,
+});
+
+export interface ResourceCall {
+  verb: 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch';
+  type: ResourceType;
+  subresource?: string | undefined;
+  namespace?: string | undefined;
+  name?: string | undefined;
+  /** The kind of a subresource that is not of the type's own. */
+  answerKind?: string;
+}
+
+/** Names an API call, and so also the RBAC permission that it takes. */
+export type ApiCall = ResourceCall | { verb: 'get'; url: string };
+
+export const workloadCall = (
+  verb: ResourceCall['verb'],
+  { kind, namespace, name }: WorkloadRef,
+): ResourceCall => ({
+  verb,
+  type: workloadType(kind),
+  namespace,
+  name,
+});
+
+export const namespaceOf = (call: ApiCall): string | undefined =>
+  'url' in call ? undefined : call.namespace;
+
+const resourceOf = ({ type, subresource }: ResourceCall) =>
+  type.plural + (subresource ? `/${subresource}` : '');
+
+/** The narrowest RBAC rule that allows the call. */
+export function ruleFor(call: ApiCall): Record<string, string[]> {
+  if ('url' in call) return { nonResourceURLs: [call.url], verbs: [call.verb] };
+  return {
+    apiGroups: [call.type.group],
+    resources: [resourceOf(call)],
+    ...(call.name && { resourceNames: [call.name] }),
+    verbs: [call.verb],
+  };
+}
+
+/** `patch deployments metrics-server in kube-system` */
+export function describeCall(call: ApiCall): string {
+  if ('url' in call) return `${call.verb} ${call.url}`;
+  const { verb, name, namespace } = call;
+  return [verb, resourceOf(call), name, namespace && `in ${namespace}`].filter(Boolean).join(' ');
+}
+
+/** What to do when RBAC forbids the call, with the rule as YAML that can be pasted. */
+export function remedyFor(call: ApiCall): string {
+  const fields = Object.entries(ruleFor(call)).map(([key, values]) => `${key}: ${JSON.stringify(values)}`);
+  const namespace = namespaceOf(call);
+  return `add {${fields.join(', ')}} to the nanny's ${namespace ? `Role in ${namespace}` : 'ClusterRole'}`;
+}

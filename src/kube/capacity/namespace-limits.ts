@@ -1,0 +1,95 @@
+import type {
+  V1LimitRange,
+  V1PodSpec,
+  V1ResourceQuota,
+  V1ScopedResourceSelectorRequirement,
+} from '@kubernetes/client-node';
+import type { Quota } from '../../planner/observation.ts';
+import type { Allowance } from '../../sizing/confine.ts';
+import { parseQuantity } from '../../sizing/quantity.ts';
+import type { Api } from '../api/api.ts';
+import { LIMIT_RANGES, RESOURCE_QUOTAS } from '../api/calls.ts';
+import { listAll } from '../collections/list.ts';
+import { meets } from '../collections/requirement.ts';
+
+type Amounts = Record<string, string> | undefined;
+
+const amountIn = (amounts: Amounts, resource: string) => parseQuantity(amounts?.[resource] ?? '');
+
+export async function readLimitRanges(api: Api, namespace: string): Promise<Allowance[]> {
+  const allowances: Allowance[] = [];
+  await listAll<V1LimitRange>(api, { type: LIMIT_RANGES, namespace }, ({ metadata, spec }) => {
+    for (const item of spec?.limits ?? []) {
+      if (item.type !== 'Container' && item.type !== 'Pod') continue;
+      // client-node calls it `_default`.
+      const {
+        min,
+        max,
+        maxLimitRequestRatio,
+        defaultRequest,
+        default: defaultLimit,
+      } = item as typeof item & { default: Amounts };
+      for (const resource of Object.keys({
+        ...min,
+        ...max,
+        ...maxLimitRequestRatio,
+        ...defaultRequest,
+        ...defaultLimit,
+      })) {
+        allowances.push({
+          source: `the LimitRange ${metadata?.name}`,
+          scope: item.type === 'Pod' ? 'pod' : 'container',
+          resource,
+          min: amountIn(min, resource),
+          max: { requests: amountIn(max, resource), limits: amountIn(max, resource) },
+          maxRatio: amountIn(maxLimitRequestRatio, resource),
+          defaults: {
+            requests: amountIn(defaultRequest, resource),
+            limits: amountIn(defaultLimit, resource),
+          },
+        });
+      }
+    }
+  });
+  return allowances;
+}
+
+/** The containers' requests must add up to no more than the pod's, and no container's limit may be above the pod's. */
+export function podAllowancesOf(spec: V1PodSpec | undefined): Allowance[] {
+  const { requests, limits } = spec?.resources ?? {};
+  const source = "the pod's own spec.resources";
+  return Object.keys({ ...requests, ...limits }).flatMap((resource): Allowance[] => [
+    { source, scope: 'container', resource, max: { limits: amountIn(limits, resource) } },
+    {
+      source,
+      scope: 'pod',
+      resource,
+      max: { requests: amountIn(requests, resource) ?? amountIn(limits, resource) },
+    },
+  ]);
+}
+
+/** The quotas that pods of this spec are charged to. */
+export async function readQuotas(api: Api, namespace: string, pod: V1PodSpec | undefined): Promise<Quota[]> {
+  const quotas: Quota[] = [];
+  await listAll<V1ResourceQuota>(api, { type: RESOURCE_QUOTAS, namespace }, ({ metadata, spec, status }) => {
+    const scopes = [
+      ...(spec?.scopes ?? []).map((scopeName) => ({ scopeName, operator: 'Exists' })),
+      ...(spec?.scopeSelector?.matchExpressions ?? []),
+    ];
+    if (!scopes.every((scope) => inScope(scope, pod))) return;
+    const free = Object.keys(status?.hard ?? {}).map((key) => {
+      const left = (amountIn(status?.hard, key) ?? 0n) - (amountIn(status?.used, key) ?? 0n);
+      // A bare `cpu` is `requests.cpu`.
+      return [/^(cpu|memory|ephemeral-storage)$/.test(key) ? `requests.${key}` : key, left] as const;
+    });
+    quotas.push({ name: metadata?.name ?? '', free: new Map(free) });
+  });
+  return quotas;
+}
+
+/** A workload's pods have no deadline, and once sized they are not BestEffort. */
+function inScope(scope: V1ScopedResourceSelectorRequirement, pod: V1PodSpec | undefined): boolean {
+  if (scope.scopeName === 'PriorityClass') return meets(scope, pod?.priorityClassName || undefined);
+  return scope.scopeName === 'NotTerminating' || scope.scopeName === 'NotBestEffort';
+}

@@ -1,0 +1,68 @@
+import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import type { OomKill, PodView } from '../../planner/observation.ts';
+import { timeOf } from '../../util/time.ts';
+
+const NOTHING: readonly never[] = [];
+const CANNOT_START = /Image|CreateContainerConfigError/;
+
+/** What a pod's status says about how it is doing. `statuses` are those of the managed containers. */
+export function healthOf(pod: V1Pod, statuses: V1ContainerStatus[]) {
+  const { metadata, spec, status } = pod;
+  const condition = (wanted: string) => status?.conditions?.find(({ type }) => type === wanted);
+  const [readiness, scheduling] = [condition('Ready'), condition('PodScheduled')];
+  const all = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];
+  const oomKills = statuses.flatMap(oomKillsOf);
+  const unschedulable = scheduling?.status === 'False' ? (scheduling.message ?? '') : '';
+  const lacks = [...unschedulable.matchAll(/Insufficient ([\w/-]+)/g)].map(([, resource = '']) => resource);
+  // The node controller marks a pod unready and leaves the rest as the kubelet last wrote it. A kubelet gives a reason.
+  const nodeLost =
+    status?.phase === 'Running' &&
+    readiness?.status === 'False' &&
+    !readiness.reason &&
+    status.containerStatuses?.every(({ ready }) => ready) === true;
+
+  return {
+    phase: phaseOf(pod),
+    scheduled: Boolean(spec?.nodeName),
+    lacks: lacks.length > 0 ? [...new Set(lacks)] : NOTHING,
+    nodeLost: nodeLost || status?.reason === 'NodeLost',
+    canRun: statuses.length > 0 && !all.some(({ state }) => CANNOT_START.test(state?.waiting?.reason ?? '')),
+    hasRestarted: statuses.some(({ restartCount }) => restartCount > 0),
+    oomLoop: statuses.find(isInOomLoop)?.name,
+    oomKills: oomKills.length > 0 ? oomKills : NOTHING,
+    ready: statuses.length > 0 && statuses.every(({ ready }) => ready),
+    // A restart that is quicker than the kubelet's report leaves the Ready condition as it was.
+    readyChangedAt: Math.max(
+      timeOf(readiness?.lastTransitionTime ?? metadata?.creationTimestamp),
+      ...statuses.map(({ state }) => timeOf(state?.running?.startedAt)),
+    ),
+    resize: resizeCondition(pod),
+  } satisfies Partial<PodView>;
+}
+
+const isInOomLoop = ({ state, lastState, restartCount }: V1ContainerStatus): boolean =>
+  restartCount > 0 && !state?.running && (state?.terminated ?? lastState?.terminated)?.reason === 'OOMKilled';
+
+function phaseOf({ metadata, status }: V1Pod): PodView['phase'] {
+  if (status?.phase === 'Succeeded' || status?.phase === 'Failed') return 'finished';
+  if (metadata?.deletionTimestamp) return 'terminating';
+  return status?.phase === 'Running' ? 'running' : 'pending';
+}
+
+const oomKillsOf = ({ name, state, lastState }: V1ContainerStatus): OomKill[] =>
+  [state?.terminated, lastState?.terminated].flatMap((ending) =>
+    ending?.reason === 'OOMKilled' ? [{ container: name, at: timeOf(ending.finishedAt) }] : [],
+  );
+
+function resizeCondition({ metadata, status }: V1Pod): PodView['resize'] {
+  const current = (status?.conditions ?? []).filter(
+    // A condition from an earlier generation answers an earlier resize.
+    (condition) =>
+      condition.status === 'True' &&
+      !((condition.observedGeneration ?? Number.NaN) < (metadata?.generation ?? 0)),
+  );
+  const condition =
+    current.find(({ type }) => type === 'PodResizePending') ??
+    current.find(({ type }) => type === 'PodResizeInProgress');
+  return condition && { reason: condition.reason ?? 'InProgress', message: condition.message ?? '' };
+}

@@ -1,0 +1,46 @@
+import type { V1HorizontalPodAutoscaler, V1Scale } from '@kubernetes/client-node';
+import type { WorkloadRef } from '../../sizing/resources.ts';
+import type { Api, CallOptions } from '../api/api.ts';
+import { AUTOSCALERS, type ResourceCall, workloadCall } from '../api/calls.ts';
+import { listAll } from '../collections/list.ts';
+import type { Workload, WorkloadObject } from './workload.ts';
+
+export const scaleCall = (verb: 'get' | 'update' | 'patch', ref: WorkloadRef): ResourceCall => ({
+  ...workloadCall(verb, ref),
+  subresource: 'scale',
+  answerKind: 'Scale',
+});
+
+/** As much of a workload as its scale shows: the count and the version, and no annotations and no template. */
+export async function readScale(api: Api, ref: WorkloadRef): Promise<WorkloadObject> {
+  const { metadata, spec } = await api.object<V1Scale>(scaleCall('get', ref));
+  // A count of zero is left out.
+  return { kind: 'Scale', metadata, spec: { replicas: spec?.replicas ?? 0, selector: {}, template: {} } };
+}
+
+/** Returns the count as it was stored. Fails with 409 if the workload has changed since it was read. */
+export async function writeScale(
+  api: Api,
+  verb: 'update' | 'patch',
+  { ref, object }: Workload,
+  replicas: number,
+  options: Pick<CallOptions, 'dryRun' | 'signal'>,
+): Promise<number> {
+  const metadata = {
+    name: ref.name,
+    namespace: ref.namespace,
+    resourceVersion: object.metadata?.resourceVersion,
+  };
+  const body = { apiVersion: 'autoscaling/v1', kind: 'Scale', metadata, spec: { replicas } };
+  return (await api.object<V1Scale>(scaleCall(verb, ref), { ...options, body })).spec?.replicas ?? 0;
+}
+
+/** The names of the HorizontalPodAutoscalers that scale the workload. */
+export async function findAutoscalers(api: Api, { kind, namespace, name }: WorkloadRef): Promise<string[]> {
+  const names: string[] = [];
+  await listAll<V1HorizontalPodAutoscaler>(api, { type: AUTOSCALERS, namespace }, ({ metadata, spec }) => {
+    if (spec?.scaleTargetRef.kind === kind && spec.scaleTargetRef.name === name)
+      names.push(metadata?.name ?? '');
+  });
+  return names;
+}

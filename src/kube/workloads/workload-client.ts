@@ -1,0 +1,102 @@
+import { asNumber, type Quantity } from '../../sizing/quantity.ts';
+import { type Change, isReplicas, type Resources, type WorkloadRef } from '../../sizing/resources.ts';
+import type { Api, CallOptions } from '../api/api.ts';
+import { workloadCall } from '../api/calls.ts';
+import { isForbidden } from '../api/errors.ts';
+import { editedSpec, specPatch } from './containers.ts';
+import { readScale, writeScale } from './scale.ts';
+import { describeWorkload, type Workload, type WorkloadObject, withReplicas } from './workload.ts';
+
+export interface WorkloadWrite extends Pick<CallOptions, 'dryRun' | 'signal'> {
+  changes: readonly Change[];
+  /** null removes one. */
+  annotations: Record<string, string | null>;
+}
+
+/** Reads and writes one workload with whichever verbs RBAC grants. Every write fails with 409 if it has changed since it was read. */
+export class WorkloadClient {
+  readonly #api: Api;
+  readonly #ref: WorkloadRef;
+  readonly #reading = new Alternatives();
+  readonly #writing = new Alternatives();
+  readonly #scaling = new Alternatives();
+
+  constructor(api: Api, ref: WorkloadRef) {
+    this.#api = api;
+    this.#ref = ref;
+  }
+
+  /** Where only the replicas matter, the scale will do, which is all that cpa's roles allow. */
+  async read({ replicasOnly = false } = {}): Promise<Workload> {
+    const object = await this.#reading.run(
+      () => this.#call('get', {}),
+      // cpvpa's role has `patch` and no `get`; an empty dry run returns the object all the same.
+      () =>
+        replicasOnly ? readScale(this.#api, this.#ref) : this.#call('patch', { body: {}, dryRun: true }),
+    );
+    return describeWorkload(this.#ref, object);
+  }
+
+  /** Returns the workload as it was stored. */
+  async write(
+    { object, containers }: Workload,
+    { changes, annotations, ...options }: WorkloadWrite,
+  ): Promise<Workload> {
+    const count = changes.find(isReplicas)?.to;
+    const replicas = count === undefined ? undefined : { replicas: asNumber(count) };
+    const stored = await this.#writing.run(
+      () => {
+        const metadata = { resourceVersion: object.metadata?.resourceVersion, annotations };
+        const body = { metadata, spec: { ...replicas, template: { spec: specPatch(containers, changes) } } };
+        return this.#call('patch', { ...options, body });
+      },
+      () => {
+        const merged = Object.entries({ ...object.metadata?.annotations, ...annotations }).filter(
+          ([, value]) => value !== null,
+        );
+        const metadata = { ...object.metadata, annotations: Object.fromEntries(merged) };
+        const template = { ...object.spec?.template, spec: editedSpec(object.spec?.template.spec, changes) };
+        return this.#call('update', {
+          ...options,
+          body: { ...object, metadata, spec: { ...object.spec, ...replicas, template } },
+        });
+      },
+    );
+    return describeWorkload(this.#ref, stored);
+  }
+
+  /** Sets the replicas through the scale subresource, and returns the resources with the count that was stored. */
+  async scale(
+    workload: Workload,
+    replicas: Quantity,
+    options: Pick<CallOptions, 'dryRun' | 'signal'>,
+  ): Promise<Resources> {
+    const by = (verb: 'update' | 'patch') => () =>
+      writeScale(this.#api, verb, workload, asNumber(replicas), options);
+    return withReplicas(workload.resources, await this.#scaling.run(by('update'), by('patch')));
+  }
+
+  #call(verb: 'get' | 'patch' | 'update', options: CallOptions): Promise<WorkloadObject> {
+    return this.#api.object(workloadCall(verb, this.#ref), options);
+  }
+}
+
+/** Two ways to do one thing. The one that RBAC allowed last goes first, so the audit log sees one 403 at most. */
+class Alternatives {
+  #fallbackFirst = false;
+
+  async run<T>(usual: () => Promise<T>, fallback: () => Promise<T>): Promise<T> {
+    const denials = new Map<() => Promise<T>, unknown>();
+    for (const way of this.#fallbackFirst ? [fallback, usual] : [usual, fallback]) {
+      this.#fallbackFirst = way === fallback;
+      try {
+        return await way();
+      } catch (error) {
+        if (!isForbidden(error)) throw error;
+        denials.set(way, error);
+      }
+    }
+    this.#fallbackFirst = false;
+    throw denials.get(usual);
+  }
+}
