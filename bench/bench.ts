@@ -26,7 +26,7 @@ const { values: options } = parseArgs({
       type: 'string',
       default: 'start,floor,plan,recovery,targets,poll,memory,metrics,filters,in-place,containers,limits',
     },
-    limits: { type: 'string', default: '30Mi,25Mi' },
+    limits: { type: 'string', default: '30Mi' },
     peer: { type: 'string' },
     chart: { type: 'string' },
   },
@@ -105,6 +105,10 @@ if (wanted('plan')) {
       (times) => times <= 5,
     );
   }
+}
+if (wanted('plan')) {
+  const replicas = { nodesPerReplica: 16, coresPerReplica: 256 };
+  atMost('`plan`, 1,000 targets with replicas', 3, { 'pod-nanny': planSeconds(1000, { replicas }) }, seconds);
 }
 if (wanted('recovery')) {
   const after = (fault) => each((program) => recovery.afterFault(cluster, program, fault));

@@ -1,7 +1,7 @@
 // Bundles src/ into dist/. Plain JavaScript, so that it runs on whatever Node `npm ci` ran on.
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { isBuiltin } from 'node:module';
-import { join } from 'node:path';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire, isBuiltin } from 'node:module';
+import { basename, join } from 'node:path';
 import { build } from 'esbuild';
 import { shebang } from './runtime.js';
 
@@ -22,7 +22,29 @@ const lazyBuiltins = {
   },
 };
 
+/** Parts of undici and pino that the nanny never reaches: fetch's form data, and pino's files and worker threads. */
+const UNREACHED = /undici\/lib\/web\/|pino\/lib\/(transport|multistream)|sonic-boom\//;
+
+/** V8 keeps all of a bundle's source in memory, used or not. */
+const leanLibraries = {
+  name: 'lean-libraries',
+  setup(bundler) {
+    // The HTTP/1.1 parser is WebAssembly. It goes into a file, which is read when a server offers no HTTP/2.
+    bundler.onLoad({ filter: /llhttp(_simd)?-wasm\.js$/ }, ({ path }) => {
+      const name = basename(path).replace('-wasm.js', '.wasm');
+      writeFileSync(join('dist/lib', name), createRequire(import.meta.url)(path));
+      return {
+        contents: `module.exports = require('node:fs').readFileSync(import.meta.dirname + '/${name}');`,
+      };
+    });
+    bundler.onLoad({ filter: UNREACHED }, ({ path }) => ({
+      contents: `module.exports = function () { throw new Error('${basename(path)} is left out of the build'); };`,
+    }));
+  },
+};
+
 rmSync('dist', { recursive: true, force: true });
+mkdirSync('dist/lib', { recursive: true });
 const { metafile } = await build({
   entryPoints: { pod_nanny: 'src/main.ts' },
   outdir: 'dist',
@@ -38,7 +60,9 @@ const { metafile } = await build({
   target: 'node24',
   // All but Node's own modules is bundled.
   banner: { js: 'const require=process.getBuiltinModule;' },
-  plugins: [lazyBuiltins],
+  // undici's own switch for bundlers, which leaves out an experimental second parser.
+  define: { esbuildDetection: '"bundled"' },
+  plugins: [lazyBuiltins, leanLibraries],
   metafile: true,
   logLevel: 'warning',
 });

@@ -6,9 +6,6 @@ if (Number.parseInt(process.versions.node, 10) < OLDEST_NODE) {
   process.exit(1);
 }
 
-// One thread for inflating answers and one for looking up names, where the default starts four.
-process.env.UV_THREADPOOL_SIZE ??= '2';
-
 // Installed first: as PID 1, a process without a handler ignores these signals.
 const stopping = new AbortController();
 for (const signal of ['SIGTERM', 'SIGINT'])

@@ -72,10 +72,9 @@ export class Census {
       Object.assign(all, reading.countsFor(target.nodes));
     }
 
-    // Zero pods beside some nodes is a fact. But zero nodes, or zero of every count in use, is no cluster to size for.
-    const zeros = units.filter((unit) => !all[unit]);
-    const unknown =
-      zeros.length === units.length ? zeros[0] : zeros.find((unit) => SUBJECTS.nodes.includes(unit));
+    // An empty pool is a fact, and so are zero pods beside some nodes. A cluster that shows nothing at all is not.
+    const isFact = (unit: Unit) => (unit === 'cores' ? all.nodes === 0 : all.nodes !== undefined);
+    const unknown = units.find((unit) => !all[unit] && !isFact(unit));
     if (unknown)
       return {
         failure: { kind: 'standing', message: `the count of ${unknown} is zero, which is taken as unknown` },

@@ -19,7 +19,7 @@ export interface CounterOptions {
   log: Pick<QuietLog, 'raise' | 'resolve'>;
 }
 
-/** The counts of one read, for a target with this filter of nodes. */
+/** The counts of one read, for a target with this filter of nodes. A cluster with no nodes at all gives none. */
 export type CountsFor = (filter: NodeFilter) => Counts;
 
 export type Subject = keyof CensusPlan;
@@ -45,9 +45,11 @@ export class Counter {
     if (!tally) {
       const list = () => countAll(this.#options.api, NODES);
       const nodes = await (gauge ? this.#gaugeOr('nodes', list) : list());
-      return () => ({ nodes });
+      return () => (nodes > 0 ? { nodes } : {});
     }
     const shares = await this.#tally('nodes', surveyNodes(tally));
+    // Where the server filters, an empty list does not tell an empty pool from a cluster that shows no nodes.
+    if (shares.size === 0 && (await countAll(this.#options.api, NODES)) === 0) return () => ({});
     const totals = tally.filters.map((filter, index) => {
       let [nodes, millicores] = [0, 0];
       for (const { [index]: share } of shares.values()) {

@@ -8,7 +8,7 @@ import { isForbidden } from '../kube/api/errors.ts';
 import { createConfigMap, readConfigMap } from '../kube/config-map.ts';
 import { Agent, type AgentObserver } from '../transport/agent.ts';
 import { discoverEndpoint } from '../transport/discover.ts';
-import type { CommandLine } from './arguments/command-line.ts';
+import type { CommandLine } from './arguments/commands.ts';
 
 export interface Connected {
   api: Api;

@@ -1,24 +1,20 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { ConfigError } from '../config/problems.ts';
-import { ApiError } from '../kube/api/errors.ts';
-import { WorkloadError } from '../reconcile/read-workload.ts';
-import { CredentialsError, TransportError } from '../transport/failure.ts';
 import { messageOf } from '../util/errors.ts';
+import { tuneForArithmetic } from '../util/v8-modes.ts';
 import { unlessAborted } from '../util/wait.ts';
-import { type CommandLine, parseCommandLine } from './arguments/command-line.ts';
-import { type Outcome, say } from './arguments/commands.ts';
-import { run } from './run/run.ts';
+import { checkCommandLine, readCommandLine } from './arguments/command-line.ts';
+import { type Outcome, say } from './outcome.ts';
+import { listen } from './run/listen.ts';
 
 const LAST_LINES_MS = 250;
+/** Errors whose message says it all. They go by name, since their modules are loaded only after the ports are open. */
+const EXPECTED_ERRORS = ['CredentialsError', 'ApiError', 'TransportError', 'WorkloadError'];
 
 /** Runs a command line and returns the exit status: 0, 1 if the work failed, or 2 for bad input. */
 export async function execute(argv: readonly string[], stopping: AbortSignal): Promise<number> {
   try {
-    const { text, status } = await dispatch(
-      await parseCommandLine(argv, process.env),
-      manifest.version,
-      stopping,
-    );
+    const { text, status } = await dispatch(argv, manifest.version, stopping);
     if (text !== undefined) console.log(text);
     return status;
   } catch (error) {
@@ -26,9 +22,7 @@ export async function execute(argv: readonly string[], stopping: AbortSignal): P
       for (const problem of error.problems) say(problem);
       return 2;
     }
-    const expected = [CredentialsError, ApiError, TransportError, WorkloadError].some(
-      (kind) => error instanceof kind,
-    );
+    const expected = error instanceof Error && EXPECTED_ERRORS.includes(error.name);
     if (!expected && error !== stopping.reason) throw error;
     say(messageOf(error));
     return 1;
@@ -36,17 +30,25 @@ export async function execute(argv: readonly string[], stopping: AbortSignal): P
 }
 
 /** What a running nanny does not need stays on disk. */
-async function dispatch(line: CommandLine, version: string, stopping: AbortSignal): Promise<Outcome> {
-  const { command, flags } = line;
-  if (flags.help) return { text: await (await import('./arguments/help.ts')).renderHelp(command), status: 0 };
+async function dispatch(argv: readonly string[], version: string, stopping: AbortSignal): Promise<Outcome> {
+  const program = () => import('./arguments/program.ts');
+  if (argv[0] === '--get-yargs-completions') {
+    await (await program()).printCompletions([...argv]);
+    return { status: 0 };
+  }
+  const read = await readCommandLine(argv, process.env);
+  const { command, flags } = read;
+  if (flags.help) return { text: await (await program()).renderHelp(command), status: 0 };
   if (flags.version) return { text: `pod-nanny ${version}`, status: 0 };
+  const listening = command === 'run' && read.problems.length === 0 && (await listen(flags, version));
+  const line = await checkCommandLine(read);
+  if (listening) {
+    const status = await (await import('./run/run.ts')).run(line, version, listening, stopping);
+    // A report waits for its reader, but a log that nobody reads must not keep the nanny from stopping.
+    setTimeout(() => process.exit(status), LAST_LINES_MS);
+    return { status };
+  }
   switch (command) {
-    case 'run': {
-      const status = await run(line, version, stopping);
-      // A report waits for its reader, but a log that nobody reads must not keep the nanny from stopping.
-      setTimeout(() => process.exit(status), LAST_LINES_MS);
-      return { status };
-    }
     case 'check':
       return unlessAborted((await import('./check/check.ts')).check(line, version), stopping);
     case 'status':
@@ -59,13 +61,19 @@ async function dispatch(line: CommandLine, version: string, stopping: AbortSigna
     case 'undo':
       return unlessAborted((await import('./intervene/intervene.ts')).intervene(line, version), stopping);
     case 'plan':
-      dieOfSignals();
+      prepareToCompute();
       return (await import('./plan/plan-command.ts')).planCommand(line);
     case 'import':
-      dieOfSignals();
+      prepareToCompute();
       return (await import('./import/import-command.ts')).importCommand(line, version);
+    default:
+      (await program()).printCompletionScript();
+      return { status: 0 };
   }
 }
 
-/** A handler would never get to run in the middle of a long computation. */
-const dieOfSignals = () => process.removeAllListeners('SIGINT').removeAllListeners('SIGTERM');
+function prepareToCompute(): void {
+  tuneForArithmetic();
+  // A handler would never get to run in the middle of a long computation.
+  process.removeAllListeners('SIGINT').removeAllListeners('SIGTERM');
+}

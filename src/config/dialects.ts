@@ -18,7 +18,7 @@ export async function dialectOf(flags: Flags, namespace: string, readers: Reader
     origin: path,
     read: () => (path ? readers.file(path) : undefined),
   });
-  if (flags.policy) return { ...fromFile(flags.policy), translate: await policyTranslator(namespace) };
+  if (flags.policy) return { ...fromFile(flags.policy), ...(await policyReader(namespace)) };
 
   const configMap = configMapOf(flags);
   const origin = configMap && `ConfigMap ${namespace}/${configMap}`;
@@ -29,6 +29,7 @@ export async function dialectOf(flags: Flags, namespace: string, readers: Reader
     return {
       origin,
       read: async () => JSON.stringify(configMap ? await readers.configMap(configMap, defaults) : defaults),
+      parse: (text) => JSON.parse(text),
       translate(document, warn) {
         if (document === undefined)
           throw new ConfigError('does not exist; create it, or give --default-params');
@@ -38,9 +39,10 @@ export async function dialectOf(flags: Flags, namespace: string, readers: Reader
   }
 
   if (speaksCpvpa(flags)) {
-    const { readCpvpaConfig, readDefaultConfig } = await import('./cpvpa/cpvpa.ts');
+    const { parseCpvpaFile, readCpvpaConfig, readDefaultConfig } = await import('./cpvpa/cpvpa.ts');
     return {
       ...fromFile(flags['config-file']),
+      parse: parseCpvpaFile,
       translate(document = {}, warn) {
         const containers = new Map([...readDefaultConfig(flags, warn), ...readCpvpaConfig(document, warn)]);
         return singleTargetPolicy(flags, namespace, [...containers.values()].flat(), warn);
@@ -54,6 +56,7 @@ export async function dialectOf(flags: Flags, namespace: string, readers: Reader
     ...(configMap
       ? { origin, read: async () => (await readers.configMap(configMap))?.[NANNY_CONFIGURATION] }
       : fromFile(directory && join(directory, NANNY_CONFIGURATION))),
+    parse: (text) => reader?.parseNannyConfiguration(text),
     translate(document, warn) {
       const overrides = reader && document !== undefined ? reader.readNannyConfiguration(document, warn) : {};
       return singleTargetPolicy(flags, namespace, rulesFromAmounts(flags, overrides, warn), warn);
@@ -61,12 +64,18 @@ export async function dialectOf(flags: Flags, namespace: string, readers: Reader
   };
 }
 
-export async function policyTranslator(namespace: string): Promise<Dialect['translate']> {
-  const { readPolicyFile } = await import('./policy/policy-file.ts');
-  return (document, warn) => {
-    if (document === undefined)
-      throw new ConfigError('is missing or empty; --policy needs a NannyPolicy file');
-    return readPolicyFile(document, namespace, warn);
+export async function policyReader(namespace: string): Promise<Pick<Dialect, 'parse' | 'translate'>> {
+  const [{ parseDocument }, { readPolicyFile }] = await Promise.all([
+    import('./input/document.ts'),
+    import('./policy/policy-file.ts'),
+  ]);
+  return {
+    parse: (text) => parseDocument(text),
+    translate(document, warn) {
+      if (document === undefined)
+        throw new ConfigError('is missing or empty; --policy needs a NannyPolicy file');
+      return readPolicyFile(document, namespace, warn);
+    },
   };
 }
 

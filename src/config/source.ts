@@ -8,6 +8,8 @@ export interface Dialect {
   origin: string | undefined;
   /** `undefined` if it is plainly absent. */
   read(): Promise<string | undefined> | string | undefined;
+  /** `undefined` if the text holds nothing. */
+  parse(text: string, warn: Warn): Promise<unknown> | unknown;
   /** `document` is `undefined` if the text has been absent or empty from the start. */
   translate(document: unknown, warn: Warn): Policy;
 }
@@ -56,8 +58,7 @@ export class PolicySource {
     const hadDocument = this.#hadDocument;
     // Set first, because a text that does not parse is also a text that was there.
     this.#hadDocument = true;
-    // A nanny that has only flags never loads the YAML reader.
-    const document = text ? (await import('./input/document.ts')).parseDocument(text) : undefined;
+    const document = text ? await this.#dialect.parse(text, warn) : undefined;
     if (document === undefined) {
       this.#hadDocument = hadDocument;
       if (hadDocument)

@@ -1,4 +1,5 @@
 import type { WorkloadRef } from '../sizing/resources.ts';
+import { printable } from '../util/text.ts';
 import { type Api, FIELD_MANAGER } from './api/api.ts';
 import { EVENTS, workloadType } from './api/calls.ts';
 
@@ -19,7 +20,7 @@ export async function createEvent(
   const now = new Date().toISOString();
   const body = {
     ...event,
-    message: event.message.slice(0, MAX_MESSAGE_LENGTH),
+    message: printable(event.message).slice(0, MAX_MESSAGE_LENGTH),
     // A generated name may not follow a dot or a dash with another.
     metadata: { generateName: `${ref.name.slice(0, 50).replace(/[.-]+$/, '')}-` },
     involvedObject: { apiVersion: workloadType(ref.kind).group ? 'apps/v1' : 'v1', ...ref, uid },

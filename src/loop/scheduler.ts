@@ -3,7 +3,7 @@ import { readFailure } from '../kube/api/classify.ts';
 import type { Context } from '../reconcile/context.ts';
 import { Reconciler } from '../reconcile/reconciler.ts';
 import type { Outlets } from '../report/outlets.ts';
-import { CONFIGURATION, reportReload } from '../report/reload-report.ts';
+import { reportReload } from '../report/reload-report.ts';
 import { type Policy, targetId } from '../sizing/policy.ts';
 import { collectIfGrown } from '../util/garbage.ts';
 import { createLimiter } from '../util/limiter.ts';
@@ -52,7 +52,6 @@ export class Scheduler {
     this.#leadership = parts.leadership;
     this.#pollPeriodMs = parts.pollPeriodMs;
     this.#reloads = new Cadence(parts.pollPeriodMs);
-    parts.outlets.health.expect(CONFIGURATION);
   }
 
   /** Polls every target once, and says whether all went well. */

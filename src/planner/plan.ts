@@ -1,5 +1,5 @@
 import { type Estimate, estimate } from '../sizing/estimate.ts';
-import { type Counts, scalesReplicas, type Target } from '../sizing/policy.ts';
+import { type Counts, meetsEmptyPool, scalesReplicas, type Target } from '../sizing/policy.ts';
 import { slotKey } from '../sizing/resources.ts';
 import { slideWindow } from '../sizing/window.ts';
 import type { Failure } from '../util/backoff.ts';
@@ -28,7 +28,12 @@ export function plan(target: Target, observation: Observation, previous: TargetS
   const { counts, workload, now } = observation;
   const estimates = estimate(target, counts, workload.resources);
   const { state: recalled, replicaWrote } = recall(target, observation, previous);
-  const window = slideWindow(recalled.transient.window, estimates, now.uptime, target.scaleDownWindowMs);
+  const window = slideWindow(
+    recalled.transient.window,
+    meetsEmptyPool(target, counts) ? [] : estimates,
+    now.uptime,
+    target.scaleDownWindowMs,
+  );
   const paused = isPaused(target, observation);
   const pausedSince = paused ? (recalled.transient.pausedSince ?? now.uptime) : undefined;
   const dryRun = observation.mode === 'dry-run' || target.dryRun;
@@ -48,13 +53,16 @@ export function plan(target: Target, observation: Observation, previous: TargetS
   };
 }
 
+const EMPTY_POOL: Step = { verdict: { kind: 'held', reason: 'empty-pool', changes: [] } };
+
 /** The last resize is seen to before the next one is thought of. */
 function planStep(given: Situation): Step | Need {
-  if (scalesReplicas(given.target)) return planReplicas(given);
+  const empty = meetsEmptyPool(given.target, given.counts) && EMPTY_POOL;
+  if (scalesReplicas(given.target)) return empty || planReplicas(given);
   const aftercare = planAftercare(given);
   if ('needs' in aftercare || 'verdict' in aftercare) return aftercare;
   const situation = { ...given, state: aftercare.state };
-  const step = given.target.resizeMode === 'recreate' ? planTemplate(situation) : planInPlace(situation);
+  const step = empty || (given.target.resizeMode === 'recreate' ? planTemplate : planInPlace)(situation);
   if ('needs' in step) return step;
   return {
     ...step,

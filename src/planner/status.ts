@@ -46,6 +46,7 @@ export const HOLD_REASONS = [
   'rollback',
   'paused',
   'dry-run',
+  'empty-pool',
 ] as const;
 
 /** A resize that is wanted and does not happen yet. */

@@ -1,10 +1,10 @@
 // The stored state as text. docs/architecture.md describes the format, which every later release must read.
+import * as v from 'valibot';
 import { LONGEST_BOUND_MS } from '../planner/bounds.ts';
-import type { WriteRecord } from '../planner/fight.ts';
-import { NOTHING_STORED, type PastResize, type StoredBound, type StoredState } from '../planner/state.ts';
-import { UNITS } from '../sizing/policy.ts';
+import { NOTHING_STORED, type StoredState } from '../planner/state.ts';
+import { type Counts, UNITS } from '../sizing/policy.ts';
 import { formatQuantity, parseQuantity, type Quantity } from '../sizing/quantity.ts';
-import { type Change, parseSlotKey, slotKey } from '../sizing/resources.ts';
+import { type Change, parseSlotKey, type Slot, slotKey } from '../sizing/resources.ts';
 import { isMapping } from '../util/mapping.ts';
 
 export const ANNOTATION = 'pod-nanny/resizes';
@@ -14,35 +14,109 @@ const MAX_LENGTH = 65_536;
 const MAX_WHY_LENGTH = 400;
 const CLOCK_SKEW_MS = 5 * 60_000;
 
-type Json = Record<string, unknown>;
+const count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
+const hash = v.pipe(v.string(), v.regex(/^[\da-f]{8}$/));
+const amount = v.nullable(v.pipe(v.string(), v.transform(parseQuantity), v.bigint(), v.minValue(0n)));
+const slot = v.pipe(v.string(), v.transform(parseSlotKey), v.custom<Slot>(Boolean));
 
-/** Anyone who may write the workload can write this, so whatever is damaged or implausible is left out. */
-export function parseAnnotation(text: string | undefined, now: number): StoredState {
-  const document = fieldsOf(text && text.length <= MAX_LENGTH ? tryParsing(text) : undefined);
-  if (document.v !== VERSION) return NOTHING_STORED;
-  const time = (value: unknown) => (isCount(value) && value <= now + CLOCK_SKEW_MS ? value : undefined);
+// Anyone who may write the workload can write the annotation, so whatever is damaged is left out, and the rest is kept.
+const orNothing = <Schema extends v.GenericSchema>(schema: Schema) =>
+  v.fallback(v.optional(schema), undefined);
+const listOf = <Schema extends v.GenericSchema>(item: Schema) =>
+  v.fallback(
+    v.pipe(
+      v.array(orNothing(item)),
+      v.transform((items) => items.filter((one) => one !== undefined)),
+    ),
+    [],
+  );
+const entriesOf = <Key, Value>(key: v.GenericSchema<string, Key>, value: v.GenericSchema<unknown, Value>) =>
+  v.fallback(
+    v.pipe(v.custom<object>(isMapping), v.transform(Object.entries), listOf(v.tuple([key, value]))),
+    [],
+  );
 
-  const writes = mapOf(document.by, (key, value): WriteRecord | undefined => {
-    const { wrote, reverts, holds, counting, admitted, ...rest } = fieldsOf(value);
-    const at = time(rest.at);
-    if (!isHash(key) || at === undefined || !isHash(wrote) || !isCount(holds)) return undefined;
-    if (!Array.isArray(reverts) || reverts.some((revert) => time(revert) === undefined)) return undefined;
-    return {
-      at,
-      wrote,
-      reverts,
-      holds,
-      counting: isHash(counting) ? counting : undefined,
-      admitted: parseChanges(admitted),
-    };
+const changes = v.pipe(
+  entriesOf(slot, v.strictTuple([amount, amount])),
+  v.transform((entries) =>
+    entries.length > 0
+      ? entries.map(([one, [from, to]]): Change => ({ ...one, from: from ?? undefined, to: to ?? undefined }))
+      : undefined,
+  ),
+);
+
+function schemaAt(now: number) {
+  const time = v.pipe(count, v.maxValue(now + CLOCK_SKEW_MS));
+  const write = v.object({
+    at: time,
+    wrote: hash,
+    reverts: v.array(time),
+    holds: count,
+    counting: orNothing(hash),
+    admitted: v.optional(changes),
   });
+  const resize = v.object({
+    at: time,
+    counts: v.pipe(
+      entriesOf(v.picklist(UNITS), count),
+      v.transform((entries): Counts => Object.fromEntries(entries)),
+    ),
+    changes: v.pipe(changes, v.custom<Change[]>(Boolean)),
+    template: hash,
+    undoes: orNothing(v.picklist(['rollback', 'undo'])),
+    before: orNothing(
+      v.object({
+        unready: count,
+        missing: count,
+        unscheduled: count,
+        failing: v.fallback(v.boolean(), false),
+      }),
+    ),
+    trial: v.optional(changes),
+    fromLastGood: v.optional(changes),
+  });
+  const bound = v.pipe(
+    v.object({
+      slot,
+      kind: v.picklist(['floor', 'ceiling']),
+      value: amount,
+      policy: hash,
+      at: time,
+      until: count,
+      failures: count,
+      why: v.string(),
+    }),
+    v.check(({ at, until }) => until <= at + LONGEST_BOUND_MS),
+    v.transform(({ slot, value, ...rest }) => ({ ...slot, ...rest, value: value ?? undefined })),
+  );
+  return v.pipe(
+    v.string(),
+    v.maxLength(MAX_LENGTH),
+    v.parseJson(),
+    v.object({
+      v: v.literal(VERSION),
+      at: orNothing(time),
+      editedAt: orNothing(count),
+      by: entriesOf(hash, write),
+      oomKills: entriesOf(v.string(), time),
+      resizes: listOf(resize),
+      bounds: listOf(bound),
+    }),
+  );
+}
+
+export function parseAnnotation(text: string | undefined, now: number): StoredState {
+  const { success, output } = v.safeParse(schemaAt(now), text);
+  if (!success) return NOTHING_STORED;
+  const { at = 0, editedAt, by, oomKills, resizes, bounds } = output;
+  const writes = new Map(by);
   return {
-    savedAt: Math.max(time(document.at) ?? 0, lastWriteAt(writes)),
-    editedAt: isCount(document.editedAt) ? document.editedAt : undefined,
+    savedAt: Math.max(at, lastWriteAt(writes)),
+    editedAt,
     writes,
-    oomKills: mapOf(document.oomKills, (_, at) => time(at)),
-    resizes: listOf(document.resizes, (fields) => parseResize(fields, time(fields.at))),
-    bounds: listOf(document.bounds, (fields) => parseBound(fields, time(fields.at))),
+    oomKills: new Map(oomKills),
+    resizes,
+    bounds,
   };
 }
 
@@ -75,104 +149,23 @@ export function formatAnnotation({
   });
 }
 
-function parseResize({ template, undoes, ...fields }: Json, at: number | undefined): PastResize | undefined {
-  const changes = parseChanges(fields.changes);
-  if (at === undefined || !changes || !isHash(template)) return undefined;
-  const { unready, missing, unscheduled, failing } = fieldsOf(fields.before);
-  const counts = fieldsOf(fields.counts);
-  return {
-    at,
-    counts: Object.fromEntries(
-      UNITS.flatMap((unit) => (isCount(counts[unit]) ? [[unit, counts[unit]]] : [])),
-    ),
-    changes,
-    template,
-    undoes: undoes === 'rollback' || undoes === 'undo' ? undoes : undefined,
-    before:
-      isCount(unready) && isCount(missing) && isCount(unscheduled)
-        ? { unready, missing, unscheduled, failing: failing === true }
-        : undefined,
-    trial: parseChanges(fields.trial),
-    fromLastGood: parseChanges(fields.fromLastGood),
-  };
-}
-
-function parseBound(
-  { kind, policy, until, failures, why, ...fields }: Json,
-  at: number | undefined,
-): StoredBound | undefined {
-  const [slot, value] = [parseSlotKey(String(fields.slot)), parseAmount(fields.value)];
-  if (!slot || value === false || at === undefined || (kind !== 'floor' && kind !== 'ceiling'))
-    return undefined;
-  if (
-    !isHash(policy) ||
-    !isCount(until) ||
-    until > at + LONGEST_BOUND_MS ||
-    !isCount(failures) ||
-    typeof why !== 'string'
-  )
-    return undefined;
-  return { ...slot, kind, value, policy, at, until, failures, why };
-}
-
 const lastWriteAt = (writes: StoredState['writes']) =>
   Math.max(0, ...[...writes.values()].map(({ at }) => at));
 
 /** `{"main limits.memory": ["64Mi", "128Mi"]}`, where null is a value that is not set. */
-function formatChanges(changes: readonly Change[] = []): Json | undefined {
+function formatChanges(changes: readonly Change[] = []): object | undefined {
   return objectOf(new Map(changes.map((change) => [slotKey(change), change])), ({ from, to, resource }) =>
     [from, to].map((value) => formatAmount(value, resource)),
   );
 }
 
-function parseChanges(value: unknown): Change[] | undefined {
-  const changes = mapOf(value, (key, pair): Change | undefined => {
-    const slot = parseSlotKey(key);
-    if (!slot || !Array.isArray(pair) || pair.length !== 2) return undefined;
-    const [from, to] = pair.map(parseAmount);
-    return from === false || to === false ? undefined : { ...slot, from, to };
-  });
-  return changes.size > 0 ? [...changes.values()] : undefined;
-}
-
 const formatAmount = (value: Quantity | undefined, resource: string) =>
   value === undefined ? null : formatQuantity(value, resource);
 
-/** False if it is damaged. */
-function parseAmount(text: unknown): Quantity | undefined | false {
-  if (text === null) return undefined;
-  const amount = typeof text === 'string' ? parseQuantity(text) : undefined;
-  return amount !== undefined && amount >= 0n && amount;
-}
-
-function tryParsing(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-const fieldsOf = (value: unknown): Json => (isMapping(value) ? value : {});
-const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0;
-const isHash = (value: unknown): value is string => typeof value === 'string' && /^[\da-f]{8}$/.test(value);
-
-function mapOf<T>(object: unknown, parse: (key: string, value: unknown) => T | undefined): Map<string, T> {
-  return new Map(
-    Object.entries(fieldsOf(object)).flatMap(([key, value]) => {
-      const parsed = parse(key, value);
-      return parsed === undefined ? [] : [[key, parsed]];
-    }),
-  );
-}
-
 /** An empty map is left out of the text. */
-function objectOf<T>(map: ReadonlyMap<string, T>, format: (value: T) => unknown): Json | undefined {
+function objectOf<T>(map: ReadonlyMap<string, T>, format: (value: T) => unknown): object | undefined {
   return map.size > 0 ? Object.fromEntries([...map].map(([key, value]) => [key, format(value)])) : undefined;
 }
-
-const listOf = <T>(array: unknown, parse: (fields: Json) => T | undefined): T[] =>
-  Array.isArray(array) ? array.flatMap((item) => parse(fieldsOf(item)) ?? []) : [];
 
 const arrayOf = <T>(items: readonly T[], format: (item: T) => unknown) =>
   items.length > 0 ? items.map(format) : undefined;

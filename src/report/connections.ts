@@ -13,7 +13,7 @@ export function observeConnections({ log, quietLog, metrics }: Outlets): AgentOb
   return {
     connectionOpened(protocol) {
       metrics.opened.add(1);
-      log.debug(`connected over ${protocol}`, { protocol });
+      log.debug({ protocol }, `connected over ${protocol}`);
     },
     connectionDiscarded(cause) {
       metrics.discarded.add(1, cause);
@@ -25,7 +25,7 @@ export function observeConnections({ log, quietLog, metrics }: Outlets): AgentOb
           `the connection to the API server ${what}; the next request dials anew`,
           { cause },
         );
-      else log.debug(`discarded a connection (${cause})`, { cause });
+      else log.debug({ cause }, `discarded a connection (${cause})`);
     },
     requestEnded(method, durationMs) {
       metrics.requestDuration.observe(durationMs / 1000, method);

@@ -1,6 +1,8 @@
 // Prometheus' text format. A client library keeps an object for every series and builds each scrape as one
 // string, which at a thousand targets is more memory than all the rest of the nanny.
 
+import { noteSpentBuffer } from '../util/garbage.ts';
+
 export interface Family {
   name: string;
   type: 'counter' | 'gauge' | 'histogram';
@@ -33,6 +35,7 @@ export function* expose(families: readonly Family[]): Generator<string> {
       chunk += lines;
       if (chunk.length < CHUNK_LENGTH) continue;
       yield chunk;
+      noteSpentBuffer(chunk.length);
       chunk = '';
     }
   }

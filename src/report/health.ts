@@ -1,3 +1,4 @@
+import { printable } from '../util/text.ts';
 import { uptimeMs } from '../util/time.ts';
 
 interface Duty {
@@ -8,6 +9,8 @@ interface Duty {
 }
 
 const MAX_REASONS = 10;
+/** The duty that a nanny is born with. */
+export const CONFIGURATION = 'the configuration';
 
 /** Answers the probes. Health is about the loop alone; readiness is about its duties, such as each target. */
 export class Health {
@@ -71,7 +74,8 @@ export class Health {
 
   /** Unlike readiness, this allows no time for a failure to pass. */
   whyLastPollFailed(): string | undefined {
-    return this.configurationProblem ?? this.#duties.values().find(({ problem }) => problem)?.problem;
+    const why = this.configurationProblem ?? this.#duties.values().find(({ problem }) => problem)?.problem;
+    return why && printable(why);
   }
 
   whyUnready(): string | undefined {
@@ -85,6 +89,6 @@ export class Health {
         ([name, { problem, everSucceeded }]) =>
           `${name}: ${problem ?? (everSucceeded ? 'the poll is not finishing' : 'no poll has succeeded yet')}`,
       );
-    return reasons.slice(0, MAX_REASONS).join('\n') || undefined;
+    return reasons.slice(0, MAX_REASONS).map(printable).join('\n') || undefined;
   }
 }

@@ -1,9 +1,8 @@
 import type { Writable } from 'node:stream';
-import { countOf, printable } from '../util/text.ts';
+import { type Logger, pino } from 'pino';
+import { countOf, printable, printableJson } from '../util/text.ts';
 
-type Level = 'debug' | 'info' | 'warn' | 'error';
-
-export type Log = Record<Level, (message: string, fields?: object) => void> & { debugs: boolean };
+export type Log = Pick<Logger, 'debug' | 'info' | 'warn' | 'error' | 'isLevelEnabled'>;
 
 export interface LogOptions {
   format: 'json' | 'text';
@@ -15,20 +14,32 @@ export interface LogOptions {
 const MAX_WAITING_BYTES = 256 * 1024;
 
 /**
- * Every message is a whole sentence, so the text format can leave the fields out. A line is handed to the system at
- * once, since a sidecar is killed by its own resize. If the system will not take it, the line waits or is dropped.
+ * A line is handed to the system at once, since a sidecar is killed by its own resize. If the system will not
+ * take it, the line waits or is dropped. pino's own destination would block the nanny, or spin, on a full pipe.
  */
 export function createLog(output: Writable, { format, debug, onDropped }: LogOptions): Log {
+  const loggerTo = (write: (line: string) => void) =>
+    pino(
+      {
+        level: debug ? 'debug' : 'info',
+        base: null,
+        timestamp: pino.stdTimeFunctions.isoTime,
+        formatters: { level: (level) => ({ level }) },
+        serializers: { msg: printable },
+        hooks: { streamWrite: format === 'json' ? printableJson : asText },
+      },
+      { write },
+    );
   let unreported = 0;
+  let apology = '';
+  // It leaves with the line that follows it, so that the two are written or lost together.
+  const apologies = loggerTo((line) => {
+    apology = line;
+  });
   // Each failed write is told through its own callback.
   output.on('error', () => {});
 
-  const render = (level: Level, msg: string, fields?: object) => {
-    const time = new Date().toISOString();
-    if (format === 'json') return `${JSON.stringify({ level, time, ...fields, msg })}\n`;
-    return `${time.slice(0, 19)}Z ${level.toUpperCase().padEnd(5)} ${printable(msg)}\n`;
-  };
-  const at = (level: Level) => (message: string, fields?: object) => {
+  return loggerTo((line) => {
     const dropped = unreported;
     const drop = () => {
       unreported += dropped + 1;
@@ -36,15 +47,13 @@ export function createLog(output: Writable, { format, debug, onDropped }: LogOpt
     };
     unreported = 0;
     if (output.writableLength >= MAX_WAITING_BYTES) return drop();
-    const apology =
-      dropped > 0 ? render('warn', `${countOf(dropped, 'log line')} could not be written`, { dropped }) : '';
-    output.write(apology + render(level, message, fields), (error) => error && drop());
-  };
-  return {
-    debugs: debug,
-    debug: debug ? at('debug') : () => {},
-    info: at('info'),
-    warn: at('warn'),
-    error: at('error'),
-  };
+    if (dropped > 0) apologies.warn({ dropped }, `${countOf(dropped, 'log line')} could not be written`);
+    output.write(dropped > 0 ? apology + line : line, (error) => error && drop());
+  });
+}
+
+/** Every message is a whole sentence, so the text format can leave the fields out. */
+function asText(line: string): string {
+  const { time, level, msg } = JSON.parse(line);
+  return `${time.slice(0, 19)}Z ${level.toUpperCase().padEnd(5)} ${msg}\n`;
 }

@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
-import { Health } from './health.ts';
+import type { Health } from './health.ts';
 import { createLog, type Log, type LogOptions } from './log.ts';
-import { createMetrics, type Metrics } from './metrics.ts';
+import type { Metrics } from './metrics.ts';
 import { QuietLog } from './quiet-log.ts';
 
 /** Everywhere that the nanny says how it is doing. */
@@ -18,16 +18,15 @@ export interface Outlets {
 
 export function createOutlets(
   output: Writable,
-  version: string,
-  options: Omit<LogOptions, 'onDropped'> & ConstructorParameters<typeof Health>[0],
+  { metrics, health }: Pick<Outlets, 'metrics' | 'health'>,
+  options: Omit<LogOptions, 'onDropped'>,
 ): Outlets {
-  const metrics = createMetrics(version);
   const log = createLog(output, { ...options, onDropped: () => metrics.droppedLines.add(1) });
   return {
     log,
     quietLog: new QuietLog(log),
     metrics,
-    health: new Health(options),
+    health,
     affectedByOutage: new Set(),
     shownFilters: new Map(),
   };

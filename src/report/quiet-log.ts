@@ -40,11 +40,11 @@ export class QuietLog {
     const isNew = !problem.wordings.has(wording) && problem.wordings.size < MAX_WORDINGS;
     if (isNew) {
       problem.wordings.add(wording);
-      this.#log[level](message, fields);
+      this.#log[level](fields, message);
     } else if (now - problem.loggedAt >= SUMMARY_EVERY_MS) {
       problem.wordings = new Set([wording]);
       const { times, since } = problem;
-      this.#log[level](`${message} (${times} times in ${formatDuration(now - since)})`, { ...fields, times });
+      this.#log[level]({ ...fields, times }, `${message} (${times} times in ${formatDuration(now - since)})`);
     } else return false;
     problem.loggedAt = now;
     return isNew;
@@ -56,14 +56,14 @@ export class QuietLog {
     if (!problem) return;
     this.#problems.delete(key);
     const lasted = formatDuration(this.#now() - problem.since);
-    this.#log.info(`${message}: recovered after ${lasted}`, { ...fields, times: problem.times });
+    this.#log.info({ ...fields, times: problem.times }, `${message}: recovered after ${lasted}`);
   }
 
   /** Logs a message unless it is the last one logged under this key. Returns whether it did. */
   notice(key: string, level: Level, message: string, fields: object = {}, wording = message): boolean {
     if (this.#notices.get(key) === wording) return false;
     this.#notices.set(key, wording);
-    this.#log[level](message, fields);
+    this.#log[level](fields, message);
     return true;
   }
 

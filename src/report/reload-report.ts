@@ -1,9 +1,8 @@
 import type { Reload } from '../config/source.ts';
 import { filterKey, type Policy, UNITS, unitsOf } from '../sizing/policy.ts';
 import { messageOf } from '../util/errors.ts';
+import { CONFIGURATION } from './health.ts';
 import type { Outlets } from './outlets.ts';
-
-export const CONFIGURATION = 'the configuration';
 
 /** Tells how a reload went. `inForce` is the policy from before it. */
 export function reportReload(

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
-import { createServer, type ServerResponse } from 'node:http';
+import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { pipeline } from 'node:stream';
 import type { Address } from '../config/values/values.ts';
-import { noteSpentBuffer } from '../util/garbage.ts';
 import { CONTENT_TYPE, expose } from './exposition.ts';
 import type { Health } from './health.ts';
 import type { Metrics } from './metrics.ts';
@@ -37,16 +37,9 @@ export async function serve({ host, port }: Address, routes: Routes): Promise<nu
     const reply: Reply = route ? route() : { status: 404, body: `try ${[...routes.keys()].join(', ')}\n` };
     response.writeHead(reply.status, { 'content-type': reply.type ?? 'text/plain; charset=utf-8' });
     if (typeof reply.body === 'string') response.end(reply.body);
-    else send(reply.body[Symbol.iterator](), response);
+    // Each chunk is made only when the client has taken the last. If it hangs up, the rest is never made.
+    else pipeline(reply.body, response, () => {});
   });
   await once(server.setTimeout(120_000).listen({ host, port }), 'listening');
   return (server.address() as AddressInfo).port;
-}
-
-/** Makes each chunk only when the client has taken the last. If it hangs up, the rest is never made. */
-function send(chunks: Iterator<string>, response: ServerResponse): void {
-  const { done, value } = chunks.next();
-  if (done) return void response.end();
-  response.write(value, (error) => error || setImmediate(send, chunks, response));
-  noteSpentBuffer(value.length);
 }

@@ -38,7 +38,7 @@ export class TargetLog {
       );
     }
     return announce(this.#id, status).flatMap(({ level, message, fields, event }) => {
-      log[level](message, { target: this.#id, ...fields });
+      log[level]({ target: this.#id, ...fields }, message);
       return event ?? [];
     });
   }
@@ -65,8 +65,8 @@ export class TargetLog {
     quietLog.resolve(`${id} poll`, id, fields);
     if (verdict.kind === 'held') return this.#held(verdict, fields);
     quietLog.withdraw(`${id} hold`);
-    if (verdict.kind === 'kept' && log.debugs)
-      log.debug(`${id} is the right size for ${describeCounts(counts ?? {})}`, fields);
+    if (verdict.kind === 'kept' && log.isLevelEnabled('debug'))
+      log.debug(fields, `${id} is the right size for ${describeCounts(counts ?? {})}`);
     return [];
   }
 
@@ -79,7 +79,7 @@ export class TargetLog {
       const condition = conditions.find((candidate) => candidate.type === type);
       const fields = { target: this.#id, condition: type };
       if (!condition && quietLog.withdraw(key) && type === 'paused')
-        log.info(`${this.#id} is no longer paused`, fields);
+        log.info(fields, `${this.#id} is no longer paused`);
       if (!condition || !reason) return [];
       const { message, routine } = condition;
       const line = type === 'paused' ? `${this.#id} ${message}` : `${this.#id}: ${message}`;
@@ -121,8 +121,13 @@ export class TargetLog {
     const key = `${this.#id} hold`;
     if (reason === 'fight' && quietLog.notice(key, 'warn', `${this.#id}: ${why}`, fields))
       return [warning('ResizeFight', why)];
+    if (
+      reason === 'empty-pool' &&
+      quietLog.notice(key, 'warn', `${this.#id} keeps its size, because ${why}`, fields)
+    )
+      return [warning('NoNodeMatches', `The size is kept, because ${why}`)];
     const routine = ['fight', 'pacing', 'replica', 'blocked'].includes(reason) || changes.length === 0;
-    if (routine || !quietLog.notice(key, 'info', wish, fields)) log.debug(wish, fields);
+    if (routine || !quietLog.notice(key, 'info', wish, fields)) log.debug(fields, wish);
     return [];
   }
 }

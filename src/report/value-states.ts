@@ -55,6 +55,7 @@ export function stateOfValue(
   if (among(stored.bounds.filter(({ until, policy }) => now < until && policy === policyFingerprint(target))))
     return inState('rolled back');
   if (has('on-trial') && among(last?.trial)) return inState('on trial');
+  if (verdict.kind === 'held' && verdict.reason === 'empty-pool') return inState('held', verdict.reason);
   if (hold && hold.reason !== 'dry-run') return inState('held', hold.reason);
   if (hold) return inState('due', whyStillDue(target, among(hold.changes)));
   if (value.cappedBy) return inState('capped', value.cappedBy);

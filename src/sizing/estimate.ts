@@ -48,10 +48,7 @@ const unmanagedKeysOf = memoize(({ rules }: Target): string[] =>
 function estimateAnew(target: Target, counts: Counts, actual: Resources): Estimate[] {
   return slotsOf(target).map(({ rule, ...slot }) => {
     const estimator = rule.estimator ?? target.estimator;
-    const stepped =
-      estimator.kind === 'exponential'
-        ? mapCounts(counts, (count) => exponentialStep(count, estimator.minClusterSize))
-        : counts;
+    const stepped = steppedCounts(estimator, counts);
     const size = sizeAt(rule, stepped, actual);
     const [wanted, cappedBy] = [size[slot.field], size.cappedBy[slot.field]];
     if (wanted === undefined) return { ...slot, wanted, range: undefined, cappedBy };
@@ -114,7 +111,13 @@ function rangeAround(
   }
 }
 
-function exponentialStep(count: number, minClusterSize: number): number {
+/** The counts that an estimator sizes for. */
+export const steppedCounts = (estimator: Estimator, counts: Counts): Counts =>
+  estimator.kind === 'exponential'
+    ? mapCounts(counts, (count) => exponentialStep(count, estimator.minClusterSize))
+    : counts;
+
+export function exponentialStep(count: number, minClusterSize: number): number {
   let step = minClusterSize;
   while (step < count) step += Math.floor(step / 2);
   return step;

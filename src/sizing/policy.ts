@@ -136,3 +136,12 @@ export function describeCounts(counts: Counts): string {
   const parts = Object.entries(counts).map(([unit, count]) => countOf(count, unit.slice(0, -1)));
   return parts.join(', ') || 'any cluster size';
 }
+
+/** Whether no node counts, and some formula does not say what it wants then. Only a ladder's step at 0 does. */
+export function meetsEmptyPool({ rules }: Target, { nodes, cores }: Counts): boolean {
+  if ((nodes ?? cores) !== 0) return false;
+  return rules.flatMap(formulasOf).some(({ terms }) => {
+    const byNodes = terms.filter(({ unit }) => unit === 'nodes' || unit === 'cores');
+    return byNodes.length > 0 && !byNodes.some((term) => 'ladder' in term && term.ladder[0]?.[0] === 0);
+  });
+}

@@ -121,7 +121,6 @@ export class Agent {
       ...request.headers,
       ...this.#endpoint.headers,
       ...identity.headers,
-      ...(body !== undefined && { 'content-length': Buffer.byteLength(body) }),
     };
     return { method, path, headers, body, openReader, timeoutMs, signal, endless };
   }

@@ -2,15 +2,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { type Endpoint, rotatingFile, tokenFile } from './endpoint.ts';
 import { CredentialsError } from './failure.ts';
-import { type Impersonation, impersonationHeaders } from './impersonation.ts';
-
-export interface Whereabouts {
-  kubeconfig: string | undefined;
-  context: string | undefined;
-  impersonate: Impersonation;
-  serviceAccountDir: string;
-  env: NodeJS.ProcessEnv;
-}
+import { impersonationHeaders } from './impersonation.ts';
+import type { Whereabouts } from './whereabouts.ts';
 
 /** Looks at the given kubeconfig, the pod's service account, $KUBECONFIG and ~/.kube/config, and never guesses. */
 export async function discoverEndpoint(whereabouts: Whereabouts): Promise<Endpoint> {

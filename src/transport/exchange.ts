@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import type { Readable } from 'node:stream';
 import { createGunzip, type Gunzip } from 'node:zlib';
+import type { Dispatcher } from 'undici';
 import { noteSpentBuffer } from '../util/garbage.ts';
 import { type BodyReader, badBody, excerptReader } from './body.ts';
 import { StatusError } from './failure.ts';
@@ -8,12 +8,12 @@ import { StatusError } from './failure.ts';
 /** Each chunk is a trip to the thread pool, and the last of each body is garbage that only a full collection frees. */
 const INFLATED_CHUNK_BYTES = 32 * 1024;
 
-/** The answer to one request, whatever carries it. It inflates the body, reads it, and settles once. */
+/** The answer to one request. It inflates the body, reads it, and settles once. */
 export class Exchange<T> {
   readonly #outcome = Promise.withResolvers<T>();
   readonly #openReader: () => BodyReader<T>;
-  #request: { destroy(): void } | undefined;
-  #body: Readable | undefined;
+  #request: Dispatcher.DispatchController | undefined;
+  #begun = false;
   #reader: BodyReader<T> | undefined;
   #gunzip: Gunzip | undefined;
   #received = false;
@@ -28,34 +28,32 @@ export class Exchange<T> {
   }
 
   get begun(): boolean {
-    return this.#body !== undefined;
+    return this.#begun;
   }
 
-  get awaitsServer(): boolean {
-    return !this.#received && !this.#settled;
-  }
-
-  /** The request is destroyed if the exchange fails before the whole answer is here. */
-  attach(request: { destroy(): void }): void {
+  /** The request is aborted if the exchange fails before the whole answer is here. */
+  attach(request: Dispatcher.DispatchController): void {
     this.#request = request;
+    if (this.#settled) this.#abort();
   }
 
-  begin(status: number, headers: IncomingHttpHeaders, body: Readable): void {
-    this.#body = body;
+  begin(status: number, headers: IncomingHttpHeaders): void {
+    this.#begun = true;
     this.#attempt(() => {
       this.#reader = status < 300 ? this.#openReader() : failureReader(status, headers);
       if (headers['content-encoding'] !== 'gzip') return;
       this.#gunzip = createGunzip({ chunkSize: INFLATED_CHUNK_BYTES })
         .on('data', (chunk: Buffer) => this.#write(chunk))
-        .on('drain', () => body.resume())
+        .on('drain', () => this.#request?.resume())
         .on('end', () => this.#finish())
         .on('error', (cause) => this.fail(badBody('was cut short or is not gzip', cause)));
     });
-    body.on('data', (chunk: Buffer) => {
-      if (this.#settled || this.#reader?.satisfied?.()) return;
-      if (!this.#gunzip) this.#write(chunk);
-      else if (!this.#gunzip.write(chunk)) body.pause();
-    });
+  }
+
+  receive(chunk: Buffer): void {
+    if (this.#settled || this.#reader?.satisfied?.()) return;
+    if (!this.#gunzip) this.#write(chunk);
+    else if (!this.#gunzip.write(chunk)) this.#request?.pause();
   }
 
   /** The server has sent all that it will. */
@@ -70,13 +68,17 @@ export class Exchange<T> {
     if (!this.#received) this.fail(error);
   }
 
-  /** Ends the exchange now, whatever the wire goes on to report. */
+  /** Ends the exchange now, whatever undici goes on to report. */
   fail(error: unknown): void {
     if (this.#settled) return;
     this.#settled = true;
     this.#gunzip?.destroy();
     this.#outcome.reject(error);
-    if (!this.#received) this.#request?.destroy();
+    if (!this.#received) this.#abort();
+  }
+
+  #abort(): void {
+    this.#request?.abort(new Error('the request was given up'));
   }
 
   #write(chunk: Buffer): void {
@@ -87,7 +89,7 @@ export class Exchange<T> {
     this.#gunzip.destroy();
     this.#gunzip = undefined;
     if (this.#received) this.#finish();
-    else this.#body?.resume();
+    else this.#request?.resume();
   }
 
   #finish(): void {

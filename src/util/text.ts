@@ -1,9 +1,17 @@
-/** Text from users and servers can forge no line and move no cursor. */
+/** Controls, separators of lines, and marks that hide text or turn its direction. */
+const UNPRINTABLE = /[^ -~\xa0-\uffff]|[\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]/g;
+
+const hex = (character: string, digits: number) => character.charCodeAt(0).toString(16).padStart(digits, '0');
+
+/** Text from users and servers can forge no line, move no cursor and reorder no words. */
 export const printable = (text: string): string =>
-  text.replace(
-    /[^ -~\xa0-\uffff]/g,
-    (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`,
-  );
+  text.replace(UNPRINTABLE, (one) => (one <= '\xff' ? `\\x${hex(one, 2)}` : `\\u${hex(one, 4)}`));
+
+/** The same for a JSON text, whose values stay as they are. JSON itself escapes only the first 32 controls. */
+export const printableJson = (json: string): string =>
+  json.replace(UNPRINTABLE, (one) => (one === '\n' ? one : `\\u${hex(one, 4)}`));
+
+export const formatJson = (value: unknown): string => printableJson(JSON.stringify(value, null, 2));
 
 /** `1h30m`, `45s`, `250ms` */
 export function formatDuration(milliseconds: number): string {
@@ -26,7 +34,7 @@ export const clip = (text: string, length: number): string =>
   text.length > length ? `${text.slice(0, length)}...` : text;
 
 /** Users' text in a message: quoted, escaped and of bounded length. */
-export const quote = (text: string): string => JSON.stringify(clip(text, 60));
+export const quote = (text: string): string => printableJson(JSON.stringify(clip(text, 60)));
 
 /** Windows tools save UTF-16, and say so with a byte-order mark. */
 export function decodeText(bytes: Buffer): string {

@@ -1,4 +1,4 @@
-// The executable starts V8 set up for one target in very little memory. docs/performance.md has the reasons.
+// The executable starts V8 set up for one target in very little memory. scripts/runtime.js has the reasons.
 
 function setFlags(flags: string): void {
   // Loading this module takes memory too.
@@ -8,4 +8,4 @@ function setFlags(flags: string): void {
 /** With hundreds of targets, code runs hot enough to repay the simplest compiler. */
 export const tuneForManyTargets = (): void => setFlags('--sparkplug');
 
-export const tuneForArithmetic = (): void => setFlags('--sparkplug --turbofan');
+export const tuneForArithmetic = (): void => setFlags('--sparkplug --maglev --turbofan');

@@ -1,16 +1,8 @@
+import { setTimeout } from 'node:timers/promises';
+
 /** Resolves after `delayMs`, or as soon as the signal aborts. It never rejects. */
-export function sleep(delayMs: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (signal?.aborted) return resolve();
-    const wake = () => {
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', wake);
-      resolve();
-    };
-    const timer = setTimeout(wake, delayMs);
-    signal?.addEventListener('abort', wake);
-  });
-}
+export const sleep = (delayMs: number, signal?: AbortSignal): Promise<void> =>
+  setTimeout(delayMs, undefined, { signal }).catch(() => {});
 
 /** Stops waiting for shared work when the signal aborts; the work itself goes on for its other callers. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {

@@ -139,6 +139,35 @@ describe('contexts and users', () => {
   });
 });
 
+describe('a kubeconfig as people save it', () => {
+  const lab = () => readFileSync(caseFile('unused-context.kubeconfig'), 'utf8');
+  const unnamed = (text) => text.replace('current-context: lab\n', '');
+
+  test.each([
+    [
+      'a repeated key, of which the later wins',
+      (text) => `current-context: leftover\n${text}apiVersion: v1\n`,
+    ],
+    ['a first and a last line of ---', (text) => `---\n${text}---\n`],
+    ['a second document', (text) => `${text}---\ncurrent-context: leftover\n`],
+    ['a second document that is not YAML', (text) => `${text}---\n{[\n`],
+    ['a context with no name', (text) => unnamed(text).replace('{name: lab, context', '{context')],
+    ['a user with no name', (text) => text.replace(', user: lab}', '}').replace('{name: lab, user', '{user')],
+  ])('with %s is taken', async (_, edit) => void (await expectBoth(true, scratchFile(edit(lab())))));
+
+  test.each([
+    ['cluster', (text) => text.replace(/ {2}- \{name: lab, cluster.*\n/, '$&$&'), 'lab'],
+    ['user', (text) => `${text}  - {name: lab, user: {token: other}}\n`, 'lab'],
+    ['context', (text) => text.replace(/ {2}- \{name: leftover.*\n/, '$&$&'), 'leftover'],
+    ['extension', (text) => `${text}extensions: [{name: a, extension: {}}, {name: a, extension: {}}]\n`, 'a'],
+  ])('with two %ss of one name is refused', async (kind, edit, name) =>
+    expect(await expectBoth(false, scratchFile(edit(lab())))).toContain(`two ${kind}s named "${name}"`),
+  );
+
+  test('with only named contexts and no current one is refused', async () =>
+    expect(await expectBoth(false, scratchFile(unnamed(lab())))).toContain('has no current-context'));
+});
+
 describe('HTTPS_PROXY', () => {
   test.each([
     [

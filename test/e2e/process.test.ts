@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { policyFile } from '../support/fixtures.ts';
 import { EXECUTABLE, runNanny, startNanny } from '../support/nanny.ts';
-import { setNodes } from '../support/objects.ts';
+import { LEAST_RULES, rule, setNodes } from '../support/objects.ts';
 import { SIZED_ADDON, setScene, untilTestEnds, useCluster } from '../support/scene.ts';
 import { freePort, scratchDir, scratchFile } from '../support/scratch.ts';
 import { until } from '../support/wait.ts';
@@ -169,3 +169,51 @@ test('plan needs no cluster, and speaks JSON', async () => {
     ],
   });
 });
+
+test('/healthz answers before the nanny has found its cluster, and /readyz says no', async () => {
+  const port = await freePort();
+  // Reading its ConfigMap is the first thing that it asks of a server, and this one never answers.
+  const { proxy, start } = await setScene(cluster, { via: 'tcp' });
+  proxy.newConnections = 'hang';
+  start('--target=deployment/addon', '--configmap=scaler', `--healthcheck-address=127.0.0.1:${port}`);
+  const statusOf = (path) =>
+    fetch(`http://127.0.0.1:${port}${path}`).then(
+      ({ status }) => status,
+      () => 0,
+    );
+  expect([await until('/healthz', () => statusOf('/healthz')), await statusOf('/readyz')]).toEqual([
+    200, 503,
+  ]);
+});
+
+test.each(['json', 'text'])(
+  "an annotation's text stays text in a %s log, in Events and in status",
+  async (format) => {
+    const { addon, namespace, once, access } = await setScene(cluster, {
+      rules: [...LEAST_RULES, rule('events', 'create')],
+    });
+    const why = 'a\x1b[2Jb\rc\u202ed\u2028e\x9bf';
+    await once(SIZED_ADDON);
+    const stored = JSON.parse(await addon.annotation('pod-nanny/resizes'));
+    const [policy] = Object.keys(stored.by);
+    const at = Date.now();
+    const bound = {
+      slot: 'main limits.cpu',
+      value: '1',
+      kind: 'ceiling',
+      policy,
+      at,
+      until: at + 600_000,
+      failures: 1,
+      why,
+    };
+    await addon.annotate('pod-nanny/resizes', JSON.stringify({ ...stored, bounds: [bound] }));
+    const { stdout: log } = await once(SIZED_ADDON, `--log-format=${format}`);
+    const { stdout: status } = await runNanny(['status', ...SIZED_ADDON, `--output=${format}`], access);
+    const events = (await namespace.events()).map(({ message }) => message).join('\n');
+    for (const text of [log, status, events]) {
+      expect(text).toMatch(/c\\+u202ed\\+u2028e/);
+      expect(text).toMatch(/^[\n -~]*$/);
+    }
+  },
+);

@@ -65,6 +65,56 @@ describe("with exactly cpa's rights", () => {
     ).toEqual(['get deployments', 'create events']);
   });
 
+  test('parameters that are YAML and not JSON leave the last good ones in force', async () => {
+    const { start, addon, namespace } = await scene();
+    const nanny = start(CPA, DEFAULTS);
+    await untilReplicas(addon, 3);
+    const slip = configMap('scaler', { linear: '{"nodesPerReplica":1,"max":1,000}' });
+    await cluster.call('PUT', `${namespace.core}/configmaps/scaler`, slip);
+    await nanny.untilLog(/last good one stays.* is not JSON.* position 29/);
+    await nanny.polls(3);
+    expect(await replicasOf(addon)).toBe(3);
+  });
+
+  test.each([
+    ['follows a step at 0', { ladder: '{"nodesToReplicas":[[0,0],[1,2]]}' }, 0],
+    ['keeps its size on a ladder without one', { ladder: '{"nodesToReplicas":[[1,1],[2,2]]}' }, 2],
+    ['keeps its size on a line', { linear: '{"nodesPerReplica":1}' }, 2],
+  ])('with an empty pool it %s, and every poll is a good one', async (_, data, replicas) => {
+    const { start, addon, namespace } = await scene();
+    for (const name of ['a', 'b'])
+      await cluster.call('POST', '/api/v1/nodes', node(name, { labels: { pool: 'batch' } }));
+    await cluster.call('POST', `${namespace.core}/configmaps`, configMap('scaler', data));
+    const nanny = start(CPA, '--nodelabels=pool=batch', '--max-sync-failures=2');
+    await untilReplicas(addon, 2);
+    await cluster.call('DELETE', '/api/v1/nodes?labelSelector=pool%3Dbatch');
+    await (replicas === 0
+      ? untilReplicas(addon, 0)
+      : nanny.untilLog(/keeps its size, because no node passes/));
+    await nanny.polls(5);
+    expect(await nanny.get('/last-poll')).toEqual({ status: 200, text: 'OK' });
+    expect(await nanny.outcomes('error_getting_count')).toBe(0);
+    // One node may be seen to go before the other.
+    expect(await replicasOf(addon)).toBeOneOf(replicas === 0 ? [0] : [1, 2]);
+  });
+
+  test('in a cluster with no nodes at all, a step at 0 is not followed', async () => {
+    const { once, addon } = await scene({ nodes: 0 });
+    const { status } = await once(
+      CPA,
+      '--nodelabels=pool=batch',
+      '--default-params={"ladder":{"nodesToReplicas":[[0,0]]}}',
+    );
+    expect([status, await replicasOf(addon)]).toEqual([1, 1]);
+  });
+
+  test('with no right on the scale, that is the right that it asks for', async () => {
+    const { once } = await scene({ rules: [rule('nodes configmaps', 'get list watch create')] });
+    expect((await once(CPA, DEFAULTS)).logs(/RBAC forbids/)[0].msg).toMatch(
+      /resources: \["deployments\/scale"\].* verbs: \["get","update"\]/,
+    );
+  });
+
   test('every kind is scaled, and a target that fails stops no other', async () => {
     const { once, namespace } = await scene({ workload: null });
     const [labels, collection] = [{ app: 'old' }, `${namespace.core}/replicationcontrollers`];

@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest';
+import { parseCommandLine } from '../../src/cli/arguments/command-line.ts';
 import { COMMANDS } from '../../src/cli/arguments/commands.ts';
 import { policyFile } from '../support/fixtures.ts';
-import { runNanny } from '../support/nanny.ts';
+import { EXECUTABLE, runNanny } from '../support/nanny.ts';
 import { scratchFile } from '../support/scratch.ts';
+import { runTool } from '../support/tools.ts';
 
 const target = (name, cpu, rest = {}) => ({
   workload: `deployment/${name}`,
@@ -63,4 +65,23 @@ test.each([
   [['status', '--from=deploy/a', '--cpu=1'], 'cannot be given beside --from'],
 ])('%j is refused', async (args, problem) =>
   expect(await runNanny(args)).toMatchObject({ status: 2, stderr: expect.stringContaining(problem) }),
+);
+
+test.each([
+  ['st', 'status'],
+  ['pause --fo', '--for'],
+  ['--estimator e', 'exponential exact'],
+  ['import --output v', 'values'],
+])('bash completes "pod_nanny %s" to %s', async (typed, words) => {
+  const script = `pod_nanny() { "$0" "$@"; }; eval "$(pod_nanny completion)"; COMP_WORDS=(pod_nanny ${typed})
+    COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _pod_nanny_yargs_completions; echo "\${COMPREPLY[@]}"`;
+  expect(await runTool('bash', ['-c', script, EXECUTABLE])).toBe(`${words}\n`);
+});
+
+test.each([
+  [['-n', 'a', 'pause', 'deploy/b'], 'pause', ['deploy/b']],
+  [['import', '-', '5'], 'import', ['-', '5']],
+  [['--deployment', 'plan', '--cpu=1'], 'run', []],
+])('%j is the command %s', async (argv, command, operands) =>
+  expect(await parseCommandLine(argv, {})).toMatchObject({ command, operands }),
 );

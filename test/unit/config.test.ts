@@ -46,6 +46,11 @@ describe('NannyConfiguration', () => {
     expect(requestsOf(policy)).toEqual(quantities(cpu));
   });
 
+  test('the later of two equal keys wins, as in addon-resizer', async () =>
+    expect(await load(nannyConfiguration('baseCPU: 1\nbaseCPU: 2'))).toEqual(
+      await load(nannyConfiguration('baseCPU: 2')),
+    ));
+
   test('an unknown key gets a warning', async () => {
     expect((await load(nannyConfiguration('baseCpu: 1'))).warnings).toEqual([
       expect.stringContaining('did you mean "baseCPU"?'),
@@ -54,7 +59,7 @@ describe('NannyConfiguration', () => {
 
   test.each([
     [nannyConfiguration('baseCPU: lots'), /baseCPU: "lots" is not a quantity/],
-    [nannyConfiguration('baseCPU: 1\nbaseCPU: 2'), /duplicated mapping key on line 4/],
+    ['{"apiVersion": "nannyconfig/v1alpha1", "kind": "NannyConfiguration", "baseCPU": 1,000}', /is not JSON/],
     [nannyConfiguration('baseCPU: {{ .Values.cpu }}'), /template/],
     ['baseCPU: 1', /apiVersion: is required/],
     ['<html>', /must be a mapping/],

@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decide, NO_HISTORY } from '../../src/sizing/decide.ts';
 import { estimate } from '../../src/sizing/estimate.ts';
-import { countResizes } from '../../src/sizing/projection.ts';
+import { countResizes } from '../../src/sizing/growth.ts';
 import { applyChanges, describeChanges } from '../../src/sizing/resources.ts';
 import { EMPTY_WINDOW, slideWindow } from '../../src/sizing/window.ts';
 import { sized, targetFor } from '../support/fixtures.ts';
@@ -235,7 +235,7 @@ describe('for any policy', () => {
           if (next !== resources) resizes++;
           resources = next;
         }
-        expect(countResizes(target, (count) => ({ nodes: count }), 1, 120)).toBe(resizes);
+        expect(countResizes(target, { eachNode: { nodes: 1 }, from: 1, to: 120 })).toBe(resizes);
       }),
       { ...SEED, numRuns: 200 },
     ));

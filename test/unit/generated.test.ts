@@ -70,7 +70,14 @@ test("the migration page's import", async () => {
 });
 
 test('the JSON Schemas of the policy file and of the chart', async () => {
-  const schema = toJsonSchema(POLICY_SCHEMA, { typeMode: 'input' });
+  const { $defs, ...root } = toJsonSchema(POLICY_SCHEMA, { typeMode: 'input' });
+  // The chart's schema takes parts of this one, so no part may refer to another.
+  const inline = (_, value) => {
+    if (!value?.$ref) return value;
+    const { $ref, ...rest } = value;
+    return inline(_, { ...$defs[$ref.split('/').at(-1)], ...rest });
+  };
+  const schema = JSON.parse(JSON.stringify(root, inline));
   await expect(json({ title: 'NannyPolicy', ...schema })).toMatchFileSnapshot('../../policy.schema.json');
 
   const path = 'manifests/chart/values.schema.json';

@@ -245,7 +245,7 @@ describe('the command', () => {
     ]);
     expect([status, stdout, stderr.match(/ConfigMap "[\w-]+"/g)]).toEqual([
       2,
-      '',
+      expect.stringMatching(/targets:\n {2}# From cpvpa[^#]*$/),
       ['ConfigMap "metrics-server-config"', 'ConfigMap "typha-horizontal"'],
     ]);
   });
@@ -283,4 +283,88 @@ describe('the command', () => {
   ])('refuses %j', async (args) =>
     expect(await runNanny(['import', ...args])).toMatchObject({ status: 2, stdout: '' }),
   );
+});
+
+describe('input as kubectl takes it', () => {
+  const CASES = 'test/fixtures/cases';
+  const cpa = (name, container = {}) =>
+    scalerManifest(
+      name,
+      [
+        CPA[0],
+        `--target=deployment/${name}`,
+        '--configmap=c',
+        '--default-params={"linear":{"nodesPerReplica":8}}',
+      ],
+      { container },
+    );
+  const imported = async (file) => {
+    const { status, stdout, stderr } = await runNanny(['import', file]);
+    return {
+      status,
+      stderr,
+      workloads: (stdout ? load(stdout).targets : []).map(({ workload }) => workload),
+      stdout,
+    };
+  };
+
+  test('a repeated key', async () =>
+    expect(await imported(`${CASES}/repeated-key-manifest.yaml`)).toMatchObject({
+      status: 0,
+      workloads: ['deployment/names'],
+    }));
+
+  test.each(['', '\n', '\r\n\r\n'])('JSON objects with %j between them', async (between) => {
+    const text = [cpa('a'), configMap('braces', { a: '}"{\\' }), cpa('b')]
+      .map((one) => JSON.stringify(one, null, 2))
+      .join(between);
+    expect(await imported(scratchFile(text))).toMatchObject({
+      status: 0,
+      workloads: ['deployment/a', 'deployment/b'],
+    });
+  });
+
+  test('an optional volume whose ConfigMap is absent', async () =>
+    expect(await imported(`${CASES}/optional-configmap.yaml`)).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining('memory: {base: 80Mi, perNode: 3Mi}'),
+      stderr: expect.stringContaining('the ConfigMap overrides was not found, so the flags are used'),
+    }));
+
+  test.each([
+    { envFrom: [{ configMapRef: { name: 'absent', optional: true } }], env: [] },
+    {
+      env: [
+        {
+          name: 'MY_NAMESPACE',
+          valueFrom: { configMapKeyRef: { name: 'absent', key: 'a', optional: true } },
+        },
+      ],
+    },
+  ])('optional variables whose ConfigMap is absent: %j', async (container) =>
+    expect(await imported(scratchFile(asYaml([cpa('a', container)])))).toMatchObject({
+      status: 0,
+      workloads: ['deployment/a'],
+    }),
+  );
+
+  test.each([
+    ['size', () => '#'.repeat(64 * 2 ** 20 + 1), 'limit of 64 MiB'],
+    ['lines', () => '\n'.repeat(2_000_001), 'limit of 2000000 lines'],
+    ['values', () => '- a\n'.repeat(1_200_001), 'limit of 1200000 keys and items'],
+  ])('is refused past the limit of %s', async (_, text, problem) =>
+    expect(await imported(scratchFile(text()))).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining(problem),
+    }),
+  );
+
+  test.each([
+    [{ cpu: '10m', memory: '20Mi' }, ['cpu limit from 10m', 'memory limit from 20Mi']],
+    [{ cpu: '40m', memory: '25Mi' }, ['memory limit from 25Mi']],
+    [{ cpu: 1, memory: '30Mi' }, null],
+  ])('limits of %j are warned of if they are too low for the image swap', async (limits, warnings) => {
+    const { stderr } = await imported(scratchFile(asYaml([cpa('a', { resources: { limits } })])));
+    expect(stderr.match(/\w+ limit from \w+/g)).toEqual(warnings);
+  });
 });

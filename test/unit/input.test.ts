@@ -247,3 +247,36 @@ describe('a mangled file gives a result or a short refusal, and never a crash', 
     expect(outcomes).toEqual(new Set(['read', 'refused']));
   });
 });
+
+describe('where the Go tools read JSON', () => {
+  const cpvpa = (base) => `{"a": {"requests": {"cpu": {"base": ${base}}}}}`;
+  const fromFile = (text) => sourceFor('--target=ds/a', `--config-file=${scratchFile(text)}`).reload();
+
+  test.each([
+    '{"nodesPerReplica":2,"max":1,000}',
+    '{nodesPerReplica: 2}',
+    'nodesPerReplica: 2',
+    "{'nodesPerReplica': 2}",
+    '{"nodesPerReplica":2',
+  ])("%s is an error in cpa's ConfigMap", (linear) =>
+    expect(() => readCpaParameters({ linear }, () => {})).toThrow(/^linear: is not JSON/),
+  );
+
+  test.each([cpvpa('1,000'), cpvpa('100m')])("%s is an error in cpvpa's flag and file", async (text) => {
+    await expect(targetFor(`--default-config=${text}`)).rejects.toThrow('is not JSON');
+    expect((await fromFile(text)).error.message).toContain('is not JSON');
+  });
+
+  test.each([
+    `\uFEFF// ours\r\n${cpvpa('0.1 /* bare */')}\r\n`,
+    cpvpa('"100m",'),
+    '# ours\na:\n  requests: {cpu: {base: 100m}}\n',
+  ])('a file that was saved as %j keeps its meaning', async (text) =>
+    expect((await fromFile(text)).policy).toEqual((await fromFile(cpvpa('"100m"'))).policy),
+  );
+
+  test('but a repeated key in a policy is an error', async () =>
+    expect((await loadPolicy(`${HEAD}targets: []\ntargets: []`)).error.message).toContain(
+      'duplicated mapping key',
+    ));
+});

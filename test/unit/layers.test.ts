@@ -40,3 +40,18 @@ test('lint refuses every import that points up the layers, and no other', () => 
     pairs.filter(({ from, to }) => LAYERS.indexOf(to) < LAYERS.indexOf(from)),
   );
 });
+
+test('lint refuses a cycle of imports, even one of types', () => {
+  const cwd = scratchDir({
+    'biome.json': JSON.stringify({
+      ...JSON.parse(readFileSync('biome.json', 'utf8')),
+      $schema: undefined,
+      vcs: undefined,
+    }),
+    'src/cli/a.ts': "import type { B } from './b.ts';\nexport type A = B[];\n",
+    'src/cli/b.ts': "import type { A } from './a.ts';\nexport type B = { a: A };\n",
+  });
+  expect(spawnSync('biome', ['lint', '--reporter=github'], { cwd, encoding: 'utf8' }).stdout).toContain(
+    'noImportCycles',
+  );
+});

@@ -7,7 +7,7 @@ import { printable } from '../../src/util/text.ts';
 test('a repeated error is logged once, then as a summary, then on recovery', () => {
   let now = 0;
   const lines = [];
-  const record = (message) => lines.push(message);
+  const record = (_fields, message) => lines.push(message);
   const quietLog = new QuietLog({ error: record, info: record }, () => now);
   for (; now <= 25 * 60_000; now += 10_000) quietLog.raise('poll', 'error', 'it broke');
   quietLog.resolve('poll', 'polling');

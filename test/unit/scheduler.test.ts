@@ -1,6 +1,8 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { unopposed } from '../../src/loop/leadership.ts';
 import { Scheduler } from '../../src/loop/scheduler.ts';
+import { Health } from '../../src/report/health.ts';
+import { createMetrics } from '../../src/report/metrics.ts';
 import { createOutlets } from '../../src/report/outlets.ts';
 import { useFakeClock } from '../support/fake-clock.ts';
 import { policyFile, sourceFor } from '../support/fixtures.ts';
@@ -13,7 +15,11 @@ afterEach(() => vi.useRealTimers());
 async function healthAfter(minutes, readMs) {
   useFakeClock();
   const times = { pollPeriodMs: 10_000, requestTimeoutMs: 30_000 };
-  const outlets = createOutlets({ on() {}, write() {} }, '0', times);
+  const outlets = createOutlets(
+    { on() {}, write() {} },
+    { metrics: createMetrics('0'), health: new Health(times) },
+    times,
+  );
   const api = { object: () => new Promise((_, reject) => setTimeout(reject, readMs, new Error('slow'))) };
   const census = { adopt() {}, expire() {}, read: async () => ({ counts: { nodes: 1 } }) };
   const targets = range(0, 1000).map((index) => ({

@@ -1,46 +1,10 @@
 import parse from 'yargs-parser/browser';
-import { FLAGS, type FlagName, type Flags, IGNORED_FLAGS } from '../../config/flags/flags.ts';
+import { FLAGS, type FlagName, type Flags } from '../../config/flags/flags.ts';
 import { ConfigError, nearest } from '../../config/problems.ts';
-import { boolean, parseValue, type ValueType } from '../../config/values/values.ts';
+import { parseValue } from '../../config/values/values.ts';
 import { quote } from '../../util/text.ts';
-import { commandProblems } from './command-problems.ts';
-import { COMMANDS, type CommandName, commandNamed } from './commands.ts';
-
-const SUBCOMMANDS = Object.keys(COMMANDS).filter((name) => name !== 'run') as CommandName[];
-
-export interface CommandLine {
-  command: CommandName;
-  flags: Flags;
-  operands: string[];
-}
-
-const TYPES = new Map<string, ValueType<unknown>>([
-  ...Object.entries(FLAGS).map(([name, { type }]) => [name, type] as const),
-  ...Object.entries(IGNORED_FLAGS),
-]);
-
-const ALIASES = new Map([
-  ['h', 'help'],
-  ['n', 'namespace'],
-  ['o', 'output'],
-  ...Object.keys(IGNORED_FLAGS)
-    .filter((name) => name.includes('-'))
-    .map((name) => [name.replaceAll('-', '_'), name] as const),
-]);
-
-const PARSER_OPTIONS = {
-  string: [...TYPES.keys()],
-  narg: Object.fromEntries([...TYPES.keys()].map((name) => [name, 1])),
-  alias: Object.fromEntries(ALIASES),
-  configuration: {
-    'short-option-groups': false,
-    'nargs-eats-options': true,
-    'camel-case-expansion': false,
-    'dot-notation': false,
-    'boolean-negation': false,
-    'parse-positional-numbers': false,
-  },
-};
+import { type CommandLine, commandNamed, SUBCOMMANDS } from './commands.ts';
+import { ALIASES, PARSER_CONFIGURATION, TYPES, withExplicitValues } from './go-syntax.ts';
 
 const FROM_ENVIRONMENT: Partial<Record<FlagName, string[]>> = {
   namespace: ['MY_POD_NAMESPACE', 'MY_NAMESPACE'],
@@ -48,19 +12,50 @@ const FROM_ENVIRONMENT: Partial<Record<FlagName, string[]>> = {
 };
 
 /** Throws one `ConfigError` with everything that is wrong. */
-export async function parseCommandLine(
+export const parseCommandLine = async (
   argv: readonly string[],
   env: NodeJS.ProcessEnv,
-): Promise<CommandLine> {
-  const problems: string[] = [];
-  // The parser would drop a last flag that has no value.
-  const { _: words, ...parsed } = parse([...argv.map(withBooleanValue), '--'], PARSER_OPTIONS);
-  for (const name of Object.keys(parsed)) {
-    if (!TYPES.has(ALIASES.get(name) ?? name)) problems.push(unknownFlag(name));
-  }
+): Promise<CommandLine> => checkCommandLine(await readCommandLine(argv, env));
 
-  const command = SUBCOMMANDS.find((name) => name === words[0]) ?? 'run';
-  const rest = words.slice(command === 'run' ? 0 : 1).map(String);
+/** Adds what is wrong with the flags taken together, which may load the reader of a dialect, and throws it all. */
+export async function checkCommandLine({
+  problems,
+  ...line
+}: CommandLine & { problems: string[] }): Promise<CommandLine> {
+  if (line.flags.help || line.flags.version) return line;
+  const all = [...problems, ...(await (await import('./command-problems.ts')).commandProblems(line))];
+  if (all.length > 0) throw new ConfigError(all);
+  return line;
+}
+
+/** A running nanny has no use for the rest of yargs, and does without it. */
+function parseFlags(argv: readonly string[]) {
+  const names = [...TYPES.keys()];
+  const { _: words, ...given } = parse(withExplicitValues(argv), {
+    string: names,
+    narg: Object.fromEntries(names.map((name) => [name, 1])),
+    alias: Object.fromEntries(ALIASES),
+    configuration: PARSER_CONFIGURATION,
+  });
+  return { command: 'run' as const, words, given };
+}
+
+/** Reads each flag by itself. */
+export async function readCommandLine(
+  argv: readonly string[],
+  env: NodeJS.ProcessEnv,
+): Promise<CommandLine & { problems: string[] }> {
+  const {
+    command,
+    words,
+    given: parsed,
+  } = SUBCOMMANDS.some((name) => argv.includes(name))
+    ? await (await import('./program.ts')).parseWithCommands(argv)
+    : parseFlags(argv);
+  const problems = Object.keys(parsed)
+    .filter((name) => !TYPES.has(ALIASES.get(name) ?? name))
+    .map(unknownFlag);
+  const rest = words.map(String);
   const operands = rest.splice(0, commandNamed(command).operands?.most ?? 0);
   problems.push(...rest.map(strayWord));
 
@@ -98,23 +93,7 @@ export async function parseCommandLine(
     else if (fallback !== undefined) values[name] = type.parse(fallback);
   }
 
-  const flags = { ...values, given } as unknown as Flags;
-  const line = { command, flags, operands };
-  if (flags.help || flags.version) return line;
-  problems.push(...(await commandProblems(line)));
-  if (problems.length > 0) throw new ConfigError(problems);
-  return line;
-}
-
-/**
- * All that the parser cannot do for Go's syntax. It would take `--once=banana` for false, and the word after
- * `--once` for its value, so every flag is declared as text and a bare boolean is given its value here.
- */
-function withBooleanValue(argument: string): string {
-  const name = argument.replace(/^--?/, '');
-  return name !== argument && TYPES.get(ALIASES.get(name) ?? name) === boolean
-    ? `${argument}=true`
-    : argument;
+  return { command, flags: { ...values, given } as unknown as Flags, operands, problems };
 }
 
 function unknownFlag(typed: string): string {

@@ -3,7 +3,7 @@ import { FLAGS, type FlagName } from '../../config/flags/flags.ts';
 import { problemsOf, suggest } from '../../config/problems.ts';
 import { workload } from '../../config/values/names.ts';
 import { quote } from '../../util/text.ts';
-import type { CommandLine } from './command-line.ts';
+import type { CommandLine } from './commands.ts';
 import { accepts, COMMANDS, type CommandName, commandNamed, invocation, NANNY_FLAGS } from './commands.ts';
 
 /** What is wrong with a command line as a whole, once each flag has been read by itself. */

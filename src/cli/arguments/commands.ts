@@ -1,14 +1,4 @@
-import { type FlagName, flagsIn } from '../../config/flags/flags.ts';
-import { printable } from '../../util/text.ts';
-
-/** What a command printed last, and its exit status. */
-export interface Outcome {
-  text?: string;
-  status: number;
-}
-
-/** A remark on standard error, which leaves standard output to the result. */
-export const say = (line: string): void => console.error(`pod_nanny: ${printable(line)}`);
+import { type FlagName, type Flags, flagsIn } from '../../config/flags/flags.ts';
 
 export interface Command {
   summary: string;
@@ -101,9 +91,21 @@ export const COMMANDS = {
     operands: { most: Number.POSITIVE_INFINITY },
     outputs: ['policy', 'values'],
   },
+  completion: {
+    summary: 'Print a script that completes commands and flags, for bash or for zsh as $SHELL says',
+    usage: '',
+    example: '>> ~/.bashrc',
+    flags: [],
+  },
 } as const satisfies Record<string, Command>;
 
 export type CommandName = keyof typeof COMMANDS;
+export interface CommandLine {
+  command: CommandName;
+  flags: Flags;
+  operands: string[];
+}
+
 export const commandNamed = (name: CommandName): Command => COMMANDS[name];
 
 export function accepts(name: CommandName, flag: FlagName): boolean {
@@ -117,3 +119,5 @@ export function accepts(name: CommandName, flag: FlagName): boolean {
 }
 
 export const invocation = (name: CommandName): string => (name === 'run' ? 'pod_nanny' : `pod_nanny ${name}`);
+
+export const SUBCOMMANDS = Object.keys(COMMANDS).filter((name) => name !== 'run') as CommandName[];

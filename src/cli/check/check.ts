@@ -3,11 +3,11 @@ import type { Api } from '../../kube/api/api.ts';
 import { type ApiCall, describeCall } from '../../kube/api/calls.ts';
 import { isAllowed, readServerVersion, readUsername } from '../../kube/api/introspection.ts';
 import { messageOf } from '../../util/errors.ts';
-import { countOf } from '../../util/text.ts';
-import type { CommandLine } from '../arguments/command-line.ts';
-import type { Outcome } from '../arguments/commands.ts';
+import { countOf, formatJson } from '../../util/text.ts';
+import type { CommandLine } from '../arguments/commands.ts';
 import { connectWithSource } from '../connect.ts';
 import { contextForOnePoll } from '../one-poll.ts';
+import type { Outcome } from '../outcome.ts';
 import { checkTarget } from './check-target.ts';
 import { Findings } from './findings.ts';
 import { type Permission, permissionsFor } from './permissions.ts';
@@ -77,8 +77,7 @@ function render(
 ): Outcome {
   const { works, sections } = findings;
   const status = Number(!works);
-  if (output === 'json')
-    return { text: JSON.stringify({ server, works, sections, missingRbac }, null, 2), status };
+  if (output === 'json') return { text: formatJson({ server, works, sections, missingRbac }), status };
   const lines = [...findings.lines(), works ? 'The nanny would work.' : 'The nanny would not work.'];
   if (!missingRbac) return { text: lines.join('\n'), status };
   // With the report as comments, the whole output can be piped into `kubectl apply -f -`.

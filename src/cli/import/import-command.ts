@@ -5,9 +5,10 @@ import { entryOf } from '../../config/policy/policy-writer.ts';
 import { ConfigError } from '../../config/problems.ts';
 import { scalesReplicas } from '../../sizing/policy.ts';
 import { containersIn, type WorkloadRef, workloadId } from '../../sizing/resources.ts';
-import type { CommandLine } from '../arguments/command-line.ts';
-import { type Outcome, say } from '../arguments/commands.ts';
+import type { CommandLine } from '../arguments/commands.ts';
 import { connect } from '../connect.ts';
+import { type Outcome, say } from '../outcome.ts';
+import { limitsTooLow } from './image-swap.ts';
 import { type Found, findInCluster, findInFiles } from './import-sources.ts';
 import { NO_NAMESPACE, type ReadScaler, readScaler } from './read-scaler.ts';
 
@@ -15,7 +16,7 @@ interface Imported extends ReadScaler {
   scaler: Scaler;
 }
 
-/** Prints one policy that does the work of all the scalers that it finds. It fails if one of them could not be carried over. */
+/** Prints one policy that does the work of all the scalers that it finds. One that cannot be carried over is named, and fails the command. */
 export async function importCommand({ flags, operands }: CommandLine, version: string): Promise<Outcome> {
   let found: Found;
   if (flags['from-cluster']) {
@@ -29,28 +30,28 @@ export async function importCommand({ flags, operands }: CommandLine, version: s
     );
 
   const imported: Imported[] = [];
-  const missing: string[] = [];
-  let complete = true;
+  let status = 0;
   for (const scaler of found.scalers) {
     try {
-      const one = { ...(await readScaler(scaler, found.findConfigMap)), scaler };
+      const one = {
+        ...(await readScaler(scaler, found.findConfigMap, { inCluster: flags['from-cluster'] })),
+        scaler,
+      };
       if (one.flags.policy)
         say(`found ${describeScaler(scaler)}, which has a policy already; add the new targets to that`);
       else imported.push(admit(one, imported));
     } catch (error) {
       if (!(error instanceof ConfigError)) throw error;
-      if (error instanceof MissingInputError) missing.push(`${describeScaler(scaler)}: ${error.message}`);
-      else say(`found ${describeScaler(scaler)}, and could not carry it over: ${error.message}`);
-      complete = false;
+      say(`found ${describeScaler(scaler)}, and could not carry it over: ${error.message}`);
+      status = Math.max(status, error instanceof MissingInputError ? 2 : 1);
     }
   }
-  if (missing.length > 0) throw new ConfigError(missing);
-
+  if (status === 2 && imported.length === 0) return { status };
   for (const one of imported) describeImport(one);
   if (imported.length > 0) say('once the nanny runs with this policy, remove these, and their RBAC:');
   for (const { scaler, configMaps } of imported)
     say(`  ${whatToRemove(scaler)}${configMaps.map((name) => `, and the ConfigMap ${name}`).join('')}`);
-  return { text: render(imported, flags.output === 'values'), status: complete ? 0 : 1 };
+  return { text: render(imported, flags.output === 'values'), status };
 }
 
 const targetsFor = (imported: readonly Imported[], id: string) =>
@@ -87,7 +88,7 @@ function describeImport({ scaler, flags, policy, warnings }: Imported): void {
   say(
     `found ${describeScaler(scaler)}, for ${policy.targets.map(({ workload }) => nameOf(workload)).join(', ')}`,
   );
-  for (const warning of warnings) say(`  warning: ${warning}`);
+  for (const warning of [...warnings, ...limitsTooLow(scaler)]) say(`  warning: ${warning}`);
   const left = PROCESS_FLAGS.filter((name) => flags.given.has(name)).map((name) => `--${name}`);
   if (left.length > 0)
     say(

@@ -16,26 +16,29 @@ export interface ReadScaler {
 }
 
 /** The flags and the policy that an installed scaler runs with. Throws a `ConfigError` if they cannot be known. */
-export async function readScaler(scaler: Scaler, find: FindConfigMap): Promise<ReadScaler> {
+export async function readScaler(
+  scaler: Scaler,
+  find: FindConfigMap,
+  { inCluster = false } = {},
+): Promise<ReadScaler> {
   const surroundings = new ScalerSurroundings(scaler, find);
   const { argv, env } = await surroundings.commandLine();
   const { flags } = await parseCommandLine(argv, env);
   const namespace = flags.namespace ?? scaler.namespace;
-  const notes: string[] = [];
   const readers: Readers = {
     file: (path) => surroundings.file(path),
-    async configMap(name, defaults) {
-      const data = await surroundings.configMap(namespace, name, defaults !== undefined);
-      if (!data)
-        notes.push(
-          `the ConfigMap ${name} was not found, so --default-params is used. If a cluster has that ConfigMap, it may say something else`,
-        );
-      return data ?? defaults;
-    },
+    // addon-resizer runs on its flags without its ConfigMap. Among files, though, that was more likely left out.
+    configMap: async (name, defaults) =>
+      (await surroundings.configMap(namespace, name, inCluster || defaults !== undefined)) ?? defaults,
   };
   const { policy, error, warnings } = await new PolicySource(
     await dialectOf(flags, namespace ?? NO_NAMESPACE, readers),
   ).reload();
   if (!policy) throw error;
+  const instead = flags['default-params'] === undefined ? 'the flags are' : '--default-params is';
+  const notes = [...surroundings.configMapsAbsent].map(
+    (name) =>
+      `the ConfigMap ${name} was not found, so ${instead} used. If a cluster has that ConfigMap, it may say something else`,
+  );
   return { flags, policy, warnings: [...notes, ...warnings], configMaps: [...surroundings.configMapsUsed] };
 }

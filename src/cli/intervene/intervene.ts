@@ -11,9 +11,9 @@ import { describeChanges, isReplicas, workloadId } from '../../sizing/resources.
 import { jittered } from '../../util/backoff.ts';
 import { formatTime, printable } from '../../util/text.ts';
 import { sleep } from '../../util/wait.ts';
-import type { CommandLine } from '../arguments/command-line.ts';
-import { type Outcome, say } from '../arguments/commands.ts';
+import type { CommandLine } from '../arguments/commands.ts';
 import { connect } from '../connect.ts';
+import { type Outcome, say } from '../outcome.ts';
 
 const ATTEMPTS_ON_CONFLICT = 5;
 

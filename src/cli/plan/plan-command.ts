@@ -3,6 +3,7 @@ import { speaksCpa } from '../../config/flags/from-flags.ts';
 import { policyInput } from '../../config/policy/policy-input.ts';
 import { ConfigError } from '../../config/problems.ts';
 import { PolicySource } from '../../config/source.ts';
+import { countResizes } from '../../sizing/growth.ts';
 import {
   type Counts,
   describeCounts,
@@ -12,13 +13,13 @@ import {
   targetId,
   unitsOf,
 } from '../../sizing/policy.ts';
-import { countResizes, type ProjectedSize, projectSizes } from '../../sizing/projection.ts';
+import { type ProjectedSize, projectSizes } from '../../sizing/projection.ts';
 import { asNumber, formatQuantity, larger, type Quantity } from '../../sizing/quantity.ts';
 import { containersIn, formatValue, isReplicas, workloadId } from '../../sizing/resources.ts';
-import { tuneForArithmetic } from '../../util/v8-modes.ts';
-import type { CommandLine } from '../arguments/command-line.ts';
-import { type Outcome, say } from '../arguments/commands.ts';
+import { formatJson } from '../../util/text.ts';
+import type { CommandLine } from '../arguments/commands.ts';
 import { sourceOf } from '../connect.ts';
+import { type Outcome, say } from '../outcome.ts';
 import { comparePolicies, describeDifferences } from './plan-diff.ts';
 
 const BAR_WIDTH = 16;
@@ -31,7 +32,6 @@ interface TargetPlan {
 
 /** What the configuration would ask for across cluster sizes, as a table or as JSON. */
 export async function planCommand(line: CommandLine): Promise<Outcome> {
-  tuneForArithmetic();
   const { flags } = line;
   const source = await sourceOf(line, flags.namespace ?? 'default', async (_, defaults) => {
     if (defaults) return defaults;
@@ -64,14 +64,12 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
     );
     const targets = comparePolicies(old, policy, sizes.map(clusterOf));
     return {
-      text:
-        flags.output === 'json'
-          ? JSON.stringify({ assumptions, targets }, null, 2)
-          : describeDifferences(targets),
+      text: flags.output === 'json' ? formatJson({ assumptions, targets }) : describeDifferences(targets),
       status: 0,
     };
   }
 
+  const growth = { eachNode: clusterOf(1), from: Math.min(...sizes), to: Math.max(...sizes) };
   const plans = policy.targets.map((target): TargetPlan => {
     const countsAt = (nodes: number): Counts =>
       Object.fromEntries(unitsOf(target).map((unit) => [unit, clusterOf(nodes)[unit]]));
@@ -80,11 +78,11 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
       counts: countsAt(nodes),
       sizes: projectSizes(target, countsAt(nodes)),
     }));
-    return { target, rows, resizes: countResizes(target, clusterOf, Math.min(...sizes), Math.max(...sizes)) };
+    return { target, rows, resizes: countResizes(target, growth) };
   });
 
   if (flags.output === 'json')
-    return { text: JSON.stringify({ assumptions, targets: plans.map(asJson) }, null, 2), status: 0 };
+    return { text: formatJson({ assumptions, targets: plans.map(asJson) }), status: 0 };
   const each = describeCounts({
     cores: assumptions.coresPerNode,
     pods: assumptions.podsPerNode,

@@ -10,19 +10,22 @@ import { createOutlets, type Outlets } from '../../report/outlets.ts';
 import { outageDelayMs } from '../../util/backoff.ts';
 import { formatDuration } from '../../util/text.ts';
 import { unlessAborted } from '../../util/wait.ts';
-import type { CommandLine } from '../arguments/command-line.ts';
+import type { CommandLine } from '../arguments/commands.ts';
 import { connectWithSource } from '../connect.ts';
-import { listen } from './listen.ts';
+import type { Listening } from './listen.ts';
 
 /** Wires the nanny and runs it until it is stopped, or for one poll. Returns the exit status. */
-export async function run(line: CommandLine, version: string, stopping: AbortSignal): Promise<number> {
+export async function run(
+  line: CommandLine,
+  version: string,
+  listening: Listening,
+  stopping: AbortSignal,
+): Promise<number> {
   const { flags } = line;
   const pollPeriodMs = pollPeriodMsOf(flags);
-  const outlets = createOutlets(process.stdout, version, {
+  const outlets = createOutlets(process.stdout, listening, {
     format: flags['log-format'] ?? (process.stdout.isTTY ? 'text' : 'json'),
     debug: flags.v >= 4,
-    pollPeriodMs,
-    requestTimeoutMs: flags['request-timeout'],
   });
   const { log } = outlets;
   const notCreated = (denial: string) =>
@@ -72,11 +75,11 @@ export async function run(line: CommandLine, version: string, stopping: AbortSig
     return scheduler.runOnce();
   };
   const pollForEver = async () => {
-    if (!(await listen(flags, outlets))) return false;
-    log.info(`pod-nanny ${version} is polling ${server} every ${formatDuration(pollPeriodMs)}`, {
-      version,
-      server,
-    });
+    if (!listening.report(log)) return false;
+    log.info(
+      { version, server },
+      `pod-nanny ${version} is polling ${server} every ${formatDuration(pollPeriodMs)}`,
+    );
     void election?.run(stopping);
     await scheduler.run(flags['max-sync-failures']);
     return false;

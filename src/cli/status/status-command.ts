@@ -11,13 +11,13 @@ import { stateOfValue } from '../../report/value-states.ts';
 import { type Target, targetId } from '../../sizing/policy.ts';
 import { formatValue, slotKey, workloadId } from '../../sizing/resources.ts';
 import { createLimiter } from '../../util/limiter.ts';
-import { formatTable, formatTime, printable } from '../../util/text.ts';
-import type { CommandLine } from '../arguments/command-line.ts';
-import { type Outcome, say } from '../arguments/commands.ts';
+import { formatJson, formatTable, formatTime, printable } from '../../util/text.ts';
+import type { CommandLine } from '../arguments/commands.ts';
 import { connect, connectWithSource } from '../connect.ts';
 import { configMapsIn } from '../import/import-sources.ts';
 import { readScaler } from '../import/read-scaler.ts';
 import { contextForOnePoll } from '../one-poll.ts';
+import { type Outcome, say } from '../outcome.ts';
 
 /** No delay counts from the start of this process, which is not the nanny's. */
 const ONLOOKER = withTransient(INITIAL_STATE, {
@@ -37,8 +37,7 @@ export async function statusCommand(line: CommandLine, version: string): Promise
   );
   const status = Number(targets.some(({ error }) => error));
   return {
-    text:
-      line.flags.output === 'json' ? JSON.stringify({ server, targets }, null, 2) : asTable(server, targets),
+    text: line.flags.output === 'json' ? formatJson({ server, targets }) : asTable(server, targets),
     status,
   };
 }
@@ -57,7 +56,7 @@ async function findPolicy(line: CommandLine, version: string) {
   const object = await connected.api.object<ManifestObject>(workloadCall('get', ref));
   const read = await Promise.all(
     scalersIn({ ...object, metadata: { ...ref } }).map((scaler) =>
-      readScaler(scaler, configMapsIn(connected.api)),
+      readScaler(scaler, configMapsIn(connected.api), { inCluster: true }),
     ),
   );
   if (!read[0])
@@ -82,7 +81,7 @@ async function look(context: Context, target: Target) {
   const problem =
     verdict.kind === 'failed'
       ? verdict.failure.message
-      : verdict.kind === 'held' && verdict.reason === 'fight' && explainHold(verdict);
+      : verdict.kind === 'held' && ['fight', 'empty-pool'].includes(verdict.reason) && explainHold(verdict);
   const values = (unread ? [] : status.values).map((value) => {
     const { lastChange, ...standing } = stateOfValue(target, status, state.stored, value, Date.now());
     const [actual, wanted] = [value.actual, value.wanted].map((amount) =>

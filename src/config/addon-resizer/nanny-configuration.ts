@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { looksLikeJson, parseJsonFile } from '../input/json.ts';
 import type { Warn } from '../problems.ts';
 import { NANNY_CONFIGURATION } from '../values/names.ts';
 import { lenientMapping, scalar, validate } from '../values/shape.ts';
@@ -13,6 +14,12 @@ const amount = (...unset: string[]) =>
       parse: (text) => (['', 'MISSING', ...unset].includes(text) ? undefined : quantity.parse(text)),
     }),
   );
+
+/** As in addon-resizer, what opens as JSON must be JSON. The YAML reader is loaded only once there is YAML. */
+export const parseNannyConfiguration = async (text: string): Promise<unknown> =>
+  looksLikeJson(text)
+    ? parseJsonFile(text)
+    : (await import('../input/document.ts')).parseDocument(text, { lastKeyWins: true });
 
 export function readNannyConfiguration(document: unknown, warn: Warn) {
   const entries = {

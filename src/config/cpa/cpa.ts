@@ -5,7 +5,7 @@ import { isMapping } from '../../util/mapping.ts';
 import { clip } from '../../util/text.ts';
 import type { Flags } from '../flags/flags.ts';
 import { nodeFilterOf, settingsOf, workloadsOf } from '../flags/from-flags.ts';
-import { parseDocument } from '../input/document.ts';
+import { parseJson } from '../input/json.ts';
 import { ConfigError, type Warn } from '../problems.ts';
 import type { Settings } from '../values/settings.ts';
 import { lenientMapping, validate } from '../values/shape.ts';
@@ -20,7 +20,7 @@ export function readCpaParameters(document: unknown, warn: Warn): ReplicaParamet
       `must have exactly one key, linear or ladder, and has ${clip(entries.map(([key]) => key).join(', '), 100) || 'none'}`,
     );
   try {
-    const given = typeof value === 'string' ? (parseDocument(value) ?? {}) : value;
+    const given = typeof value === 'string' ? (parseJson(value) ?? {}) : value;
     const read = <Keys extends v.ObjectEntries>(keys: Keys) =>
       validate(lenientMapping(keys, warn, { anyCase: true }), given);
     const parameters = mode === 'linear' ? read(LINEAR_KEYS) : read(LADDER_KEYS);

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import type { Formula, Rule } from '../../sizing/policy.ts';
 import type { Flags } from '../flags/flags.ts';
-import { parseDocument } from '../input/document.ts';
+import { parseJson, parseJsonFile } from '../input/json.ts';
 import { ConfigError, type Warn } from '../problems.ts';
 import { qualifiedName, shortName } from '../values/names.ts';
 import { dictionary, lenientMapping, scalar, validate } from '../values/shape.ts';
@@ -58,8 +58,15 @@ export function readCpvpaConfig(document: unknown, warn: Warn): Map<string, Rule
   return new Map(containers);
 }
 
+/** A file of indented YAML cannot be a slip of JSON, and users have stored such files, so it is still read. */
+export async function parseCpvpaFile(text: string, warn: Warn): Promise<unknown> {
+  if (!/^(\s|#.*\n|---)*["']?[\w-]+["']?:/.test(text)) return parseJsonFile(text);
+  warn('the file of --config-file is YAML, which cpvpa itself would refuse');
+  return (await import('../input/document.ts')).parseDocument(text);
+}
+
 export const readDefaultConfig = (flags: Flags, warn: Warn) =>
-  readCpvpaConfig(parseDocument(flags['default-config'] ?? '') ?? {}, warn);
+  readCpvpaConfig(parseJson(flags['default-config'] ?? '') ?? {}, warn);
 
 export function checkDefaultConfig(flags: Flags): void {
   const empty = [...readDefaultConfig(flags, () => {}).values()].flat().length === 0;

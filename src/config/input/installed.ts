@@ -23,7 +23,7 @@ export type FindConfigMap = (
   name: string,
 ) => Promise<Record<string, string> | undefined>;
 
-/** Something is needed that the input does not have. Anything else that is wrong costs only its own scaler. */
+/** Something is needed that the input does not have, so that more input would mend it. */
 export class MissingInputError extends ConfigError {}
 
 const TOOLS = {
@@ -70,6 +70,8 @@ export const describeScaler = ({ tool, owner, namespace, container }: Scaler): s
 export class ScalerSurroundings {
   /** The names of the ConfigMaps that were found and used. */
   readonly configMapsUsed = new Set<string>();
+  /** Those that were not found, and that the container does without. */
+  readonly configMapsAbsent = new Set<string>();
   readonly #scaler: Scaler;
   readonly #find: FindConfigMap;
 
@@ -131,7 +133,8 @@ export class ScalerSurroundings {
   ): Promise<Record<string, string> | undefined> {
     const data = await this.#find(namespace, name);
     if (data) this.configMapsUsed.add(name);
-    else if (!mayBeAbsent)
+    else if (mayBeAbsent) this.configMapsAbsent.add(name);
+    else
       throw new MissingInputError(
         `needs the ConfigMap ${quote(name)}, which was not found; add its manifest`,
       );
@@ -139,7 +142,8 @@ export class ScalerSurroundings {
   }
 
   async #key(reference: ManifestObject, key: string): Promise<string | undefined> {
-    const data = await this.configMap(this.#scaler.namespace, String(reference.name), false);
+    const isOptional = /^(true|yes|on)$/i.test(String(reference.optional));
+    const data = await this.configMap(this.#scaler.namespace, String(reference.name), isOptional);
     return data && Object.hasOwn(data, key) ? data[key] : undefined;
   }
 

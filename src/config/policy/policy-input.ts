@@ -1,4 +1,4 @@
-import { policyTranslator } from '../dialects.ts';
+import { policyReader } from '../dialects.ts';
 import { mappingAt, nameOfInput, objectsIn, readInput, textOf } from '../input/manifests.ts';
 import { MAX_CONFIG_BYTES, TOO_LARGE } from '../input/read-file.ts';
 import { ConfigError } from '../problems.ts';
@@ -22,7 +22,7 @@ export async function policyInput(
     return {
       origin,
       read: () => found.text,
-      translate: await policyTranslator(namespace ?? found.namespace ?? fallbackNamespace),
+      ...(await policyReader(namespace ?? found.namespace ?? fallbackNamespace)),
     };
   } catch (error) {
     throw error instanceof ConfigError ? error.within(nameOfInput(path)) : error;

@@ -43,26 +43,17 @@ export function toggle(description: string) {
 /** A mapping with these keys and no others. */
 export function mapping<const Entries extends v.ObjectEntries>(entries: Entries) {
   const keys = Object.keys(entries);
-  const known = v.object(entries, ({ expected }) => (expected === 'Object' ? wrongKind : 'is required'));
-  const wrongKind = `must be a mapping with the keys ${keys.join(', ')}`;
-  // valibot's strict object stops at the first unknown key, and takes `constructor` for a known one.
-  const unknown = v.map(
-    v.pipe(
-      v.string(),
-      v.check(
-        () => false,
-        ({ input }) => `is not a known key; ${suggest(input, keys)}`,
-      ),
-    ),
-    v.unknown(),
-  );
-  return withRun(v.strictObject(entries), (value, config) => {
-    if (!isMapping(value)) return v.never(wrongKind)['~run']({ value }, config);
-    const result = known['~run']({ value }, config);
-    const strangers = Object.entries(value).filter(([key]) => !keys.includes(key));
-    if (strangers.length === 0) return result;
-    const { issues = [] } = unknown['~run']({ value: new Map(strangers) }, config);
-    return { typed: false, value, issues: [...(result.issues ?? []), ...issues] };
+  const wrongKind = v.never(`must be a mapping with the keys ${keys.join(', ')}`);
+  const known = v.strictObject(entries, 'is required');
+  return chosenByValue(known, (value) => {
+    if (!isMapping(value)) return wrongKind;
+    // A strict object stops at the first unknown key, and takes `constructor` for a known one.
+    const strangers = Object.keys(value)
+      .filter((key) => !keys.includes(key))
+      .map((key) => [key, v.never(() => `is not a known key; ${suggest(key, keys)}`)]);
+    return strangers.length > 0
+      ? v.object({ ...entries, ...Object.fromEntries(strangers) }, 'is required')
+      : known;
   });
 }
 
@@ -81,9 +72,7 @@ export function ladder<T>(type: ValueType<T>, description: string) {
 
 /** The kind of value chooses the schema, so that a problem is told in the words of the one that was meant. */
 export const scalarOrMapping = <A extends v.GenericSchema, B extends v.GenericSchema>(single: A, nested: B) =>
-  withRun(v.union([single, nested]), (value, config) =>
-    (isMapping(value) ? nested : single)['~run']({ value }, config),
-  );
+  chosenByValue(v.union([single, nested]), (value) => (isMapping(value) ? nested : single));
 
 /** A mapping whose keys are the user's, as a `Map`. valibot's record would drop keys such as `constructor` in silence. */
 export function dictionary<Value extends v.GenericSchema>(
@@ -92,20 +81,19 @@ export function dictionary<Value extends v.GenericSchema>(
   wrongKind: string,
 ) {
   const map = v.map(scalar(key), value, wrongKind);
-  const record = withRun(v.record(v.string(), value), (input, config) =>
-    map['~run']({ value: isMapping(input) ? new Map(Object.entries(input)) : input }, config),
+  const fromMapping = v.pipe(
+    v.unknown(),
+    v.transform((input) => (isMapping(input) ? new Map(Object.entries(input)) : input)),
+    map,
   );
-  return record as unknown as v.GenericSchema<unknown, Map<string, v.InferOutput<Value>>>;
+  return chosenByValue(v.record(v.string(), value), () => fromMapping) as unknown as typeof fromMapping;
 }
 
-/** The schema as the JSON Schema for editors shows it, with another way to check a value. */
-const withRun = <Schema extends v.GenericSchema>(
-  schema: Schema,
-  run: (value: unknown, config: v.Config<v.BaseIssue<unknown>>) => unknown,
-): Schema => ({
-  ...schema,
-  '~run': ({ value }: { value: unknown }, config: v.Config<v.BaseIssue<unknown>>) => run(value, config),
-});
+/** `general` is what editors are shown: the JSON Schema is made by asking with no value. */
+const chosenByValue = <Schema extends v.GenericSchema>(
+  general: Schema,
+  choose: (value: unknown) => v.GenericSchema,
+) => v.lazy((value) => (value === undefined ? general : (choose(value) as Schema)));
 
 /** As `mapping`, for the Go tools' files: they ignore an unknown key, so it only gets a warning. */
 export function lenientMapping<const Entries extends v.ObjectEntries>(

@@ -74,7 +74,10 @@ export function describeCall(call: ApiCall): string {
 
 /** What to do when RBAC forbids the call, with the rule as YAML that can be pasted. */
 export function remedyFor(call: ApiCall): string {
-  const fields = Object.entries(ruleFor(call)).map(([key, values]) => `${key}: ${JSON.stringify(values)}`);
+  // Whoever reads a scale is about to set it.
+  const isScale = 'subresource' in call && call.subresource === 'scale';
+  const rule = { ...ruleFor(call), ...(isScale && { verbs: ['get', 'update'] }) };
+  const fields = Object.entries(rule).map(([key, values]) => `${key}: ${JSON.stringify(values)}`);
   const namespace = namespaceOf(call);
   return `add {${fields.join(', ')}} to the nanny's ${namespace ? `Role in ${namespace}` : 'ClusterRole'}`;
 }

@@ -28,12 +28,11 @@ export class WorkloadClient {
 
   /** Where only the replicas matter, the scale will do, which is all that cpa's roles allow. */
   async read({ replicasOnly = false } = {}): Promise<Workload> {
-    const object = await this.#reading.run(
-      () => this.#call('get', {}),
-      // cpvpa's role has `patch` and no `get`; an empty dry run returns the object all the same.
-      () =>
-        replicasOnly ? readScale(this.#api, this.#ref) : this.#call('patch', { body: {}, dryRun: true }),
-    );
+    const get = () => this.#call('get', {});
+    const object = replicasOnly
+      ? await this.#reading.run(get, () => readScale(this.#api, this.#ref), { essential: 'fallback' })
+      : // cpvpa's role has `patch` and no `get`; an empty dry run returns the object all the same.
+        await this.#reading.run(get, () => this.#call('patch', { body: {}, dryRun: true }));
     return describeWorkload(this.#ref, object);
   }
 
@@ -85,7 +84,12 @@ export class WorkloadClient {
 class Alternatives {
   #fallbackFirst = false;
 
-  async run<T>(usual: () => Promise<T>, fallback: () => Promise<T>): Promise<T> {
+  /** If both are forbidden, the error names the right that is `essential`. */
+  async run<T>(
+    usual: () => Promise<T>,
+    fallback: () => Promise<T>,
+    { essential = 'usual' } = {},
+  ): Promise<T> {
     const denials = new Map<() => Promise<T>, unknown>();
     for (const way of this.#fallbackFirst ? [fallback, usual] : [usual, fallback]) {
       this.#fallbackFirst = way === fallback;
@@ -97,6 +101,6 @@ class Alternatives {
       }
     }
     this.#fallbackFirst = false;
-    throw denials.get(usual);
+    throw denials.get(essential === 'usual' ? usual : fallback);
   }
 }

@@ -62,7 +62,7 @@ type Kind = keyof typeof ENTRIES;
 export type Entry<K extends Kind> = v.InferOutput<(typeof ENTRIES)[K]> & { directory: string };
 export type ExecConfig = v.InferOutput<typeof EXEC>;
 
-/** One or more kubeconfig files. As with kubectl, the first to define a name wins, and only entries that are used are checked. */
+/** One or more kubeconfig files. As with kubectl, the first file to define a name wins, and only entries that are used are checked. */
 export class KubeconfigFiles {
   readonly #paths: string[];
   readonly #files: { directory: string; document: Record<string, unknown> }[];
@@ -72,17 +72,23 @@ export class KubeconfigFiles {
     this.#files = paths.map((path) => ({ directory: dirname(resolve(path)), document: readDocument(path) }));
   }
 
-  get currentContext(): string | undefined {
-    return this.#files.map(({ document }) => String(document['current-context'] ?? '')).find(Boolean);
+  /** Empty if no file has one, which is also the name of a context that has none. */
+  get currentContext(): string {
+    return this.#files.map(({ document }) => String(document['current-context'] ?? '')).find(Boolean) ?? '';
+  }
+
+  has(kind: Kind, name: string): boolean {
+    return this.#files.some(({ document }) =>
+      itemsOf(document[`${kind}s`]).some((item) => nameOf(item) === name),
+    );
   }
 
   entry<K extends Kind>(kind: K, name: string): Entry<K> {
     const names: string[] = [];
     for (const { directory, document } of this.#files) {
-      const list = document[`${kind}s`];
-      for (const item of Array.isArray(list) ? list.filter(isMapping) : []) {
-        names.push(String(item.name));
-        if (String(item.name) !== name) continue;
+      for (const item of itemsOf(document[`${kind}s`])) {
+        names.push(nameOf(item));
+        if (nameOf(item) !== name) continue;
         const { output, issues } = v.safeParse(ENTRIES[kind], item[kind] ?? {});
         // The issue's own message quotes the value, which may be a secret.
         if (issues)
@@ -92,6 +98,10 @@ export class KubeconfigFiles {
         return { ...(output as v.InferOutput<(typeof ENTRIES)[K]>), directory };
       }
     }
+    if (kind === 'context' && !name)
+      throw this.invalid(
+        'has no current-context; pass --context, or choose one with `kubectl config use-context`',
+      );
     throw this.invalid(
       `has no ${kind} named ${quote(name)}; its ${kind}s are ${clip(names.join(', '), 200) || 'none'}`,
     );
@@ -102,15 +112,40 @@ export class KubeconfigFiles {
   }
 }
 
+const itemsOf = (list: unknown) => (Array.isArray(list) ? list.filter(isMapping) : []);
+const nameOf = ({ name }: Record<string, unknown>) => String(name ?? '');
+
+/** From the first line of content to the next line that begins or ends a document. kubectl reads no further. */
+function firstDocument(source: string): string {
+  const start = source.search(/^(?!%|---\s*(#|$))[ \t]*[^\s#]/m);
+  if (start < 0) return '{}';
+  const end = source.slice(start + 1).search(/\n(---|\.\.\.)(\s|$)/);
+  return end < 0 ? source : source.slice(0, start + end + 2);
+}
+
+/** kubectl refuses these even in entries that are not used, since nobody can tell which of the two is meant. */
+function refuseRepeatedNames(parent: Record<string, unknown>, kinds: readonly string[]): void {
+  for (const kind of kinds) {
+    const names = new Set<string>();
+    for (const item of itemsOf(parent[`${kind}s`])) {
+      if (names.has(nameOf(item)))
+        throw new Error(`it has two ${kind}s named ${quote(nameOf(item))}; remove or rename one`);
+      names.add(nameOf(item));
+      const entry = item[kind];
+      if (kind !== 'extension' && isMapping(entry)) refuseRepeatedNames(entry, ['extension']);
+    }
+  }
+}
+
 function readDocument(path: string): Record<string, unknown> {
   try {
-    const source = decodeText(readFileSync(path));
-    const isEmpty = !/^\s*[^\s#]/m.test(source);
-    const document = isEmpty
-      ? {}
-      : (load(source, { schema: CORE_SCHEMA.withTags(mergeTag), maxAliases: 1000 }) ?? {});
-    if (isMapping(document)) return document;
-    throw new Error('it is not a mapping of clusters, users and contexts');
+    const source = firstDocument(decodeText(readFileSync(path)));
+    // With `json`, the later of two equal keys wins.
+    const document =
+      load(source, { schema: CORE_SCHEMA.withTags(mergeTag), maxAliases: 1000, json: true }) ?? {};
+    if (!isMapping(document)) throw new Error('it is not a mapping of clusters, users and contexts');
+    refuseRepeatedNames(document, ['cluster', 'user', 'context', 'extension']);
+    return document;
   } catch (error) {
     // The parser's own message quotes the lines around the fault, which may hold a token.
     const problem =

@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import type { Whereabouts } from '../discover.ts';
 import {
   basicAuthorization,
   bearer,
@@ -10,6 +9,7 @@ import {
 } from '../endpoint.ts';
 import { CredentialsError } from '../failure.ts';
 import { impersonationHeaders } from '../impersonation.ts';
+import type { Whereabouts } from '../whereabouts.ts';
 import { authProvider } from './auth-provider.ts';
 import { ExecPlugin } from './exec-plugin.ts';
 import { type Entry, KubeconfigFiles } from './kubeconfig-file.ts';
@@ -23,14 +23,9 @@ export function loadKubeconfig(
   { context: chosen, impersonate, env }: Whereabouts,
 ): Endpoint {
   const files = new KubeconfigFiles(paths);
-  const name = chosen ?? files.currentContext;
-  if (!name)
-    throw files.invalid(
-      'has no current-context; pass --context, or choose one with `kubectl config use-context`',
-    );
-  const context = files.entry('context', name);
+  const context = files.entry('context', chosen ?? files.currentContext);
   const cluster = files.entry('cluster', context.cluster);
-  const user = context.user ? files.entry('user', context.user) : undefined;
+  const user = context.user || files.has('user', '') ? files.entry('user', context.user) : undefined;
 
   const server = URL.parse(cluster.server.includes('://') ? cluster.server : `https://${cluster.server}`);
   if (!server || !/^https?:$/.test(server.protocol))

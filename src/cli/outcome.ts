@@ -1,0 +1,10 @@
+import { printable } from '../util/text.ts';
+
+/** What a command printed last, and its exit status. */
+export interface Outcome {
+  text?: string | undefined;
+  status: number;
+}
+
+/** A remark on standard error, which leaves standard output to the result. */
+export const say = (line: string): void => console.error(`pod_nanny: ${printable(line)}`);
