@@ -22,8 +22,11 @@ const lazyBuiltins = {
   },
 };
 
-/** Parts of undici and pino that the nanny never reaches: fetch's form data, and pino's files and worker threads. */
-const UNREACHED = /undici\/lib\/web\/|pino\/lib\/(transport|multistream)|sonic-boom\//;
+/** What undici's Client and pino import, and the nanny never reaches: fetch's form data, and logs in files and threads. */
+const UNREACHED = [
+  { importer: /undici\/lib\/(core|dispatcher)\//, filter: /^\.\.\/web\/(fetch|webidl)/ },
+  { importer: /\/pino\//, filter: /(transport|multistream|sonic-boom)$/ },
+];
 
 /** V8 keeps all of a bundle's source in memory, used or not. */
 const leanLibraries = {
@@ -34,10 +37,14 @@ const leanLibraries = {
       const name = basename(path).replace('-wasm.js', '.wasm');
       writeFileSync(join('dist/lib', name), createRequire(import.meta.url)(path));
       return {
-        contents: `module.exports = require('node:fs').readFileSync(import.meta.dirname + '/${name}');`,
+        contents: `module.exports = require('node:fs').readFileSync(__dirname + '/${name}');`,
       };
     });
-    bundler.onLoad({ filter: UNREACHED }, ({ path }) => ({
+    for (const { importer, filter } of UNREACHED)
+      bundler.onResolve({ filter }, (from) =>
+        importer.test(from.importer) ? { path: from.path, namespace: 'unreached' } : undefined,
+      );
+    bundler.onLoad({ filter: /./, namespace: 'unreached' }, ({ path }) => ({
       contents: `module.exports = function () { throw new Error('${basename(path)} is left out of the build'); };`,
     }));
   },
@@ -61,7 +68,7 @@ const { metafile } = await build({
   // All but Node's own modules is bundled.
   banner: { js: 'const require=process.getBuiltinModule;' },
   // undici's own switch for bundlers, which leaves out an experimental second parser.
-  define: { esbuildDetection: '"bundled"' },
+  define: { esbuildDetection: '"bundled"', __dirname: 'import.meta.dirname' },
   plugins: [lazyBuiltins, leanLibraries],
   metafile: true,
   logLevel: 'warning',

@@ -142,8 +142,8 @@ describe("with exactly cpa's rights", () => {
     expect(account.requests('update').map(({ code }) => code)).toEqual([409]);
   });
 
-  test('when no node counts, nothing changes; and --max-sync-failures ends it after that many periods', async () => {
-    const { start, addon } = await scene({ workload: { spec: { replicas: 5 } } });
+  test('in a cluster with no nodes, nothing changes; and --max-sync-failures ends it after that many periods', async () => {
+    const { start, addon } = await scene({ nodes: 0, workload: { spec: { replicas: 5 } } });
     const nanny = start(CPA, DEFAULTS, '--nodelabels=pool=none', '--max-sync-failures=3');
     expect([await nanny.exited, await replicasOf(addon), nanny.logs(/giving up after 3/).length]).toEqual([
       1, 5, 1,
