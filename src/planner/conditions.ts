@@ -1,34 +1,68 @@
+// The conditions that follow from the state, as opposed to those that a stage has found.
 import type { Target } from '../sizing/policy.ts';
-import { describeChanges } from '../sizing/resources.ts';
+import { describeChanges, describeSlot, formatValue } from '../sizing/resources.ts';
 import { formatTime } from '../util/text.ts';
-import { describeBounds } from './bounds.ts';
-import type { Observation } from './observation.ts';
-import { standingResize } from './rollout.ts';
-import type { Condition } from './status.ts';
-import type { Situation } from './step.ts';
+import { activeBackoffs } from './history/backoff.ts';
+import { changesOnTrial, isOpen, type Revision } from './history/revision.ts';
+import type { Observation } from './model/observation.ts';
+import type { TargetState } from './model/state.ts';
+import type { Condition } from './model/status.ts';
 
 const DAY_MS = 24 * 3_600_000;
 
-/** Whether the target or the annotation on its workload says that nothing may be written. */
-export const isPaused = (target: Target, { workload, now }: Observation): boolean =>
-  target.paused || now.wall < (workload.pause?.until ?? 0);
-
-/** The conditions that follow from the state, as opposed to those that a step has found. */
-export function conditionsOf(situation: Situation): Condition[] {
-  const { oomLoop, findings } = situation.state.transient;
-  const conditions = [...describePause(situation), ...describeBounds(situation), ...findings];
+export function conditionsOf(
+  target: Target,
+  observation: Observation,
+  latest: Revision | undefined,
+  state: TargetState,
+): Condition[] {
+  const { oomLoop, podConditions } = state.transient;
+  const conditions = [
+    ...describePause(target, observation, state),
+    ...describeBackoffs(target, observation, state),
+    ...podConditions,
+  ];
   if (oomLoop)
     conditions.push({
       type: 'oom-loop',
       message: `${oomLoop.container} is OOM-killed again and again in pod ${oomLoop.pod}`,
     });
-  const trial = situation.target.resizeMode === 'in-place' ? undefined : standingResize(situation)?.trial;
-  if (trial) conditions.push({ type: 'on-trial', message: `${describeChanges(trial)} is on trial` });
+  // A workload that has had no running pod is not kept waiting by a trial.
+  const hasBegun = latest?.before?.running || latest?.status.phase === 'Verifying';
+  const onTrial = latest && hasBegun && isOpen(latest) ? changesOnTrial(latest) : [];
+  if (onTrial.length > 0)
+    conditions.push({ type: 'on-trial', message: `${describeChanges(onTrial)} is on trial` });
   return conditions;
 }
 
-function describePause({ target, workload: { pause }, state, now }: Situation): Condition[] {
-  const { pausedSince } = state.transient;
+function describeBackoffs(
+  target: Target,
+  { now }: Observation,
+  { history, transient }: TargetState,
+): Condition[] {
+  const backoffs = activeBackoffs(target, history.backoffs, now.wall, transient.limits?.view.fingerprint);
+  const [latest] = backoffs;
+  if (!latest) return [];
+  const values = backoffs.map(
+    (one) =>
+      `${describeSlot(one)} goes no ${one.kind === 'floor' ? 'lower' : 'higher'} than ${formatValue(one.value, one.resource)}`,
+  );
+  const what =
+    latest.cause === 'Unknown' ? 'a size was taken back, though it may not be to blame,' : 'a size failed';
+  const or = `or a change of its formula${latest.limits ? " or the namespace's limits" : ''}`;
+  return [
+    {
+      type: 'rolled-back',
+      message: `${what} because ${latest.why}. Until ${formatTime(latest.until)}, ${or}, ${values.join(', and ')}`,
+    },
+  ];
+}
+
+function describePause(
+  target: Target,
+  { workload: { pause }, now }: Observation,
+  { transient: { pausedSince } }: TargetState,
+): Condition[] {
   if (pausedSince === undefined) return [];
   const forLong = now.uptime - pausedSince >= DAY_MS;
   let by = 'by its policy';

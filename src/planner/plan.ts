@@ -1,21 +1,27 @@
-import { type Estimate, estimate } from '../sizing/estimate.ts';
-import { type Counts, meetsEmptyPool, scalesReplicas, type Target } from '../sizing/policy.ts';
-import { slotKey } from '../sizing/resources.ts';
-import { slideWindow } from '../sizing/window.ts';
-import type { Failure } from '../util/backoff.ts';
-import type { Action } from './actions.ts';
-import { planAftercare } from './aftercare.ts';
-import { conditionsOf, isPaused } from './conditions.ts';
-import { planInPlace } from './in-place.ts';
-import { planSaving, recall } from './memory.ts';
-import type { Observation } from './observation.ts';
-import { planReplicas } from './replicas.ts';
-import { withUnheardAdmission } from './revert.ts';
-import { isRecent, standingResize, steadyMs } from './rollout.ts';
-import { afterFailedRead, type TargetState, withTransient } from './state.ts';
-import type { TargetStatus } from './status.ts';
-import type { Need, Situation, Step } from './step.ts';
-import { planTemplate } from './template.ts';
+// observe -> rollout -> recommend -> rules -> strategy. Each stage has a folder, and none imports another.
+import { estimate } from '../sizing/estimate.ts';
+import { meetsEmptyPool, type Target } from '../sizing/policy.ts';
+import { applyChanges, lowers, REPLICAS, type Resources, slotKey } from '../sizing/resources.ts';
+import { EMPTY_WINDOW, slideWindow } from '../sizing/window.ts';
+import { conditionsOf } from './conditions.ts';
+import { formulaKey, formulasOf } from './history/fingerprint.ts';
+import { lacks, stamped } from './history/history.ts';
+import { isOpen } from './history/revision.ts';
+import type { Action } from './model/actions.ts';
+import { isRecent, showsTrouble, steadyMs } from './model/health.ts';
+import type { Observation } from './model/observation.ts';
+import type { Need, Observed, Proposal, Step } from './model/stages.ts';
+import { pendingRefusal, type TargetState, withTransient } from './model/state.ts';
+import type { TargetStatus, Verdict } from './model/status.ts';
+import { observe } from './observe/observe.ts';
+import { recommend, tolerates } from './recommend/formula.ts';
+import { advance } from './rollout/advance.ts';
+import { openRevision } from './rollout/open.ts';
+import { whyReadOnly, withoutWrites } from './rules/pause.ts';
+import { replicasOverQuota } from './rules/preflight.ts';
+import { applyRules } from './rules/rules.ts';
+import { freeStuckPod } from './strategy/eviction.ts';
+import { carryOut } from './strategy/strategy.ts';
 
 export interface Plan {
   actions: readonly Action[];
@@ -25,107 +31,151 @@ export interface Plan {
 
 /** Decides what to do about one target. It is pure: the same arguments always give the same plan. */
 export function plan(target: Target, observation: Observation, previous: TargetState): Plan | Need {
-  const { counts, workload, now } = observation;
-  const estimates = estimate(target, counts, workload.resources);
-  const { state: recalled, replicaWrote } = recall(target, observation, previous);
-  const window = slideWindow(
-    recalled.transient.window,
-    meetsEmptyPool(target, counts) ? [] : estimates,
-    now.uptime,
-    target.scaleDownWindowMs,
+  const seen = observe(target, observation, previous);
+  const progress = advance(target, seen.observed, seen.state);
+  if ('needs' in progress) return progress;
+  const observed = { ...seen.observed, latest: progress.latest };
+  const { counts, workload, pods, now } = observed;
+
+  const recommended = recommend(target, observed);
+  const estimates = counts ? estimate(target, counts, workload.resources) : [];
+  const readOnly = whyReadOnly(target, observed);
+  const state = withTransient(progress.state, {
+    window:
+      counts && !meetsEmptyPool(target, counts)
+        ? slideWindow(progress.state.transient.window, estimates, now.uptime, target.scaleDownWindowMs)
+        : EMPTY_WINDOW,
+    pausedSince: readOnly === 'paused' ? (progress.state.transient.pausedSince ?? now.uptime) : undefined,
+  });
+
+  const wanted = progress.rollback
+    ? recover(target, observed, state, progress.rollback, recommended)
+    : propose(target, observed, state, recommended);
+  if ('needs' in wanted) return wanted;
+  const step = readOnly ? withoutWrites(wanted, readOnly) : wanted;
+
+  // A pod is left alone by a poll that writes a size, since its successor would be made from the template before.
+  const { eviction, condition } = freeStuckPod(
+    target,
+    observed,
+    state.transient,
+    !readOnly && !step.actions?.length,
   );
-  const paused = isPaused(target, observation);
-  const pausedSince = paused ? (recalled.transient.pausedSince ?? now.uptime) : undefined;
-  const dryRun = observation.mode === 'dry-run' || target.dryRun;
-  const readOnly = paused ? 'paused' : dryRun ? 'dry-run' : undefined;
-  const state = withTransient(recalled, { window, pausedSince });
-  const recollected: Situation = { ...observation, target, state, replicaWrote, readOnly };
-  const situation = { ...recollected, state: withUnheardAdmission(recollected) };
+  const found = [...progress.conditions, ...(condition && !step.actions?.length ? [condition] : [])];
+  const isStale = !pods && showsTrouble(workload.rollout) && state.transient.podConditions.length > 0;
+  const after = withTransient(step.state ?? state, {
+    podConditions: isStale ? state.transient.podConditions : found,
+  });
+  const writes = eviction ? [eviction] : (step.actions ?? []);
 
-  const step = planStep(situation);
-  if ('needs' in step) return step;
-  const after = { ...situation, state: step.state ?? situation.state };
-  const { actions = [] } = step;
-  return {
-    actions: actions.some((action) => 'stored' in action) ? actions : [...planSaving(after), ...actions],
-    state: after.state,
-    status: statusOf(after, estimates, step),
-  };
-}
-
-const EMPTY_POOL: Step = { verdict: { kind: 'held', reason: 'empty-pool', changes: [] } };
-
-/** The last resize is seen to before the next one is thought of. */
-function planStep(given: Situation): Step | Need {
-  const empty = meetsEmptyPool(given.target, given.counts) && EMPTY_POOL;
-  if (scalesReplicas(given.target)) return empty || planReplicas(given);
-  const aftercare = planAftercare(given);
-  if ('needs' in aftercare || 'verdict' in aftercare) return aftercare;
-  const situation = { ...given, state: aftercare.state };
-  const step = empty || (given.target.resizeMode === 'recreate' ? planTemplate : planInPlace)(situation);
-  if ('needs' in step) return step;
-  return {
-    ...step,
-    state: step.state ?? aftercare.state,
-    happenings: [...aftercare.happenings, ...(step.happenings ?? [])],
-  };
-}
-
-function statusOf(situation: Situation, estimates: readonly Estimate[], step: Step): TargetStatus {
-  const { target, counts, workload, limits, nodes, pods, readOnly } = situation;
-  const { verdict, shown, caps, actions = [], conditions = [], happenings = [] } = step;
-  const actual = shown ? (shown.shape.enacted ?? shown.shape.resources) : workload.resources;
-  const last = standingResize(situation);
+  const shown = step.shown && (step.shown.shape.actual ?? step.shown.shape.resources);
   const landing =
-    actions.some(
-      (action) =>
-        action.kind === 'resize-pod' ||
-        (action.kind === 'write-workload' && action.stored.resizes[0]?.before !== undefined),
-    ) ||
-    (last !== undefined && (last.trial || last.undoes) !== undefined && isRecent(situation, last.at)) ||
-    (shown !== undefined &&
-      pods?.pods.some(({ writer }) => writer?.isNanny && isRecent(situation, writer.at)));
+    observed.latest?.before?.running &&
+    isOpen(observed.latest) &&
+    isRecent(target, observed.latest.startedAt ?? observed.latest.at, now);
   return {
-    counts,
-    uid: workload.uid,
-    values: estimates.map(({ range: _, ...value }) => ({
-      ...value,
-      actual: actual.get(slotKey(value)),
-      ...caps?.get(slotKey(value)),
-    })),
-    pod: shown?.name,
-    // A person has taken over, so whatever stands in the way of a resize is no failure of the nanny's.
-    verdict:
-      readOnly === 'paused' && verdict.kind === 'failed'
-        ? { kind: 'held', reason: 'paused', changes: [] }
-        : verdict,
-    conditions: [...conditions, ...conditionsOf(situation)],
-    happenings: [...(limits?.denials ?? []), ...(nodes?.denials ?? []), ...happenings],
-    recheckInMs: landing ? steadyMs(target) / 6 : undefined,
+    actions: [...housekeeping(target, observed, after, writes), ...writes],
+    state: after,
+    status: {
+      counts,
+      uid: workload.uid,
+      values: estimates.map(({ range: _, ...value }) => ({
+        ...value,
+        actual: (shown ?? workload.resources).get(slotKey(value)),
+        ...step.caps?.get(slotKey(value)),
+      })),
+      pod: step.shown?.name,
+      verdict: step.verdict,
+      conditions: [...(step.conditions ?? []), ...conditionsOf(target, observed, observed.latest, after)],
+      events: [
+        ...(observed.limits?.denials ?? []),
+        ...(observed.nodes?.denials ?? []),
+        ...seen.events,
+        ...progress.events,
+        ...(step.events ?? []),
+      ],
+      recheckInMs:
+        landing || (writes.length > 0 && workload.rollout.total > 0 && observed.strategy !== 'Scale')
+          ? steadyMs(target) / 6
+          : undefined,
+    },
   };
 }
 
-/** Unknown is not zero: after a failed read there is nothing to do. */
-export const planForFailedRead = (
+/** Takes a proposal through the rules, and on to its strategy. */
+function propose(
+  target: Target,
+  observed: Observed,
   state: TargetState,
-  stage: 'count' | 'read',
-  failure: Failure,
-  counts?: Counts,
-): Plan => ({
-  actions: [],
-  state: afterFailedRead(state),
-  status: { counts, values: [], verdict: { kind: 'failed', stage, failure }, conditions: [], happenings: [] },
+  proposal: Proposal | Verdict,
+): Step | Need {
+  const facts = { target, observed, ...state };
+  const ruling = 'kind' in proposal ? { verdict: proposal } : applyRules(proposal, facts);
+  if ('needs' in ruling) return ruling;
+  const decided =
+    'allowed' in ruling
+      ? { allowed: ruling.allowed, opened: openRevision(target, observed, ruling.allowed, state) }
+      : { verdict: ruling.verdict };
+  const isRight = (resources: Resources) => !observed.counts || tolerates(target, observed.counts, resources);
+  const { fallback, ...step } = carryOut(target, observed, decided, state, isRight);
+  if (fallback) return propose(target, onTemplate(observed), state, fallback);
+  const replicas = applyChanges(observed.size, 'allowed' in ruling ? ruling.allowed.changes : []).get(
+    slotKey(REPLICAS),
+  );
+  const overQuota = observed.strategy === 'Scale' ? replicasOverQuota(facts, replicas) : [];
+  return 'needs' in overQuota
+    ? overQuota
+    : { ...step, caps: ruling.caps, conditions: [...(ruling.conditions ?? []), ...overQuota] };
+}
+
+const onTemplate = (observed: Observed): Observed => ({
+  ...observed,
+  strategy: 'Template',
+  size: observed.template,
 });
 
-/** An optional workload that is absent is as it should be. */
-export const planForAbsence = (state: TargetState, counts: Counts): Plan => ({
-  actions: [],
-  state: afterFailedRead(state),
-  status: {
-    counts,
-    values: [],
-    verdict: { kind: 'kept' },
-    conditions: [{ type: 'absent', message: 'it does not exist, and is optional', routine: true }],
-    happenings: [],
-  },
-});
+/** Leaves a failed size the way that it came. If its formula has been corrected since, the new size is tried first. */
+function recover(
+  target: Target,
+  given: Observed,
+  state: TargetState,
+  rollback: Proposal,
+  recommended: Proposal | Verdict,
+): Step | Need {
+  const { latest } = given;
+  const observed = latest?.strategy === 'Template' ? onTemplate(given) : given;
+  const isCorrected = rollback.changes.every((back) => {
+    const [asked, asks] = [latest?.formulas.get(formulaKey(back)), formulasOf(target).get(formulaKey(back))];
+    const move =
+      'changes' in recommended && recommended.changes.find((change) => slotKey(change) === slotKey(back));
+    return asked !== undefined && asked !== asks && move && lowers(move) === lowers(back);
+  });
+  if (isCorrected && !('kind' in recommended)) {
+    const step = propose(target, observed, state, { ...recommended, reason: 'Correction' });
+    if ('needs' in step || step.verdict.kind === 'resized') return step;
+  }
+  return propose(target, observed, state, rollback);
+}
+
+/** The writes that change no size. */
+function housekeeping(
+  target: Target,
+  observed: Observed,
+  { history, transient }: TargetState,
+  writes: readonly Action[],
+): Action[] {
+  const { workload, strategy, mode, now } = observed;
+  const isDue = (kind: Action['kind']) => !pendingRefusal(transient.refusals, { kind }, now);
+  const restore = workload.pauseIsMisstated && mode !== 'dry-run' && !target.dryRun && isDue('restore-pause');
+  const ridesAlong = strategy !== 'Scale' && writes.some(({ kind }) => kind === 'write-workload');
+  const save =
+    !ridesAlong &&
+    !whyReadOnly(target, observed) &&
+    workload.annotation.problem !== 'newer' &&
+    isDue('save-history') &&
+    lacks(workload.annotation.history, history);
+  return [
+    ...(restore ? [{ kind: 'restore-pause' } as const] : []),
+    ...(save ? [{ kind: 'save-history', history: stamped(history, now.wall) } as const] : []),
+  ];
+}

@@ -1,49 +1,51 @@
-import { scalesReplicas, type Target } from '../sizing/policy.ts';
-import { applyChanges, type Resources, slotKey } from '../sizing/resources.ts';
+import { scalesReplicas, slotsOf, type Target } from '../sizing/policy.ts';
+import { differences, type Resources, slotKey } from '../sizing/resources.ts';
 import { refusalDelayMs } from '../util/backoff.ts';
-import type { Action, ResizePod, Result } from './actions.ts';
-import { admittedIn, asStored, untouchedBy } from './admission.ts';
-import { correctsRival, recordWrite } from './fight.ts';
-import { resourcesFingerprint } from './fingerprint.ts';
-import { learn } from './memory.ts';
-import type { Instant, PodView } from './observation.ts';
-import { PODS_AT_ONCE } from './pacing.ts';
-import { isStarting } from './pod-signs.ts';
-import { type PodMemory, refusalOf, type TargetState, withTransient } from './state.ts';
+import { recordWrite } from './history/conflict.ts';
+import { policyFingerprint, resourcesFingerprint } from './history/fingerprint.ts';
+import { type History, withRevision } from './history/history.ts';
+import { concerns } from './history/revision.ts';
+import type { Action, Resize, ResizePod, Result } from './model/actions.ts';
+import type { Instant } from './model/observation.ts';
+import { type PodWrite, refusalOf, type TargetState, withTransient } from './model/state.ts';
 
 /** A right that is missing is seldom granted within the hour, and each attempt is a line in the audit log. */
 const FORBIDDEN_SAVE_RETRY_MS = 60 * 60_000;
-/** Enough for as many pods as are resized at once to be refused a size each. */
-const MAX_REFUSALS = 2 * PODS_AT_ONCE;
+const MAX_REFUSALS = 10;
 
 /** The state after an action. A refusal is only written down here; it is the next plan that acts on it. */
 export function record(target: Target, state: TargetState, action: Action, result: Result): TargetState {
+  const { refusals } = state.transient;
   switch (result.kind) {
     case 'done': {
-      const refusals = state.transient.refusals.filter(({ kind }) => kind !== action.kind);
-      return recordDone(target, withTransient(state, { refusals }), action, result.resources, result.at);
+      const others = refusals.filter(({ kind }) => kind !== action.kind);
+      return recordDone(
+        target,
+        withTransient(state, { refusals: others }),
+        action,
+        result.resources,
+        result.at,
+      );
     }
     case 'refused': {
       const fingerprint = 'fingerprint' in action ? action.fingerprint : undefined;
-      const earlier = refusalOf(state, action);
-      const times = (earlier?.times ?? 0) + 1;
-      const { failure, forbidden, overLimits, at, random } = result;
-      const optional = forbidden && action.kind === 'save-state';
+      const earlier = refusalOf(refusals, action);
+      const { failure, by, at, random } = result;
+      // The pods of one poll are refused together, which counts once.
+      const times = (earlier?.times ?? 0) + Number(!earlier || at.uptime >= earlier.retryAt);
+      const isOptional = by === 'rbac' && (action.kind === 'save-history' || action.kind === 'restore-pause');
       const retryAt =
-        at.uptime + (optional ? FORBIDDEN_SAVE_RETRY_MS : refusalDelayMs(times, failure, random));
-      const refusal = { kind: action.kind, fingerprint, failure, overLimits, times, retryAt };
-      const others = state.transient.refusals.filter((other) => other !== earlier);
-      return withTransient(state, { refusals: [refusal, ...others].slice(0, MAX_REFUSALS) });
+        at.uptime + (isOptional ? FORBIDDEN_SAVE_RETRY_MS : refusalDelayMs(times, failure, random));
+      const refusal = { kind: action.kind, fingerprint, failure, by, at: at.wall, times, retryAt };
+      return withTransient(state, {
+        refusals: [refusal, ...refusals.filter((other) => other !== earlier)].slice(0, MAX_REFUSALS),
+      });
     }
     case 'unanswered':
-      // If a write of the template landed, its annotation will say so. A pod has none, and the next poll
-      // must neither take the write for a rival's nor give a second pod an unproven size.
-      if (action.kind !== 'resize-pod') return state;
-      return rememberPod(state, action.pod, {
-        newcomer: state.transient.inPlace?.pods.get(action.pod.uid)?.newcomer ?? false,
-        lastGood: lastGoodAfter(action.pod, state.transient.inPlace?.pods.get(action.pod.uid)),
-        request: { fingerprint: action.fingerprint, wasReady: action.pod.ready },
-      });
+      // If a write of the template landed, its annotation will say so. A pod has none, and the next poll must not take the write for a rival's.
+      return action.kind === 'resize-pod'
+        ? withPodWrite(state, action, { record: undefined, ofVersion: undefined, applied: false })
+        : state;
     case 'outdated':
       return state;
   }
@@ -53,71 +55,64 @@ function recordDone(
   target: Target,
   state: TargetState,
   action: Action,
-  resources: Resources,
+  stored: Resources,
   at: Instant,
 ): TargetState {
-  if (action.kind === 'evict-pod') return state;
-  if (action.kind === 'resize-pod') return recordPodResize(target, state, action, resources, at);
-  const saved = { stored: action.stored, transient: { ...state.transient, unsaved: false } };
-  if (action.kind === 'save-state') return saved;
-
-  const key = action.policyFingerprint;
-  // The scale subresource takes no annotation, so that has yet to be written.
-  const written = withTransient(saved, {
-    unsaved: scalesReplicas(target),
-    resizedAt: at.uptime,
-    policyFingerprint: key,
-    podsRead: undefined,
-  });
-  const [sent, admitted] = [action.stored.writes.get(key), admittedIn(target, action, resources)];
-  if (!sent || admitted.length === 0) return written;
-  const stored = asStored(target, sent, admitted, resources);
-  return learn(written, { writes: new Map(action.stored.writes).set(key, stored) });
+  switch (action.kind) {
+    case 'restore-pause':
+      return state;
+    case 'evict-pod':
+      return withTransient(state, { evicted: { name: action.pod.name, at: at.uptime } });
+    case 'save-history':
+      return { ...state, history: action.history };
+    case 'write-workload': {
+      const history = scalesReplicas(target)
+        ? action.history
+        : withAdmitted(target, action.history, action, stored);
+      return withTransient(
+        { ...state, history },
+        { resizedAt: at.uptime, podsRead: undefined, policyFingerprint: policyFingerprint(target) },
+      );
+    }
+    case 'resize-pod': {
+      const { pod } = action;
+      const earlier = state.transient.podWrites?.get(pod.uid);
+      const wrote = resourcesFingerprint(target, stored);
+      // The server gives no new version to a write that a webhook has turned into no change.
+      const changed = wrote !== resourcesFingerprint(target, pod.shape.resources);
+      // If this nanny no longer wants what it last wrote, another may just have followed the cluster sooner.
+      const correctsRival = changed && (!pod.writer?.isNanny || earlier?.record?.wrote === wrote);
+      const record = recordWrite(earlier?.record, {
+        at: at.wall,
+        wrote,
+        revertedAt: correctsRival ? earlier?.revertedAt : undefined,
+      });
+      const history = withAdmitted(target, state.history, action, stored);
+      return withPodWrite({ ...state, history }, action, {
+        record,
+        ofVersion: changed ? pod.version : undefined,
+        applied: !changed,
+      });
+    }
+  }
 }
 
-function recordPodResize(
-  target: Target,
-  state: TargetState,
-  action: ResizePod,
-  resources: Resources,
-  at: Instant,
-): TargetState {
-  const { pod, changes } = action;
-  const { pods = new Map<string, PodMemory>(), approved, admitted } = state.transient.inPlace ?? {};
-  const earlier = pods.get(pod.uid);
-  const fingerprint = resourcesFingerprint(target, resources);
-  // Pods that follow the first one, and replacements that catch up, do not start the delays again.
-  const leads = !earlier?.newcomer && changes.some((change) => approved?.get(slotKey(change)) !== change.to);
-  const inPlace = {
-    pods,
-    approved: leads ? action.resources : approved,
-    admitted: [...untouchedBy(changes, admitted), ...admittedIn(target, action, resources)],
-  };
-  // The server gives no new version to a write that admission has turned into no change.
-  const changed = fingerprint !== resourcesFingerprint(target, pod.shape.resources);
-  const corrects = changed && earlier?.lastWrite && correctsRival(pod, earlier.lastWrite, fingerprint);
-  return rememberPod(withTransient(state, { inPlace, ...(leads && { resizedAt: at.uptime }) }), pod, {
-    newcomer: false,
-    request: changed ? { ofVersion: pod.version, fingerprint, wasReady: pod.ready } : earlier?.request,
-    lastWrite: recordWrite(earlier?.lastWrite, {
-      at: at.wall,
-      wrote: fingerprint,
-      revertedAt: corrects ? earlier?.revertedAt : undefined,
-    }),
-    unsettledSince: at.uptime,
-    // The values that a rollback leaves alone are still on trial.
-    lastGood: applyChanges(lastGoodAfter(pod, earlier), action.rollback ? changes : []),
-    wasUnready: action.rollback
-      ? earlier?.wasUnready
-      : !pod.ready && !earlier?.request?.wasReady && !isStarting(pod, target, at),
-  });
+/** A mutating webhook can store another value than the one that was asked for, as when it rounds memory up. */
+function withAdmitted(target: Target, history: History, { changes }: Resize, stored: Resources): History {
+  const revision = history.revisions.find((one) => concerns(target, one));
+  if (!revision) return history;
+  const written = slotsOf(target).filter((slot) =>
+    changes.some(
+      (change) => slotKey(change) === slotKey(slot) && change.to === revision.size.get(slotKey(slot)),
+    ),
+  );
+  const rounded = differences(written, revision.size, stored).map(
+    (change) => [slotKey(change), change.to] as const,
+  );
+  return rounded.length === 0
+    ? history
+    : withRevision(history, { ...revision, admitted: new Map([...revision.admitted, ...rounded]) });
 }
 
-/** A size that the pod has not yet stayed ready at is no size to go back to. */
-const lastGoodAfter = ({ shape }: PodView, earlier: PodMemory | undefined): Resources =>
-  (earlier?.heldSteady ? undefined : earlier?.lastGood) ?? shape.enacted ?? shape.resources;
-
-function rememberPod(state: TargetState, pod: PodView, memory: PodMemory): TargetState {
-  const { inPlace } = state.transient;
-  return withTransient(state, { inPlace: { ...inPlace, pods: new Map(inPlace?.pods).set(pod.uid, memory) } });
-}
+const withPodWrite = (state: TargetState, { pod }: ResizePod, write: PodWrite): TargetState =>
+  withTransient(state, { podWrites: new Map(state.transient.podWrites).set(pod.uid, write) });

@@ -3,16 +3,16 @@ import { ApiError, isAbsent, isConflict } from '../kube/api/errors.ts';
 import { evictPod, type PodDigest, resizePod } from '../kube/pods/pods.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
 import { WorkloadClient } from '../kube/workloads/workload-client.ts';
-import type { Action, Answer } from '../planner/actions.ts';
-import type { WorkloadView } from '../planner/observation.ts';
-import { NOTHING_STORED, type StoredState } from '../planner/state.ts';
+import type { Action, Answer, Refuser } from '../planner/model/actions.ts';
+import type { Annotation, WorkloadView } from '../planner/model/observation.ts';
 import type { Target } from '../sizing/policy.ts';
 import { isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
 import { uptimeMs } from '../util/time.ts';
 import { sleep } from '../util/wait.ts';
-import { ANNOTATION, formatAnnotation, parseAnnotation } from './annotation.ts';
+import { ANNOTATION, formatAnnotation, NO_ANNOTATION, parseAnnotation } from './annotation/annotation.ts';
 import type { Context } from './context.ts';
 import { lookUpLimits, lookUpNodes } from './lookups.ts';
+import { type PauseReading, pauseMetadata, readPause } from './pause.ts';
 import { PodReader } from './pod-reader.ts';
 import type { Recollection, TargetAccess } from './poll.ts';
 import { readWorkload } from './read-workload.ts';
@@ -36,8 +36,7 @@ const CANNOT_SAVE: Answer = {
     message:
       'RBAC allows only the scale of the workload, so a pause cannot be seen either; grant get and patch on the workload',
   },
-  forbidden: true,
-  overLimits: false,
+  by: 'rbac',
 };
 
 const OVER_LIMITS = /exceeded quota|failed quota|(maximum|minimum) \S+ usage per|limit to request ratio/;
@@ -47,10 +46,8 @@ export class LiveWorkload {
   readonly #context: Context;
   readonly #client: WorkloadClient;
   readonly #pods: PodReader;
-  #annotation: { text: string | undefined; stored: StoredState } = {
-    text: undefined,
-    stored: NOTHING_STORED,
-  };
+  #annotation: { text: string | undefined; parsed: Annotation } = { text: undefined, parsed: NO_ANNOTATION };
+  #pause: (PauseReading & { uid: string | undefined }) | undefined;
   /** The workload as it was last read. Any write ends this, since a watch may be slow to bring its result. */
   #lastSeen: { target: Target; version: string | undefined; view: WorkloadView } | undefined;
 
@@ -78,7 +75,7 @@ export class LiveWorkload {
         this.#lastSeen = undefined;
         this.#pods.forgetOwnership();
         workload = await readWorkload(api, this.#client, target);
-        const view = viewOf(workload, target, this.#storedOn(workload));
+        const view = viewOf(workload, target, this.#annotationOf(workload), this.#pauseOf(workload));
         // A copy has the values of the view's getters, and so lets go of the whole object.
         if (versions?.covers(target.workload))
           this.#lastSeen = { target, version: workload.object.metadata?.resourceVersion, view: { ...view } };
@@ -89,13 +86,17 @@ export class LiveWorkload {
         if (needs === 'nodes') return { nodes: await lookUpNodes(api, workload) };
         return { pods: await this.#pods.read(target, workload) };
       },
-      apply: async (action) =>
-        action.kind === 'save-state' && workload.object.kind === 'Scale'
-          ? CANNOT_SAVE
-          : this.#send(workload, action, mode).then(
-              (resources): Answer => ({ kind: 'done', resources }),
-              (error) => answerTo(action, error),
-            ),
+      apply: async (action) => {
+        if (action.kind === 'save-history' && workload.object.kind === 'Scale') return CANNOT_SAVE;
+        try {
+          const stored = await this.#send(workload, action, mode);
+          // A further write of this plan is on condition of the new version.
+          if ('object' in stored) workload = stored;
+          return { kind: 'done', resources: stored.resources };
+        } catch (error) {
+          return answerTo(action, error);
+        }
+      },
     };
   }
 
@@ -107,31 +108,57 @@ export class LiveWorkload {
   }
 
   /** The annotation changes with each resize, and not with each poll. */
-  #storedOn({ object }: Workload): StoredState {
+  #annotationOf({ object }: Workload): Annotation {
     const text = object.metadata?.annotations?.[ANNOTATION];
     if (text !== this.#annotation.text)
-      this.#annotation = { text, stored: parseAnnotation(text, Date.now()) };
-    return this.#annotation.stored;
+      this.#annotation = { text, parsed: parseAnnotation(text, Date.now()) };
+    return this.#annotation.parsed;
   }
 
-  async #send(workload: Workload, action: Action, mode: WriteMode): Promise<Resources> {
+  #pauseOf({ object: { metadata = {} } }: Workload): PauseReading {
+    this.#pause = {
+      ...readPause(metadata, this.#pause?.uid === metadata.uid ? this.#pause : undefined),
+      uid: metadata.uid,
+    };
+    return this.#pause;
+  }
+
+  async #send(
+    workload: Workload,
+    action: Action,
+    mode: WriteMode,
+  ): Promise<Workload | { resources: Resources }> {
     const options = { signal: mode.permit(), dryRun: mode.serverDryRun };
     options.signal.throwIfAborted();
     this.#lastSeen = undefined;
     if (action.kind === 'evict-pod') {
       await evictPod(this.#context.api, workload.ref.namespace, action.pod, options);
-      return action.pod.shape.resources;
+      return action.pod.shape;
     }
     if (action.kind === 'resize-pod') {
       // The planner hands back a pod that `PodReader` gave it.
       const pod = action.pod as PodDigest;
-      return resizePod(this.#context.api, workload.ref.namespace, pod, action.changes, options);
+      return {
+        resources: await resizePod(this.#context.api, workload.ref.namespace, pod, action.changes, options),
+      };
+    }
+    if (action.kind === 'restore-pause') {
+      const restored = await this.#client.write(workload, {
+        ...options,
+        changes: [],
+        ...pauseMetadata(this.#pause?.text),
+      });
+      this.#pauseOf(restored);
+      return restored;
     }
     const replicas = action.kind === 'write-workload' ? action.changes.find(isReplicas)?.to : undefined;
-    if (replicas !== undefined) return this.#client.scale(workload, replicas, options);
+    if (replicas !== undefined) return { resources: await this.#client.scale(workload, replicas, options) };
     const changes = action.kind === 'write-workload' ? action.changes : [];
-    const annotations = { [ANNOTATION]: formatAnnotation(action.stored) };
-    return (await this.#client.write(workload, { ...options, changes, annotations })).resources;
+    const isNewer = this.#annotation.parsed.problem === 'newer';
+    const annotations: Record<string, string> = isNewer
+      ? {}
+      : { [ANNOTATION]: formatAnnotation(action.history) };
+    return this.#client.write(workload, { ...options, changes, annotations });
   }
 }
 
@@ -144,7 +171,12 @@ function answerTo(action: Action, error: unknown): Answer {
   return {
     kind: 'refused',
     failure: { ...failure, message },
-    forbidden: error.forbidden,
-    overLimits: error.code === 403 && OVER_LIMITS.test(error.message),
+    by: refuserIn(error),
   };
+}
+
+function refuserIn({ code, forbidden, causes, message }: ApiError): Refuser {
+  if (forbidden) return 'rbac';
+  if (causes.includes('NodeCapacity')) return 'node-capacity';
+  return code === 403 && OVER_LIMITS.test(message) ? 'limits' : 'other';
 }

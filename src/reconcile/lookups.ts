@@ -1,11 +1,21 @@
 // The costly reads that a plan may ask for. Each right is optional, so a read that RBAC forbids gives an empty answer.
+import type { V1Pod } from '@kubernetes/client-node';
 import type { Api } from '../kube/api/api.ts';
 import { isForbidden } from '../kube/api/errors.ts';
 import { readLimitRanges, readQuotas } from '../kube/capacity/namespace-limits.ts';
 import { readDecisiveNodes } from '../kube/capacity/node-room.ts';
+import { readFirst } from '../kube/collections/list.ts';
 import { layoutOf } from '../kube/workloads/containers.ts';
+import { podsOf } from '../kube/workloads/ownership.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
-import { type Denial, type LimitsView, LOSSES, type Loss, type NodesView } from '../planner/observation.ts';
+import { limitsFingerprint } from '../planner/history/fingerprint.ts';
+import {
+  type Denial,
+  type LimitsView,
+  LOSSES,
+  type Loss,
+  type NodesView,
+} from '../planner/model/observation.ts';
 import { podTotal } from '../sizing/confine.ts';
 
 async function unlessForbidden<T>(read: Promise<T[]>, loss: Loss, denials: Denial[]): Promise<T[]> {
@@ -18,13 +28,28 @@ async function unlessForbidden<T>(read: Promise<T[]>, loss: Loss, denials: Denia
   }
 }
 
-export async function lookUpLimits(api: Api, { ref, object }: Workload): Promise<LimitsView> {
+export async function lookUpLimits(api: Api, workload: Workload): Promise<LimitsView> {
+  const { namespace } = workload.ref;
   const denials: Denial[] = [];
   const [allowances, quotas] = await Promise.all([
-    unlessForbidden(readLimitRanges(api, ref.namespace), LOSSES.limitRanges, denials),
-    unlessForbidden(readQuotas(api, ref.namespace, object.spec?.template.spec), LOSSES.quotas, denials),
+    unlessForbidden(readLimitRanges(api, namespace), LOSSES.limitRanges, denials),
+    unlessForbidden(
+      readQuotas(api, namespace, () => priorityClassOf(api, workload)),
+      LOSSES.quotas,
+      denials,
+    ),
   ]);
-  return { allowances, quotas, denials };
+  return { allowances, quotas, denials, fingerprint: limitsFingerprint(allowances, quotas) };
+}
+
+/** Admission fills in the cluster's default class. A pod shows which that is, and takes no further right. */
+async function priorityClassOf(api: Api, workload: Workload): Promise<string | undefined> {
+  const named = workload.object.spec?.template.spec?.priorityClassName;
+  if (named) return named;
+  const pod = await readFirst<V1Pod>(api, podsOf(workload)).catch((error) => {
+    if (!isForbidden(error)) throw error;
+  });
+  return pod?.spec?.priorityClassName || undefined;
 }
 
 export async function lookUpNodes(api: Api, { ref, object, resources }: Workload): Promise<NodesView> {

@@ -6,7 +6,7 @@ import { Mirror } from '../kube/collections/mirror.ts';
 import { digestPods, type PodDigest } from '../kube/pods/pods.ts';
 import { type Ownership, podsOf, readOwnership, seemsOwned } from '../kube/workloads/ownership.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
-import type { PodsView } from '../planner/observation.ts';
+import type { PodsView } from '../planner/model/observation.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import { slotKey } from '../sizing/resources.ts';
 import type { Context } from './context.ts';

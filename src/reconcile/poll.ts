@@ -1,14 +1,21 @@
 import type { Reading } from '../census/census.ts';
 import { readFailure } from '../kube/api/classify.ts';
-import type { Action, Answer } from '../planner/actions.ts';
-import type { Instant, Lookups, Mode, Observation, WorkloadView } from '../planner/observation.ts';
-import { type Plan, plan, planForAbsence, planForFailedRead } from '../planner/plan.ts';
+import { concerns, isOpen } from '../planner/history/revision.ts';
+import type { Action, Answer } from '../planner/model/actions.ts';
+import type { Instant, Lookups, Mode, Observation, WorkloadView } from '../planner/model/observation.ts';
+import type { Need } from '../planner/model/stages.ts';
+import { afterFailedRead, type TargetState } from '../planner/model/state.ts';
+import {
+  afterAction,
+  concluded,
+  failedWrite,
+  type PlanEvent,
+  type TargetStatus,
+} from '../planner/model/status.ts';
+import { type Plan, plan } from '../planner/plan.ts';
 import { record } from '../planner/record.ts';
-import type { TargetState } from '../planner/state.ts';
-import { afterAction, concluded, type Happening, type TargetStatus } from '../planner/status.ts';
-import type { Need } from '../planner/step.ts';
-import type { Target } from '../sizing/policy.ts';
-import { jittered } from '../util/backoff.ts';
+import { type Counts, scalesReplicas, type Target } from '../sizing/policy.ts';
+import { type Failure, jittered } from '../util/backoff.ts';
 import { WorkloadError } from './read-workload.ts';
 
 export type Recollection = Pick<Observation, 'workload' | 'pods'>;
@@ -47,14 +54,14 @@ export async function poll(
   mode: Mode,
 ): Promise<PollOutcome> {
   let state = previous;
-  const happenings: Happening[] = [];
+  const events: PlanEvent[] = [];
   for (let pass = 1; ; pass++) {
     const planned =
       (await planFromMemory(target, state, access, mode)) ?? (await readAndPlan(target, state, access, mode));
-    const { status, again, ...applied } = await applyAndRecord(target, planned, access);
+    const { status, again, ...applied } = await applyAndRecord(target, planned, access, mode);
     state = applied.state;
-    happenings.push(...status.happenings);
-    if (!again || pass === MAX_PASSES) return { state, status: concluded(status, happenings) };
+    events.push(...status.events);
+    if (!again || pass === MAX_PASSES) return { state, status: concluded(status, events) };
     await access.pause(jittered(CONFLICT_PAUSE_MS * pass, access.random()));
   }
 }
@@ -69,7 +76,7 @@ async function planFromMemory(
   const recalled = await access.recall();
   const reading = recalled && (await access.readCounts());
   if (!reading || 'failure' in reading) return undefined;
-  const planned = plan(target, { ...recalled, ...reading, now: access.now(), mode }, state);
+  const planned = plan(target, { ...recalled, census: reading, now: access.now(), mode }, state);
   return 'needs' in planned || planned.actions.length > 0 ? undefined : planned;
 }
 
@@ -79,39 +86,80 @@ async function readAndPlan(
   access: TargetAccess,
   mode: Mode,
 ): Promise<Plan> {
-  const first = await access.readCounts();
-  if ('failure' in first) return planForFailedRead(state, 'count', first.failure);
+  let census = await access.readCounts();
+  // A rollback needs no count. Otherwise a cluster that cannot be counted, or asks for a rest, is spared the further reads.
+  if ('failure' in census && (census.failure.retryAfterMs || !mayNeedRollback(target, state, access.now())))
+    return planForFailedRead(state, 'count', census.failure);
   try {
     const workload = await access.readWorkload();
     for (let lookups: Lookups = {}; ; ) {
       // The last read may have been slow, and no plan is made from an old count.
-      const reading = await access.readCounts();
-      if ('failure' in reading) return planForFailedRead(state, 'count', reading.failure);
-      const planned = plan(target, { ...lookups, ...reading, workload, now: access.now(), mode }, state);
+      if ('counts' in census) census = await access.readCounts();
+      const planned = plan(target, { ...lookups, census, workload, now: access.now(), mode }, state);
       if (!('needs' in planned)) return planned;
       lookups = { ...lookups, ...(await access.lookUp(planned)) };
     }
   } catch (error) {
+    if ('failure' in census) return planForFailedRead(state, 'count', census.failure);
     if (target.optional && error instanceof WorkloadError && error.absent)
-      return planForAbsence(state, first.counts);
-    return planForFailedRead(state, 'read', readFailure(error), first.counts);
+      return planForAbsence(state, census.counts);
+    return planForFailedRead(state, 'read', readFailure(error), census.counts);
   }
 }
 
-async function applyAndRecord(target: Target, planned: Plan, access: TargetAccess) {
+/** A nanny that has yet to read the annotation cannot know. */
+function mayNeedRollback(target: Target, { history, transient }: TargetState, now: Instant): boolean {
+  if (scalesReplicas(target)) return false;
+  const latest = history.revisions.find((revision) => concerns(target, revision));
+  if (!latest?.before) return !transient.uid;
+  return (
+    isOpen(latest) || latest.status.phase === 'Failed' || now.wall - latest.status.since < target.oomGuardMs
+  );
+}
+
+/** Unknown is not zero: after a failed read there is nothing to do. */
+const planForFailedRead = (
+  state: TargetState,
+  stage: 'count' | 'read',
+  failure: Failure,
+  counts?: Counts,
+): Plan => ({
+  actions: [],
+  state: afterFailedRead(state),
+  status: { counts, values: [], verdict: { kind: 'failed', stage, failure }, conditions: [], events: [] },
+});
+
+/** An optional workload that is absent is as it should be. */
+const planForAbsence = (state: TargetState, counts: Counts): Plan => ({
+  actions: [],
+  state: afterFailedRead(state),
+  status: {
+    counts,
+    values: [],
+    verdict: { kind: 'kept' },
+    conditions: [{ type: 'absent', message: 'it does not exist, and is optional', routine: true }],
+    events: [],
+  },
+});
+
+async function applyAndRecord(target: Target, planned: Plan, access: TargetAccess, mode: Mode) {
   let { state, status } = planned;
   for (const action of planned.actions) {
     const result = { ...(await access.apply(action)), at: access.now(), random: access.random() };
     state = record(target, state, action, result);
     status = afterAction(status, action, result);
-    if (callsForAnotherPass(state, action, result)) return { state, status, again: true };
+    // What a write has taught, or could not carry, must be saved before the rollout ends a sidecar.
+    const isUnsaved =
+      action.kind === 'write-workload' &&
+      mode !== 'check' &&
+      (scalesReplicas(target) || state.history !== action.history);
+    const again =
+      result.kind === 'done' ? isUnsaved : result.kind === ('pod' in action ? 'refused' : 'outdated');
+    if (again) return { state, status, again };
+    // A revision is stored before it is carried out. If that may have failed, the next poll sees to both.
+    if (result.kind === 'unanswered' && action.kind === 'save-history' && planned.actions.length > 1)
+      return { state, status: { ...status, verdict: failedWrite(result.failure) }, again };
     if (status.verdict.kind === 'failed' && result.kind !== 'done') break;
   }
   return { state, status, again: false };
-}
-
-function callsForAnotherPass({ transient }: TargetState, action: Action, answer: Answer): boolean {
-  if ('pod' in action) return answer.kind === 'refused';
-  // What the answer to a write has taught must be saved before the rollout ends a sidecar.
-  return answer.kind === 'outdated' || (answer.kind === 'done' && transient.unsaved);
 }

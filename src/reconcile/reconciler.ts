@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { afterStandingBy, INITIAL_STATE } from '../planner/state.ts';
-import type { TargetStatus } from '../planner/status.ts';
+import { afterStandingBy, INITIAL_STATE } from '../planner/model/state.ts';
+import type { TargetStatus } from '../planner/model/status.ts';
 import type { Outlets } from '../report/outlets.ts';
 import { TargetReport } from '../report/target-report.ts';
 import type { Target } from '../sizing/policy.ts';

@@ -1,10 +1,10 @@
 import type { WorkloadEvent } from '../kube/events.ts';
-import type { Resize } from '../planner/actions.ts';
-import type { Condition, TargetStatus, ValueStatus } from '../planner/status.ts';
+import type { Resize } from '../planner/model/actions.ts';
+import type { Condition, TargetStatus, ValueStatus } from '../planner/model/status.ts';
 import { describeCounts } from '../sizing/policy.ts';
 import { type Change, describeChanges, describeSlot, formatValue, isReplicas } from '../sizing/resources.ts';
 
-/** The words for a happening: a log line, and perhaps an Event. */
+/** The words for an event: a log line, and perhaps an Event. */
 export interface Announcement {
   level: 'info' | 'warn';
   message: string;
@@ -12,71 +12,71 @@ export interface Announcement {
   event?: WorkloadEvent | undefined;
 }
 
-export function announce(id: string, { counts = {}, happenings }: TargetStatus): Announcement[] {
-  const podResizes = happenings.filter((happening) => happening.kind === 'resize-pod');
+export function announce(id: string, { counts = {}, events }: TargetStatus): Announcement[] {
+  const podResizes = events.filter((entry) => entry.kind === 'resize-pod');
   const describe = ({ changes }: Resize) => `for ${describeCounts(counts)}: ${describeChanges(changes)}`;
   const line = (what: string, { changes, reason }: Resize, why = `because ${reason}`) => ({
     message: `${what} for ${describeCounts(counts)} (${describeChanges(changes)}), ${why}`,
     fields: { counts, changes: changeFields(changes), reason },
   });
 
-  return happenings.flatMap((happening): Announcement | [] => {
-    switch (happening.kind) {
+  return events.flatMap((entry): Announcement | [] => {
+    switch (entry.kind) {
       case 'write-workload': {
-        const { fallback, rollback, reason } = happening;
+        const { fallback, rollback, reason } = entry;
         if (rollback) {
           const event = warning(
             'ResizeRolledBack',
-            `Rolled back ${describeChanges(happening.changes)}, because ${reason}`,
+            `Rolled back ${describeChanges(entry.changes)}, because ${reason}`,
           );
-          return { level: 'warn', ...line(`rolled back ${id}`, happening), event };
+          return { level: 'warn', ...line(`rolled back ${id}`, entry), event };
         }
-        if (happening.changes.some(isReplicas))
+        if (entry.changes.some(isReplicas))
           return {
             level: 'info',
-            ...line(`scaled ${id}`, happening),
-            event: normal('Scaled', `Scaled ${describe(happening)}`),
+            ...line(`scaled ${id}`, entry),
+            event: normal('Scaled', `Scaled ${describe(entry)}`),
           };
         if (!fallback)
           return {
             level: 'info',
-            ...line(`resized ${id}`, happening),
-            event: normal('Resized', `Resized ${describe(happening)}`),
+            ...line(`resized ${id}`, entry),
+            event: normal('Resized', `Resized ${describe(entry)}`),
           };
         const { message, fields } = line(
           `resized ${id}`,
-          happening,
+          entry,
           `falling back to the template because ${fallback}`,
         );
         const event = warning(
           'InPlaceResizeFellBack',
-          `Wrote the template ${describe(happening)}. Cause: ${fallback}`,
+          `Wrote the template ${describe(entry)}. Cause: ${fallback}`,
         );
         return { level: 'warn', message, fields: { ...fields, fallback }, event };
       }
       case 'resize-pod': {
-        const pod = happening.pod.name;
-        if (happening.rollback) {
-          const { message, fields } = line(`rolled back pod ${pod} of ${id}`, happening);
+        const pod = entry.pod.name;
+        if (entry.rollback) {
+          const { message, fields } = line(`rolled back pod ${pod} of ${id}`, entry);
           const event = warning(
             'ResizeRolledBack',
-            `Rolled back pod ${pod} (${describeChanges(happening.changes)}), because ${happening.reason}`,
+            `Rolled back pod ${pod} (${describeChanges(entry.changes)}), because ${entry.reason}`,
           );
           return { level: 'warn', message, fields: { ...fields, pod }, event };
         }
-        const { message, fields } = line(`requested an in-place resize of pod ${pod} of ${id}`, happening);
+        const { message, fields } = line(`requested an in-place resize of pod ${pod} of ${id}`, entry);
         // One Event stands for all the pods of a poll.
         const pods = podResizes.map((resize) => resize.pod.name).join(', ');
-        const event = normal('InPlaceResizeRequested', `Requested ${describe(happening)}. Pods: ${pods}`);
+        const event = normal('InPlaceResizeRequested', `Requested ${describe(entry)}. Pods: ${pods}`);
         return {
           level: 'info',
           message,
           fields: { ...fields, pod },
-          event: happening === podResizes[0] ? event : undefined,
+          event: entry === podResizes[0] ? event : undefined,
         };
       }
       case 'pods-applied': {
-        const { pods } = happening;
+        const { pods } = entry;
         return {
           level: 'info',
           message: `the kubelet applied the in-place resize of ${pods.join(', ')}`,
@@ -85,7 +85,7 @@ export function announce(id: string, { counts = {}, happenings }: TargetStatus):
         };
       }
       case 'evict-pod': {
-        const pod = happening.pod.name;
+        const pod = entry.pod.name;
         const why = 'it was stuck at a size that it cannot run at';
         return {
           level: 'warn',
@@ -95,7 +95,7 @@ export function announce(id: string, { counts = {}, happenings }: TargetStatus):
         };
       }
       case 'trial-ended': {
-        const { passed, changes } = happening;
+        const { passed, changes } = entry;
         const ending = passed
           ? 'has passed its trial'
           : 'is no longer on trial, because its pods can no longer show whether it works';
@@ -104,6 +104,10 @@ export function announce(id: string, { counts = {}, happenings }: TargetStatus):
           message: `the resize of ${id} (${describeChanges(changes)}) ${ending}`,
           fields: { changes: changeFields(changes) },
         };
+      }
+      case 'history-lost': {
+        const message = `the annotation pod-nanny/resizes of ${id} ${entry.message}`;
+        return { level: 'warn', message, fields: {}, event: warning('HistoryLost', message) };
       }
       default:
         return [];
@@ -145,4 +149,5 @@ export const CONDITION_REASONS: Record<Condition['type'], string | undefined> = 
   'oom-loop': 'OOMLoop',
   paused: 'ResizePaused',
   absent: 'Absent',
+  stalled: 'RolloutStalled',
 };

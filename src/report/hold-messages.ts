@@ -1,5 +1,5 @@
 import { FIELD_MANAGER } from '../kube/api/api.ts';
-import type { Hold } from '../planner/status.ts';
+import type { Hold } from '../planner/model/status.ts';
 import { isReplicas } from '../sizing/resources.ts';
 
 /** Why a resize is held back, in words that say what to do if that is not wanted. */

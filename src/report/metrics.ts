@@ -1,4 +1,4 @@
-import type { Verdict } from '../planner/status.ts';
+import type { Verdict } from '../planner/model/status.ts';
 import { DISCARD_CAUSES } from '../transport/failure.ts';
 import { type Family, formatSample, histogramFamily, scalarFamily } from './exposition.ts';
 import { type TargetFigures, targetFamilies } from './target-metrics.ts';

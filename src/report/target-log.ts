@@ -1,6 +1,6 @@
 import type { WorkloadEvent } from '../kube/events.ts';
-import { LOSSES } from '../planner/observation.ts';
-import { CONDITION_TYPES, type Hold, type TargetStatus } from '../planner/status.ts';
+import { LOSSES } from '../planner/model/observation.ts';
+import { CONDITION_TYPES, type Hold, type TargetStatus } from '../planner/model/status.ts';
 import { describeCounts, type Target, targetId, unitsOf } from '../sizing/policy.ts';
 import { describeChanges } from '../sizing/resources.ts';
 import type { Failure } from '../util/backoff.ts';
@@ -24,11 +24,11 @@ export class TargetLog {
     this.#namespace = target.workload.namespace;
   }
 
-  happenings(status: TargetStatus): WorkloadEvent[] {
+  events(status: TargetStatus): WorkloadEvent[] {
     const { log, quietLog } = this.#outlets;
-    for (const happening of status.happenings) {
-      if (happening.kind !== 'right-missing') continue;
-      const { loss, denial } = happening;
+    for (const entry of status.events) {
+      if (entry.kind !== 'right-missing') continue;
+      const { loss, denial } = entry;
       quietLog.notice(
         `right ${this.#namespace} ${loss}`,
         loss === LOSSES.oomGuard ? 'warn' : 'info',

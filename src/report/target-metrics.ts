@@ -1,11 +1,11 @@
 import {
   CONDITION_TYPES,
   type Condition,
-  type Happening,
   HOLD_REASONS,
+  type PlanEvent,
   type TargetStatus,
   type ValueStatus,
-} from '../planner/status.ts';
+} from '../planner/model/status.ts';
 import { slotsOf, type Target, targetId } from '../sizing/policy.ts';
 import { asNumber } from '../sizing/quantity.ts';
 import { isReplicas, shrinks, slotKey } from '../sizing/resources.ts';
@@ -29,13 +29,13 @@ export class TargetFigures {
     this.target = target;
   }
 
-  note({ values, verdict, conditions, happenings }: TargetStatus): void {
+  note({ values, verdict, conditions, events }: TargetStatus): void {
     if (values.length > 0 || verdict.kind !== 'failed') {
       this.values = values;
       this.conditions = conditions;
       this.capped = values.some((value) => value.cappedBy);
     }
-    for (const happening of happenings) this.#noteHappening(happening);
+    for (const entry of events) this.#noteEvent(entry);
     if (verdict.kind === 'failed') return;
     this.lastSuccessAt = Date.now();
     this.fighting = verdict.kind === 'held' && verdict.reason === 'fight';
@@ -49,15 +49,15 @@ export class TargetFigures {
     this.fighting = false;
   }
 
-  #noteHappening(happening: Happening): void {
-    if (happening.kind === 'pods-applied') this.#count('applied', happening.pods.length);
-    if (happening.kind !== 'write-workload' && happening.kind !== 'resize-pod') return;
+  #noteEvent(entry: PlanEvent): void {
+    if (entry.kind === 'pods-applied') this.#count('applied', entry.pods.length);
+    if (entry.kind !== 'write-workload' && entry.kind !== 'resize-pod') return;
 
-    if (happening.rollback) this.#count('rollbacks');
-    if (!happening.changes.every(shrinks)) this.#count('up');
-    if (happening.changes.some(shrinks)) this.#count('down');
-    if (happening.kind === 'resize-pod') this.#count('requested');
-    else if (happening.fallback) this.#count('fallen-back');
+    if (entry.rollback) this.#count('rollbacks');
+    if (!entry.changes.every(shrinks)) this.#count('up');
+    if (entry.changes.some(shrinks)) this.#count('down');
+    if (entry.kind === 'resize-pod') this.#count('requested');
+    else if (entry.fallback) this.#count('fallen-back');
   }
 
   #count(what: string, times = 1): void {

@@ -1,6 +1,6 @@
 import type { Api } from '../kube/api/api.ts';
 import type { WorkloadEvent } from '../kube/events.ts';
-import type { TargetStatus } from '../planner/status.ts';
+import type { TargetStatus } from '../planner/model/status.ts';
 import { filterKey, type Target, targetId } from '../sizing/policy.ts';
 import { EventRecorder } from './event-recorder.ts';
 import { outcomeOf } from './metrics.ts';
@@ -54,7 +54,7 @@ export class TargetReport {
   async publish(status: TargetStatus): Promise<void> {
     const { metrics, health, shownFilters } = this.#outlets;
     const events = [
-      ...this.#log.happenings(status),
+      ...this.#log.events(status),
       ...this.#log.conditions(status),
       ...this.#log.verdict(this.#target, status),
     ];
@@ -71,7 +71,7 @@ export class TargetReport {
 
   /** For a poll that outlived its target or its leadership: its verdict is void, but what it wrote is told. */
   publishWrites(status: TargetStatus): Promise<void> {
-    return this.#record(status, this.#log.happenings(status));
+    return this.#record(status, this.#log.events(status));
   }
 
   async #record({ uid }: TargetStatus, events: WorkloadEvent[]): Promise<void> {

@@ -1,7 +1,9 @@
 // Turns a status into one state for each managed value, for `pod_nanny status`.
-import { policyFingerprint } from '../planner/fingerprint.ts';
-import type { PastResize, StoredState } from '../planner/state.ts';
-import type { Condition, TargetStatus, ValueStatus } from '../planner/status.ts';
+import { activeBackoffs } from '../planner/history/backoff.ts';
+import { policyFingerprint } from '../planner/history/fingerprint.ts';
+import type { History } from '../planner/history/history.ts';
+import type { Revision } from '../planner/history/revision.ts';
+import type { Condition, TargetStatus, ValueStatus } from '../planner/model/status.ts';
 import { estimate } from '../sizing/estimate.ts';
 import { describeCounts, type Target } from '../sizing/policy.ts';
 import { type Change, formatValue, isReplicas, type Slot, shrinks, slotKey } from '../sizing/resources.ts';
@@ -27,7 +29,7 @@ export interface ValueState {
 export function stateOfValue(
   target: Target,
   status: TargetStatus,
-  stored: StoredState,
+  history: History,
   value: ValueStatus,
   now: number,
 ): ValueState {
@@ -37,11 +39,11 @@ export function stateOfValue(
   const has = (type: Condition['type']) => status.conditions.some((condition) => condition.type === type);
   const { verdict, counts = {} } = status;
   const hold = verdict.kind === 'held' && among(verdict.changes) ? verdict : undefined;
-  const last = stored.resizes.find(({ changes }) => among(changes));
+  const last = history.revisions.find(({ previous, reason }) => previous.has(key) && reason !== 'Found');
   const inState = (state: ValueState['state'], by?: string) => ({
     state,
     by,
-    lastChange: lastChangeOf(target, stored, last, value),
+    lastChange: lastChangeOf(target, history, last, value),
   });
 
   if (has('paused')) return inState('paused');
@@ -52,9 +54,10 @@ export function stateOfValue(
     (has('blocked') && hold === undefined && (isReplicas(value) || value.actual !== value.wanted))
   )
     return inState('blocked');
-  if (among(stored.bounds.filter(({ until, policy }) => now < until && policy === policyFingerprint(target))))
+  if (has('rolled-back') && among(activeBackoffs(target, history.backoffs, now, undefined)))
     return inState('rolled back');
-  if (has('on-trial') && among(last?.trial)) return inState('on trial');
+  if (has('on-trial') && history.revisions.find(({ size }) => size.has(key))?.lastGood?.has(key))
+    return inState('on trial');
   if (verdict.kind === 'held' && verdict.reason === 'empty-pool') return inState('held', verdict.reason);
   if (hold && hold.reason !== 'dry-run') return inState('held', hold.reason);
   if (hold) return inState('due', whyStillDue(target, among(hold.changes)));
@@ -77,19 +80,21 @@ function whyStillDue(target: Target, change: Change | undefined): string | undef
 
 function lastChangeOf(
   target: Target,
-  stored: StoredState,
-  last: PastResize | undefined,
+  history: History,
+  last: Revision | undefined,
   value: ValueStatus,
 ): ValueState['lastChange'] {
   if (last) {
-    const from = last.changes.find((change) => slotKey(change) === slotKey(value))?.from;
     return {
       at: last.at,
-      from: formatValue(from, value.resource),
-      cause: last.undoes ?? describeCounts(last.counts),
+      from: formatValue(last.previous.get(slotKey(value)), value.resource),
+      cause:
+        last.reason === 'Rollback' || last.reason === 'Undo'
+          ? last.reason.toLowerCase()
+          : describeCounts(last.counts),
     };
   }
   // An annotation that an earlier release wrote has only the time.
-  const at = stored.resizes.length === 0 ? stored.writes.get(policyFingerprint(target))?.at : undefined;
+  const at = history.revisions.length === 0 ? history.writes.get(policyFingerprint(target))?.at : undefined;
   return at === undefined ? undefined : { at, cause: 'unknown' };
 }

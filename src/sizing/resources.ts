@@ -1,3 +1,4 @@
+import { memoize } from '../util/memoize.ts';
 import { formatQuantity, LARGEST, ONE, type Quantity } from './quantity.ts';
 
 export const WORKLOAD_KINDS = [
@@ -68,7 +69,7 @@ export function applyChanges(resources: Resources, changes: readonly Change[]): 
 }
 
 /** The changes that would give `from` the values of `to` in these slots. */
-export function differences(slots: readonly Slot[], from: Resources, to: Resources): Change[] {
+export function differences(slots: readonly Slot[], from: Size, to: Size): Change[] {
   return slots
     .map(({ container, field, resource }) => {
       const key = slotKey({ container, field, resource });
@@ -76,6 +77,26 @@ export function differences(slots: readonly Slot[], from: Resources, to: Resourc
     })
     .filter((change) => change.from !== change.to);
 }
+
+/** The values of some slots, by `slotKey`. Unlike `Resources`, it can say that a value is not set. */
+export type Size = ReadonlyMap<string, Quantity | undefined>;
+
+export const sizeIn = (resources: Size, slots: readonly Slot[]): Size =>
+  new Map(slots.map((slot) => [slotKey(slot), resources.get(slotKey(slot))]));
+
+/** The values that these changes start from. */
+export const sizeBefore = (changes: readonly Change[]): Size =>
+  new Map(changes.map((change) => [slotKey(change), change.from]));
+
+export const slotsIn = memoize((size: Size): Slot[] =>
+  [...size.keys()].flatMap((key) => parseSlotKey(key) ?? []),
+);
+
+/** The changes that lead from `size`, in its slots, to other values. */
+export const changesFrom = (size: Size, to: Size): Change[] => differences(slotsIn(size), size, to);
+
+export const resizedTo = (resources: Resources, size: Size): Resources =>
+  applyChanges(resources, differences(slotsIn(size), resources, size));
 
 export const reversed = (change: Change): Change => ({ ...change, from: change.to, to: change.from });
 

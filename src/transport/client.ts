@@ -16,14 +16,17 @@ const WINDOW_BYTES = 65_535;
  */
 export function clientOn(socket: Socket, origin: string): Client {
   let given = false;
-  return new Client(origin, {
+  const client: Client = new Client(origin, {
     // undici sends nothing on a socket that it is given before this returns.
     connect: (_, done) =>
       queueMicrotask(() => {
         const usable = !given && !socket.destroyed;
         given = true;
-        if (usable) done(null, socket);
-        else done(socket.errored ?? new Error('the server closed it'), null);
+        if (usable) return done(null, socket);
+        // After some errors undici would ask again at once, and for ever.
+        const error = socket.errored ?? new Error('the server closed it');
+        client.destroy(error, () => {});
+        done(error, null);
       }),
     headersTimeout: 0,
     bodyTimeout: 0,
@@ -32,6 +35,7 @@ export function clientOn(socket: Socket, origin: string): Client {
     initialWindowSize: WINDOW_BYTES,
     h2Options: { pingInterval: 0, maxConcurrentStreams: MAX_STREAMS, connectionWindowSize: WINDOW_BYTES },
   });
+  return client;
 }
 
 let receiver: ((stream: ClientHttp2Stream) => void) | undefined;

@@ -112,9 +112,9 @@ describe('it never spins', () => {
     const { start, proxy } = await setScene(cluster, { via: 'api' });
     proxy.intercept = ({ refuse }) => refuse(503);
     start(SIZED_ADDON, '--poll-period=1');
-    await until('five polls', () => proxy.requests.length >= 5);
+    await until('five polls', () => proxy.requests.filter(counting).length >= 5);
     for (const [index, least] of [175, 375, 775, 775].entries())
-      expect(gaps(proxy.requests)[index]).toBeGreaterThan(least);
+      expect(gaps(proxy.requests.filter(counting))[index]).toBeGreaterThan(least);
   });
 
   test('a ConfigMap and the census share their dials in an outage', async () => {

@@ -22,7 +22,8 @@ test('pods grow and shrink with the same UIDs, under an unchanged template', asy
   await until('both to be applied', async () => (await inPlaceCount(nanny, 'applied')) === 4);
   await nanny.polls(2);
 
-  expect([await uids(), await addon.generation(), await addon.resources()]).toEqual([before, 1, BORN_AS]);
+  expect([await uids(), await addon.resources()]).toEqual([before, BORN_AS]);
+  expect(await addon.templateWriters()).not.toContain('pod-nanny');
   expect([await inPlaceCount(nanny, 'requested'), await inPlaceCount(nanny, 'fallen-back')]).toEqual([4, 0]);
   expect((await namespace.events()).map(({ reason }) => reason)).toEqual(
     expect.arrayContaining(['InPlaceResizeRequested', 'InPlaceResizeApplied']),
@@ -34,7 +35,7 @@ test.each(['StatefulSet', 'DaemonSet', 'ReplicaSet'])("a %s's pods are resized t
   const { start, addon, untilPodsHave } = await setPodScene(cluster, { kind });
   start(`--target=${kind}/addon`, IN_PLACE.slice(1));
   await untilPodsHave('130m');
-  expect(await addon.generation()).toBe(1);
+  expect(await addon.templateWriters()).not.toContain('pod-nanny');
 });
 
 test('a native sidecar is resized, by a policy', async () => {
@@ -80,7 +81,7 @@ test('foreign, finished and terminating pods are left alone', async () => {
   await nanny.polls(3);
   const spared = [finished, terminating, '/bare/', '/foreign/'];
   expect(resizes().filter(({ uri }) => spared.some((path) => uri.includes(path)))).toEqual([]);
-  expect(await addon.generation()).toBe(1);
+  expect(await addon.templateWriters()).not.toContain('pod-nanny');
 });
 
 test('a delay holds the pods, then lets all of them follow the first', async () => {
@@ -236,7 +237,8 @@ describe.each([
     const nanny = start(IN_PLACE, flags);
     await nanny.untilLog(cause);
     await nanny.polls(10);
-    expect([nanny.logs(cause).length, await addon.generation()]).toEqual([1, 1]);
+    expect(nanny.logs(cause)).toHaveLength(1);
+    expect(await addon.templateWriters()).not.toContain('pod-nanny');
     expect(resizes().length).toBeLessThanOrEqual(3);
   });
 
@@ -259,7 +261,11 @@ describe.each([
     await start(OR_RECREATE, flags).polls(3, 'resources_within_limits');
     kubelet.startsPods = true;
     await untilPodsHave('130m');
-    expect(account.requests('patch', 'deployments')).toHaveLength(1);
+    expect(await addon.annotation('deployment.kubernetes.io/revision')).toBe('2');
+    // The others store the phases of the two revisions.
+    expect(
+      account.requests('patch', 'deployments').filter(({ code }) => code === 200).length,
+    ).toBeLessThanOrEqual(5);
     expect(resizes().length).toBeLessThanOrEqual(1);
   });
 });

@@ -1,6 +1,6 @@
 // What users of commit 3729a0b have stored keeps its meaning. test/fixtures/README.md says how it was recorded.
 import { expect, test } from 'vitest';
-import { ANNOTATION } from '../../src/reconcile/annotation.ts';
+import { ANNOTATION } from '../../src/reconcile/annotation/annotation.ts';
 import { agedAnnotation, readFixture } from '../support/fixtures.ts';
 import { runNanny } from '../support/nanny.ts';
 import { both, PATCH_WORKLOADS, rule } from '../support/objects.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { ANNOTATION } from '../../src/reconcile/annotation.ts';
+import { ANNOTATION } from '../../src/reconcile/annotation/annotation.ts';
 import { agedAnnotation } from '../support/fixtures.ts';
 import { both, container, LEAST_RULES, rule, setNodes } from '../support/objects.ts';
 import { SIZED_ADDON, setScene, useCluster } from '../support/scene.ts';

@@ -84,28 +84,28 @@ export function badSizeCases(cluster) {
     context.expect(await cgroupMiB(mended)).toBe(64);
   });
 
-  test.for([
-    ['below its usage', 'Deployment', '16Mi', /below current usage/],
-    ['beyond the node', 'DaemonSet', '64Gi', /Infeasible/],
-  ])(
-    'a pod that is resized in place %s is put back, with no restart',
-    async ([_, kind, memory, cause], context) => {
-      const { start, untilRunningAt, statusOf, addon, cgroupMiB } = await setNodeScene(cluster, context, {
-        kind,
-      });
-      const before = await untilRunningAt('64Mi');
-      const { msg } = await start(`--memory=${memory}`, '--resize-mode=in-place-or-recreate').untilLog(
-        /^rolled back pod/,
-      );
-      const after = await untilRunningAt('64Mi');
-      context.expect(msg).toMatch(cause);
-      context
-        .expect([
-          statusOf(after).containerID,
-          await cgroupMiB(after),
-          (await addon.resources()).limits.memory,
-        ])
-        .toEqual([statusOf(before).containerID, 64, '64Mi']);
-    },
-  );
+  test('a pod that is resized in place beyond its node is put back, with no restart', async (context) => {
+    const { start, untilRunningAt, statusOf, addon, cgroupMiB } = await setNodeScene(cluster, context, {
+      kind: 'DaemonSet',
+    });
+    const before = await untilRunningAt('64Mi');
+    await start('--memory=64Gi', '--resize-mode=in-place-or-recreate').untilLog(
+      /^rolled back pod.*Infeasible/,
+    );
+    const after = await untilRunningAt('64Mi');
+    context
+      .expect([statusOf(after).containerID, await cgroupMiB(after), (await addon.resources()).limits.memory])
+      .toEqual([statusOf(before).containerID, 64, '64Mi']);
+  });
+
+  // The kubelet's figure counts the page cache, so only a new pod can show that the size is too small.
+  test('a size below the usage of a pod is tried on a new one, and taken back', async (context) => {
+    const { start, untilRunningAt, addon } = await setNodeScene(cluster, context);
+    await untilRunningAt('64Mi');
+    const nanny = start('--memory=16Mi', '--resize-mode=in-place-or-recreate', '--resize-grace-period=20s');
+    await nanny.untilLog(/falling back to the template .* below current usage/);
+    await nanny.untilLog(/^rolled back .* main was OOM-killed/);
+    await untilRunningAt('64Mi');
+    context.expect((await addon.resources()).limits.memory).toBe('64Mi');
+  });
 }

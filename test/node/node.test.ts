@@ -1,6 +1,7 @@
 // What happens to real containers. One boot of the node serves all the cases.
 import { afterAll, beforeAll, describe } from 'vitest';
 import { badSizeCases } from './bad-sizes.ts';
+import { blameCases } from './blame.ts';
 import { imageCases } from './image.ts';
 import { startClusterWithNode } from './machine/boot.ts';
 import { memoryLimitCases } from './memory-limits.ts';
@@ -15,6 +16,7 @@ afterAll(() => cluster.stop?.());
 describe.for([
   ['the image', imageCases],
   ['bad sizes', badSizeCases],
+  ['blame', blameCases],
 ])('%s', ([_, defineCases]) => {
   describe.concurrent('on a real node', { timeout: 1_800_000 }, () => defineCases(cluster));
 });

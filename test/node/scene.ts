@@ -48,7 +48,10 @@ export async function setNodeScene(
       ...pod(account),
     },
   });
-  const pods = async () => (await namespace.pods()).filter(({ metadata }) => metadata.labels.app === 'addon');
+  const pods = async () =>
+    (await namespace.pods()).filter(
+      ({ metadata, status }) => metadata.labels.app === 'addon' && status.phase !== 'Failed',
+    );
   const statusOf = (one) => one.status.containerStatuses?.find(({ name }) => name === 'main');
   context.onTestFinished(async () => {
     await cluster.call('DELETE', addon.path);

@@ -1,45 +1,72 @@
-import { CPU_LIMIT, MEMORY_LIMIT, same } from './sizes.ts';
+import { CPU_LIMIT, memoryOf, STORAGE_LIMIT, same } from './sizes.ts';
 
-const LACKS_MEMORY = ['memory'];
-const NOTHING = [];
+/** What the kubelet says where the size is not to blame. */
+const INNOCENT = {
+  Deferred: ['Deferred', "Node didn't have enough resource: memory"],
+  Error: ['Error', 'the runtime is busy'],
+  'static CPU manager': [
+    'Infeasible',
+    'Resize is infeasible for Guaranteed Pods alongside CPU Manager policy "static"',
+  ],
+  'page cache': [
+    'Error',
+    'cannot decrease memory limits: attempting to set container "main" memory limit below current usage',
+  ],
+};
 
 /** One report of the scheduler and the kubelet on a pod of the model, as the real ones were seen to make it. */
 export function runKubelet(cluster, pod) {
-  const { needs, room } = cluster;
+  const { needs, room, containers } = cluster;
   const report = (changes) => cluster.update(pod, changes);
-  const memoryIn = (resources) => resources.get(MEMORY_LIMIT) ?? needs.memory;
-  const fits = (resources) => memoryIn(resources) <= room.node && memoryIn(resources) <= room.free;
+  const starvedIn = (resources) =>
+    containers.find(
+      (name) => memoryOf(resources, name) < (name === 'main' ? needs.memory : (needs.side ?? 0n)),
+    );
+  const fits = (resources) => !(memoryOf(resources) > room.node || memoryOf(resources) > room.free);
 
   if (pod.phase === 'pending') {
-    if (!fits(pod.resources)) return report({ lacks: LACKS_MEMORY });
-    report({ scheduled: true, lacks: NOTHING, canRun: pod.image === 'good' });
+    if (!fits(pod.resources)) return report({ lacksMemory: true });
+    const waiting = pod.image === 'good' ? cluster.startsWaitFor : 'ImagePullBackOff';
+    report({ scheduled: true, lacksMemory: false, waiting });
+    if (waiting) return;
     // With no readiness probe, a pod is ready for a moment even if it is about to be killed.
-    if (pod.canRun)
-      report({ phase: 'running', ready: cluster.startMs === 0 && memoryIn(pod.enacted) < needs.memory });
-    if (!pod.canRun || pod.ready) return;
+    report({
+      phase: 'running',
+      startedAt: cluster.now,
+      ready: cluster.startMs === 0 && starvedIn(pod.enacted) !== undefined,
+    });
+    if (pod.ready) return;
   }
-
   if (!same(pod.resources, pod.enacted))
-    answerResize(cluster, pod, fits(pod.resources), memoryIn(pod.resources) < needs.memory);
+    answerResize(cluster, pod, fits(pod.resources), starvedIn(pod.resources));
   else report({ resize: undefined });
 
+  if (pod.enacted.get(STORAGE_LIMIT) < needs.storage && cluster.now - pod.startedAt >= 20_000)
+    return cluster.evict(pod);
   // A resize does not raise the limit of a pod that is in an OOM loop.
-  if (pod.oomLoop || memoryIn(pod.enacted) < needs.memory) {
-    cluster.oomKill(pod);
-    return report({ ready: false, oomLoop: 'main' });
+  const starved = pod.oomLoop ?? starvedIn(pod.enacted);
+  if (starved) {
+    cluster.oomKill(pod, starved);
+    return report({ ready: false, oomLoop: starved });
   }
   pod.restarting &&= cluster.verdict === 'restart';
-  const started = cluster.now - pod.createdAt >= cluster.startMs;
-  report({ ready: started && !pod.restarting && (pod.enacted.get(CPU_LIMIT) ?? needs.cpu) >= needs.cpu });
+  // The pod that came last may be on a busier node.
+  const needsCpu = pod.ordinal === cluster.replicas - 1 ? (needs.lastPodCpu ?? needs.cpu) : needs.cpu;
+  const isWell =
+    cluster.now - pod.startedAt >= cluster.startMs &&
+    !pod.restarting &&
+    !(pod.enacted.get(CPU_LIMIT) < needsCpu);
+  report({ ready: isWell && !(cluster.now <= pod.unreadyUntil) });
 }
 
-function answerResize(cluster, pod, fits, belowUsage) {
-  const complain = (reason, message = '') =>
-    pod.resize?.reason === reason || cluster.update(pod, { resize: { reason, message } });
+function answerResize(cluster, pod, fits, starved) {
+  const complain = (reason, message) =>
+    pod.resize?.message === message || cluster.update(pod, { resize: { reason, message } });
   const { verdict } = cluster;
-  if (!fits) return complain('Infeasible');
-  if (belowUsage && !cluster.restartsOn && !pod.oomLoop) return complain('Error', 'below current usage');
-  if (verdict !== 'apply' && verdict !== 'restart') return verdict === 'ignore' || complain(verdict);
+  if (!fits) return complain('Infeasible', "Node didn't have enough capacity: memory");
+  if (starved && !cluster.restartsOn && !pod.oomLoop) return complain(...INNOCENT['page cache']);
+  if (verdict !== 'apply' && verdict !== 'restart')
+    return verdict === 'ignore' || complain(...INNOCENT[verdict]);
   return cluster.update(pod, {
     enacted: pod.resources,
     resize: undefined,

@@ -1,47 +1,82 @@
 // A model of one workload in a cluster: the API server's versions and admission, and the views that the nanny gets.
-import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotation.ts';
-import { applyChanges } from '../../src/sizing/resources.ts';
+import { digestPods } from '../../src/kube/pods/pods.ts';
+import { rolloutOf } from '../../src/kube/workloads/rollout.ts';
+import { describeWorkload, withReplicas } from '../../src/kube/workloads/workload.ts';
+import { limitsFingerprint } from '../../src/planner/history/fingerprint.ts';
+import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotation/annotation.ts';
+import { viewOf } from '../../src/reconcile/workload-view.ts';
+import { slotsOf } from '../../src/sizing/policy.ts';
+import { asNumber } from '../../src/sizing/quantity.ts';
+import { applyChanges, isReplicas } from '../../src/sizing/resources.ts';
 import { runController } from './controller.ts';
 import { runKubelet } from './kubelet.ts';
-import { MEMORY_LIMIT, MI, same } from './sizes.ts';
+import { podObject, templateObject, workloadObject } from './objects.ts';
+import { MI, memoryOf, same, totalMemory } from './sizes.ts';
 
 const EPOCH = 1_800_000_000_000;
-const PLENTY = 1_000_000n * MI;
-/** The pod's name has "cpu" in it, which must not put the blame on CPU. */
-const OVER_QUOTA = 'pods "cpu-pinner" is forbidden: exceeded quota: quota, requested: limits.memory';
+export const PLENTY = 1_000_000n * MI;
+/** The names of the pod and the quota have "cpu" in them, which must not put the blame on CPU. */
+const OVER_QUOTA = 'pods "cpu-pinner" is forbidden: exceeded quota: cpu, requested: limits.memory=1Gi';
 const FORBIDDEN = 'RBAC forbids it';
+
+/** Refusals of any new pod, whatever its size. */
+export const OUTAGES = {
+  webhook: 'Internal error occurred: failed calling webhook "memory.example.com": connection refused',
+  'pod quota':
+    'pods "addon" is forbidden: exceeded quota: memory, requested: pods=1, used: pods=9, limited: pods=9',
+  PriorityClass: 'pods "addon" is forbidden: no PriorityClass with name cpu-heavy was found',
+};
 
 export class ModelCluster {
   now = EPOCH;
   nodes = 10;
-  /** Deployment (which surges), Recreate, StatefulSet or DaemonSet. */
+  /** Deployment (which surges), Recreate, StatefulSet, DaemonSet or SurgingDaemonSet. */
   style = 'Deployment';
   /** False for a paused Deployment, or `OnDelete`. */
   moves = true;
+  partition = 0;
+  minReadyMs = 0;
   /** A mutating webhook rounds memory up to a multiple of this. */
   memoryGrain = 1n;
-  /** What the kubelet says to a resize: apply, restart, ignore, Deferred, Infeasible or Error. */
+  /** What the kubelet does with a resize: apply, restart, ignore, or one of its complaints. */
   verdict = 'apply';
-  /** With less memory the addon is OOM-killed, and with less CPU it never gets ready. */
+  /** With less memory the addon is OOM-killed, with less CPU it never gets ready, and with less storage it is evicted. */
   needs = { memory: 0n, cpu: 0n };
   startMs = 0;
-  /** The most memory for one pod that a LimitRange allows, that a node has, and that is free on it. */
+  /** What keeps new pods from starting, and why none can be created. */
+  startsWaitFor = undefined;
+  outage = undefined;
+  hasDisruptionBudget = false;
+  /** The most memory for `main` that a LimitRange allows, that a node has, and that is free on it. */
   room = { limitRange: PLENTY, node: PLENTY, free: PLENTY };
   /** For all pods together. */
   quota = PLENTY;
   /** Which optional rights the nanny has. */
   may = { pods: true, limits: true, nodes: true, evict: true };
   pods = [];
+  evicted = [];
   #serial = 0;
   #parsed;
+  /** What was read of a template or a pod, by target, for as long as it is unchanged. */
+  #views = new WeakMap();
 
-  constructor(replicas, resources) {
-    this.replicas = replicas;
-    this.create(resources);
+  constructor(replicas, resources, style = 'Deployment') {
+    const containers = memoryOf(resources, 'side') ? ['main', 'side'] : ['main'];
+    Object.assign(this, { replicas, containers, style }).create(resources);
+  }
+
+  get kind() {
+    return /StatefulSet|DaemonSet/.exec(this.style)?.[0] ?? 'Deployment';
+  }
+
+  get surges() {
+    return this.style === 'Deployment' || this.style === 'SurgingDaemonSet';
   }
 
   create(resources) {
-    const writers = [this.#writer('helm')];
+    const writers = Object.fromEntries(
+      [...this.containers, ''].map((name) => [name, [this.#writer('helm')]]),
+    );
     this.workload = {
       uid: `w${++this.#serial}`,
       version: 1,
@@ -50,9 +85,8 @@ export class ModelCluster {
       annotation: undefined,
       writers,
     };
-    this.observedVersion = 1;
-    this.pods = [];
-    while (this.pods.length < this.replicas) this.addPod();
+    Object.assign(this, { observedVersion: 1, pods: [], evicted: [], oldTemplate: resources });
+    while (this.pods.length < this.replicas) this.addPod(this.pods.length);
   }
 
   admit(resources) {
@@ -67,18 +101,23 @@ export class ModelCluster {
 
   /** Why admission refuses a pod with these resources, in place of `replaced` if that is given. */
   refusalOf(resources, replaced = undefined) {
-    const memory = (held) => held.get(MEMORY_LIMIT) ?? 0n;
-    const used = this.pods.reduce((sum, pod) => sum + (pod === replaced ? 0n : memory(pod.resources)), 0n);
-    if (memory(resources) > this.room.limitRange) return 'maximum memory usage per Container';
-    return used + memory(resources) > this.quota ? OVER_QUOTA : undefined;
+    const used = this.pods.reduce(
+      (sum, pod) => sum + (pod === replaced ? 0n : totalMemory(pod.resources)),
+      0n,
+    );
+    if (memoryOf(resources) > this.room.limitRange) return 'maximum memory usage per Container';
+    const more = totalMemory(resources) - (replaced ? totalMemory(replaced.resources) : 0n);
+    return more > 0n && used + totalMemory(resources) > this.quota ? OVER_QUOTA : undefined;
   }
 
   writeTemplate(manager, changes, annotation = this.workload.annotation) {
     const { workload } = this;
-    const others = workload.writers.filter((other) => other.manager !== manager);
-    if (changes.length > 0) {
-      workload.resources = this.admit(applyChanges(workload.resources, changes));
-      workload.writers = [
+    const count = changes.find(isReplicas);
+    if (count) this.replicas = asNumber(count.to);
+    else if (changes.length > 0) workload.resources = this.admit(applyChanges(workload.resources, changes));
+    for (const container of new Set(changes.map((change) => change.container))) {
+      const others = workload.writers[container].filter((other) => other.manager !== manager);
+      workload.writers[container] = [
         this.#writer(manager),
         ...others.map((other) => ({ ...other, ownsResources: false })),
       ];
@@ -89,66 +128,103 @@ export class ModelCluster {
 
   /** Carries out an action of the nanny's, and answers as the API server would. */
   apply(action) {
-    const refused = (message, more) => ({ kind: 'refused', failure: { kind: 'refusal', message }, ...more });
+    const refused = (message, by) => ({ kind: 'refused', failure: { kind: 'refusal', message }, by });
     const pod = action.pod && this.pods.find(({ uid }) => uid === action.pod.uid);
     if (!pod) {
-      this.writeTemplate('pod-nanny', action.changes ?? [], formatAnnotation(action.stored));
-      return { kind: 'done', resources: this.workload.resources };
+      const { changes = [], history } = action;
+      if (changes.length === 0 && this.may.save === false) return refused(FORBIDDEN, 'rbac');
+      const keepsAnnotation = changes.some(isReplicas) || this.#parsed.annotation.problem === 'newer';
+      this.writeTemplate('pod-nanny', changes, keepsAnnotation ? undefined : formatAnnotation(history));
+      return { kind: 'done', resources: withReplicas(this.workload.resources, this.replicas) };
     }
     if (action.kind === 'evict-pod') {
-      if (!this.may.evict) return refused(FORBIDDEN, { forbidden: true });
+      if (!this.may.evict) return refused(FORBIDDEN, 'rbac');
+      if (this.hasDisruptionBudget)
+        return refused("it would violate the pod's disruption budget (429)", 'other');
       this.deletePod(pod);
       return { kind: 'done', resources: pod.resources };
     }
     const resources = this.admit(applyChanges(pod.resources, action.changes));
+    if (this.checksCapacity && memoryOf(resources) > this.room.node)
+      return refused("node didn't have enough allocatable resources: memory", 'node-capacity');
     const refusal = this.refusalOf(resources, pod);
-    if (refusal) return refused(refusal, { overLimits: true });
-    if (!same(resources, pod.resources))
-      this.update(pod, { resources, writer: this.#writer('pod-nanny'), resize: undefined });
+    if (refusal) return refused(refusal, 'limits');
+    const writers = {
+      ...pod.writers,
+      ...Object.fromEntries(action.changes.map(({ container }) => [container, this.#writer('pod-nanny')])),
+    };
+    if (!same(resources, pod.resources)) this.update(pod, { resources, writers, resize: undefined });
     return { kind: 'done', resources };
   }
 
   /** Lets time pass, in which the kubelet reports on every pod and the controller takes one step. */
   advance(milliseconds) {
     this.now += milliseconds;
-    for (const pod of this.pods) if (!pod.nodeLost) runKubelet(this, pod);
     this.observedVersion = this.workload.version;
+    const justEvicted = this.evicted.length;
+    for (const pod of this.pods) if (!pod.nodeLost) runKubelet(this, pod);
+    // Now and then a poll comes before the controller has deleted an evicted pod.
+    const seen = this.evicted.length > justEvicted && this.#serial % 2 === 0 ? this.evicted : [];
     runController(this);
+    if (this.evicted.length === 0) this.evicted = seen;
   }
 
-  oomKill(pod) {
-    this.update(pod, { oomKills: [{ container: 'main', at: this.now }], hasRestarted: true });
+  oomKill(pod, container = 'main') {
+    if (pod.phase === 'running') this.update(pod, { oomKills: [{ container, at: this.now }] });
+  }
+
+  evict(pod) {
+    this.deletePod(pod);
+    this.update(pod, { phase: 'evicted', ready: false });
+    this.evicted = [...this.evicted.slice(-2), pod];
   }
 
   isOutdated(pod) {
     return pod.image !== this.workload.image || !same(pod.template, this.workload.resources);
   }
 
+  isAvailable(pod) {
+    return pod.ready && !pod.nodeLost && this.now - pod.readyChangedAt >= this.minReadyMs;
+  }
+
   deletePod(pod) {
     this.pods = this.pods.filter((other) => other !== pod);
   }
 
-  addPod() {
-    const name = `pod-${++this.#serial}`;
-    const { resources, image } = this.workload;
-    const writer = this.#writer('kube-controller-manager');
+  /** A paused Deployment, like a StatefulSet below its partition, goes on making pods of the template before. */
+  createPod(ordinal = undefined) {
+    const isOld = ordinal < this.partition || (!this.moves && this.kind === 'Deployment');
+    if (this.moves && this.partition === 0) this.oldTemplate = this.workload.resources;
+    const resources = isOld ? this.oldTemplate : this.workload.resources;
+    this.creationFailure = this.outage ?? this.refusalOf(resources);
+    if (!this.creationFailure) this.addPod(ordinal, resources);
+  }
+
+  addPod(given = undefined, resources = this.workload.resources) {
+    const uid = `pod-${++this.#serial}`;
+    const taken = this.pods.filter((pod) => !this.isOutdated(pod)).map((pod) => pod.ordinal);
+    const ordinal = given ?? [...Array(taken.length + 1).keys()].find((one) => !taken.includes(one));
+    const writers = Object.fromEntries(
+      this.containers.map((name) => [name, this.#writer('kube-controller-manager')]),
+    );
     const status = {
       phase: 'pending',
       ready: false,
       readyChangedAt: this.now,
-      lacks: [],
       oomKills: [],
       enacted: resources,
     };
+    const name = this.style === 'StatefulSet' ? `addon-${ordinal}` : uid;
     this.pods.push({
-      uid: name,
+      uid,
       name,
+      ordinal,
       version: '0',
       createdAt: this.now,
-      image,
+      image: this.workload.image,
       template: resources,
       resources,
-      writer,
+      writers,
       ...status,
     });
   }
@@ -159,71 +235,70 @@ export class ModelCluster {
     Object.assign(pod, changes, { version: `${++this.#serial}` });
   }
 
-  workloadView(wall) {
-    const { uid, resources, annotation, writers, image, version, pause } = this.workload;
-    const rollout = {
-      controlled: true,
-      observed: this.observedVersion === version,
-      desired: this.replicas,
-      toUpdate: this.replicas,
-      total: this.pods.length,
-      updated: this.pods.filter((pod) => !this.isOutdated(pod)).length,
-      ready: this.pods.filter((pod) => pod.ready && !pod.nodeLost).length,
-      moves: this.moves,
-      stopsFirst: this.style !== 'Deployment',
-      creationFailure: this.style.endsWith('Set') ? undefined : this.creationFailure,
-    };
-    const templateFingerprint = image === 'good' ? '0000600d' : '00000bad';
-    const layout = { together: ['main'], alone: [] };
+  workloadView(target, wall = this.now) {
+    const { workload } = this;
+    const ref = { kind: this.kind, namespace: 'ns', name: 'addon' };
+    const object = workloadObject(this);
+    const ofTemplate = this.#cached(
+      workload.resources,
+      target,
+      `${workload.uid} ${workload.image} ${this.replicas}`,
+      () => {
+        const whole = { ...object, spec: { ...object.spec, template: templateObject(this, workload) } };
+        return { ...viewOf(describeWorkload(ref, whole), target, undefined, {}) };
+      },
+    );
+    // As in the nanny, an annotation is parsed once.
+    if (!this.#parsed || this.#parsed.text !== workload.annotation)
+      this.#parsed = { text: workload.annotation, annotation: parseAnnotation(workload.annotation, wall) };
+    const writers = workload.writers[target.rules[0].container];
     return {
-      uid,
-      resources,
+      ...ofTemplate,
+      rollout: rolloutOf({ ref, object }),
+      annotation: this.#parsed.annotation,
+      pause: workload.pause,
       writers,
-      pause,
-      rollout,
-      layout,
-      podAllowances: [],
-      templateFingerprint,
-      stored: this.#storedIn(annotation, wall),
     };
   }
 
-  /** As in the nanny, an annotation is parsed once. */
-  #storedIn(text, wall) {
-    if (!this.#parsed || this.#parsed.text !== text)
-      this.#parsed = { text, stored: parseAnnotation(text, wall) };
-    return this.#parsed.stored;
-  }
-
-  lookUp({ needs }) {
+  lookUp({ needs }, target) {
     const { may, room } = this;
     if (needs === 'nodes') {
-      const nodes = [{ name: 'node', allocatable: new Map([['memory', room.node]]) }];
-      return { nodes: { nodes: may.nodes ? nodes : [], denials: [] } };
+      const allocatable = new Map([
+        ['memory', room.node + (memoryOf(this.workload.resources, 'side') ?? 0n)],
+      ]);
+      return { nodes: { nodes: may.nodes ? [{ name: 'node', allocatable }] : [], denials: [] } };
     }
     if (needs === 'limits') {
       const max = { requests: room.limitRange, limits: room.limitRange };
-      const free = this.pods.reduce(
-        (left, pod) => left - (pod.resources.get(MEMORY_LIMIT) ?? 0n),
-        this.quota,
-      );
-      const allowances = [{ source: 'the LimitRange', scope: 'container', resource: 'memory', max }];
+      const free = this.pods.reduce((left, pod) => left - totalMemory(pod.resources), this.quota);
+      const allowances = may.limits
+        ? [{ source: 'the LimitRange', scope: 'container', resource: 'memory', max }]
+        : [];
       const quotas =
-        this.quota === PLENTY ? [] : [{ name: 'quota', free: new Map([['limits.memory', free]]) }];
+        may.limits && this.quota !== PLENTY
+          ? [{ name: 'quota', hard: `${this.quota}`, free: new Map([['limits.memory', free]]) }]
+          : [];
       return {
-        limits: may.limits
-          ? { allowances, quotas, denials: [] }
-          : { allowances: [], quotas: [], denials: [] },
+        limits: { allowances, quotas, denials: [], fingerprint: limitsFingerprint(allowances, quotas) },
       };
     }
     if (!may.pods) return { pods: { pods: [], complete: false, outdated: new Set(), denied: FORBIDDEN } };
-    const restartsOn = this.restartsOn ?? [];
-    const pods = this.pods.map((pod) => ({
-      ...pod,
-      shape: { resources: pod.resources, enacted: pod.enacted, restartsOn },
-    }));
+    const pods = [...this.pods, ...this.evicted].map((pod) =>
+      this.#cached(pod, target, `${pod.version} ${this.restartsOn}`, () => ({
+        ...digestPods(slotsOf(target), undefined)(podObject(this, pod)),
+        writer: pod.writers[target.rules[0].container],
+      })),
+    );
     const outdated = new Set(this.pods.filter((pod) => this.isOutdated(pod)).map(({ uid }) => uid));
     return { pods: { pods, complete: true, outdated } };
+  }
+
+  #cached(owner, target, version, read) {
+    const views = this.#views.get(owner) ?? new Map();
+    if (views.get(target)?.version !== version)
+      this.#views.set(owner, views.set(target, { version, view: read() }));
+    return views.get(target).view;
   }
 
   /** The server keeps whole seconds. */

@@ -1,38 +1,56 @@
-// The invariants of docs/architecture.md, judged from what the model saw.
+// The invariants of docs/architecture.md for one target. It judges from the model and the writes, and reads nothing of the planner's.
 import assert from 'node:assert/strict';
+import { withReplicas } from '../../src/kube/workloads/workload.ts';
 import { estimate } from '../../src/sizing/estimate.ts';
 import { slotsOf } from '../../src/sizing/policy.ts';
-import { applyChanges, lowers, lowersMemory, shrinks, slotKey } from '../../src/sizing/resources.ts';
-import { CPU_LIMIT, MEMORY_LIMIT, same } from './sizes.ts';
+import {
+  applyChanges,
+  isReplicas,
+  lowers,
+  lowersMemory,
+  shrinks,
+  slotKey,
+} from '../../src/sizing/resources.ts';
+import { EXCUSES } from './excuses.ts';
+import { harmsIn } from './harm.ts';
+import { same } from './sizes.ts';
 
 const HOUR_MS = 3_600_000;
 /** Ten pods at once, and the writes of a fallback. */
 const MOST_WRITES_IN_A_POLL = 14;
+const NOTHING = new Map();
+const pairOf = ({ container, resource }) => `${container} ${resource}`;
 
 export class Referee {
   /** When anything last happened that the nanny may rightly take for a rival. */
   provokedAt = Number.NEGATIVE_INFINITY;
-  /** When anything last went wrong that the nanny may rightly blame on a size, whatever the size. */
-  excusedAt = Number.NEGATIVE_INFINITY;
-  /** When a pod was last deleted before it had had the time to prove its size. */
-  startCutShortAt = Number.NEGATIVE_INFINITY;
+  /** The resources that have had a harmful value, or a kill under a lowered limit. These may be kept back for days. */
+  guilty = new Set();
   writes = 0;
-  refusedRollbacks = 0;
   #world;
+  #job;
   #writesInPoll = 0;
+  /** By slot: every value that has been there, when a count last asked for each, and the newest that was written. */
+  #known = new Map();
+  #asked = new Map();
+  #newest = new Map();
+  /** When a size that was not yet proven last met a trouble that the nanny cannot tell from a bad size. */
+  #mayBeMistaken = false;
   #lastTemplateWrite;
   /** The last OOM kill that a nanny has seen and has had the chance to store. */
   #storedKillAt = Number.NEGATIVE_INFINITY;
-
-  /** The values that were rolled back, each with its policy and time. */
-  #failed = [];
-  /** For each slot, the value that was last good when a size truly failed. */
-  #lastGood = new Map();
-  #untried = false;
   #annotationLostAt = 0;
+  /** The values that the pods showed to be fatal and were taken back, each with its formula and time. */
+  #failed = [];
 
-  constructor(world) {
+  constructor(world, job) {
     this.#world = world;
+    this.#job = job;
+    this.#note(world.cluster.workload.resources);
+  }
+
+  get #target() {
+    return this.#world.targets[this.#job];
   }
 
   /** Someone has thrown the annotation away, and with it all that a new process could know. */
@@ -40,20 +58,40 @@ export class Referee {
     this.#annotationLostAt = this.#world.cluster.now;
     this.#lastTemplateWrite = undefined;
     this.#failed = [];
-    this.trialImpossible();
     this.#storedKillAt = Number.NEGATIVE_INFINITY;
   }
 
-  beforeWrite(action, { counts, replica }, pod) {
-    const { cluster, target } = this.#world;
+  /** Looks at the model after each step of it. */
+  watch() {
+    const { cluster } = this.#world;
+    const { may, pods, kind, replicas } = cluster;
+    // With no pod to look at, or no word of why one is missing, any trouble looks like the size's.
+    const isHidden = !may.pods
+      ? pods.some((pod) => !pod.ready || pod.nodeLost) || pods.length < replicas
+      : kind !== 'Deployment' && cluster.creationFailure;
+    this.#mayBeMistaken ||= Boolean(isHidden);
+    for (const { resources } of [cluster.workload, ...pods])
+      for (const harm of harmsIn(cluster, resources)) this.guilty.add(harm);
+    this.noteCount();
+    for (const pod of pods) for (const { container } of pod.oomKills) this.guilty.add(`${container} memory`);
+  }
+
+  /** Returns what to call if the server takes the write. */
+  beforeWrite({ kind, pod, changes }, { counts, replica }) {
+    const { cluster } = this.#world;
+    const target = this.#target;
     this.writes++;
-    assert(counts, 'it wrote without a count');
     assert(++this.#writesInPoll <= MOST_WRITES_IN_A_POLL, 'it spins');
     assert(!cluster.workload.pause, 'it wrote while paused');
-    if (action.kind === 'save-state') return;
-    if (action.kind === 'evict-pod') return assert(!pod.ready, 'it evicted a pod that was ready');
+    if (kind === 'evict-pod') {
+      assert(!pod.ready, 'it evicted a pod that was ready');
+      assert(
+        pod.ordinal >= cluster.partition || pod.oomLoop,
+        'it evicted a pod that would come back as it was',
+      );
+    }
+    if (kind === 'evict-pod' || kind === 'save-history') return () => {};
 
-    const { changes } = action;
     const managed = slotsOf(target).map(slotKey);
     assert(changes.length > 0 && changes.every(({ from, to }) => from !== to), 'it wrote no change');
     assert(
@@ -61,148 +99,187 @@ export class Referee {
       'it wrote an unmanaged value',
     );
     assert(pod || target.resizeMode !== 'in-place', 'in-place touched the template');
-    if (action.rollback) return this.#checkRollback(action);
-    this.#checkBounds(changes);
-    if (!action.fallback) this.#checkDirection(changes, counts, replica);
 
-    if (changes.some(lowersMemory)) {
-      const killedAt = Math.max(this.#storedKillAt, ...replica.killsSeen.map(({ at }) => at));
+    const present = pod?.resources ?? cluster.workload.resources;
+    const next = changes.some(isReplicas) ? present : cluster.admit(applyChanges(present, changes));
+    const ranges = new Map(
+      counts ? estimate(target, counts, new Map()).map((slot) => [slotKey(slot), slot.range]) : [],
+    );
+    const isAskedFor = (change) =>
+      [ranges.get(slotKey(change))?.raiseTo, ranges.get(slotKey(change))?.lowerTo].includes(change.to);
+    for (const change of changes) {
+      const isKnown =
+        [this.#known, this.#asked].some((values) => values.get(slotKey(change))?.has(change.to)) ||
+        change.to === cluster.room.limitRange;
+      assert(isAskedFor(change) || isKnown, 'it wrote a size that no count asked for, and that never was');
+    }
+    for (const harm of harmsIn(cluster, next)) this.guilty.add(harm);
+    const retreats = changes.filter((change) => this.#isRetreat(change, ranges.get(slotKey(change))));
+    if (retreats.length > 0) this.#checkRetreat(retreats);
+    else if (changes.every(isAskedFor)) this.#checkAdvance(changes, pod, next, replica);
+
+    return () => {
+      const { excuses } = this.#world;
+      // A size that follows an excused one has no good size to go back to either.
+      const isDown =
+        cluster.pods.length > 0 &&
+        !cluster.pods.some((one) => one.ready && !one.nodeLost) &&
+        // Without the right to read pods, one that is starting looks like one that is failing.
+        (!cluster.may.pods ||
+          cluster.pods.some((one) => one.oomLoop || (one.phase === 'pending' && one.waiting)));
+      const excuse =
+        excuses.of(present) ?? (isDown && harmsIn(cluster, present).length === 0 && EXCUSES.failing);
+      if (excuse) excuses.grant(excuse, next);
+      for (const change of changes) {
+        if (isAskedFor(change) && !retreats.includes(change))
+          this.#newest.set(slotKey(change), { value: change.to, at: cluster.now });
+        if (retreats.includes(change)) this.#newest.delete(slotKey(change));
+      }
+      this.#note(new Map(changes.map((change) => [slotKey(change), change.to])));
+      this.#note(next);
+      // The pods show that less is too little, and in place only the template's bound is sure to be stored.
+      if (!pod && cluster.may.pods) {
+        const fatal = retreats.filter(
+          (change) =>
+            !lowers(change) &&
+            change.resource === 'memory' &&
+            cluster.pods.some((one) => one.oomLoop === change.container),
+        );
+        this.#failed.push(
+          ...fatal.map((change) => ({ change, formula: this.#formulaOf(change), at: cluster.now })),
+        );
+      }
+    };
+  }
+
+  /** A write that leaves the newest size for one that the policy wants less. With no count, it wants none at all. */
+  #isRetreat(change, range) {
+    const newest = this.#newest.get(slotKey(change));
+    // A pod may follow a revision that an earlier count asked for.
+    if (
+      !newest ||
+      change.from !== newest.value ||
+      this.#asked.get(slotKey(change)).get(change.to) >= newest.at
+    )
+      return false;
+    return !range || (lowers(change) ? change.to < range.raiseTo : change.to > range.lowerTo);
+  }
+
+  #checkRetreat(retreats) {
+    // A container that is never ready does not say which of its lowered values is too low.
+    const isGuilty = retreats.some((change) => this.guilty.has(pairOf(change)));
+    assert(isGuilty || this.#mayBeMistaken, 'it took back a size that works');
+    if (isGuilty) for (const change of retreats) this.guilty.add(pairOf(change));
+  }
+
+  #checkAdvance(changes, pod, next, replica) {
+    const { cluster } = this.#world;
+    const target = this.#target;
+    for (const { change: undone, formula, at } of this.#failed) {
+      const again = changes.find(
+        (change) => slotKey(change) === slotKey(undone) && lowers(change) && change.to <= undone.from,
+      );
       assert(
-        cluster.now - killedAt >= target.oomGuardMs,
+        !again || formula !== this.#formulaOf(again) || cluster.now - at >= 24 * HOUR_MS,
+        'it tried a fatal size again within a day',
+      );
+    }
+    const isNew = changes.some((change) => !this.#known.get(slotKey(change))?.has(change.to));
+    if (isNew && changes.some(lowersMemory))
+      assert(
+        cluster.now - Math.max(this.#storedKillAt, replica.killSeenAt) >= target.oomGuardMs,
         'it lowered memory after an OOM kill that it had seen',
       );
-    }
-    if (pod) this.#checkCanary(pod, changes);
-    else if (target.resizeMode === 'recreate') this.#checkDelays(changes);
-  }
-
-  afterWrite({ rollback, changes, kind }) {
-    const { cluster, target } = this.#world;
-    const showsWell = (pod) =>
-      !pod.nodeLost && (pod.ready || (cluster.may.pods && pod.phase === 'running' && !pod.oomLoop));
-    if (kind === 'write-workload' && !rollback && (cluster.creationFailure || !cluster.pods.some(showsWell)))
-      this.trialImpossible();
-    // In place, a bound is stored by a write of its own, which may be lost with the process.
-    if (!rollback || (kind === 'resize-pod' && !this.#world.faultless)) return;
-    this.#failed.push(...changes.map((change) => ({ change, target, at: cluster.now })));
-  }
-
-  #checkRollback({ pod, changes }) {
-    const { cluster, target } = this.#world;
-    // From the status alone, a pod whose image cannot be pulled looks like one that its size keeps from starting.
-    // So does a row of pods that were each deleted before they could prove it.
-    const startCutShort = cluster.now - this.startCutShortAt <= target.rolloutTimeoutMs;
-    if (!cluster.may.pods && (cluster.workload.image === 'bad' || startCutShort)) return;
-    // A pod follows to the last good values, even if the pod or the template that failed is gone by then.
-    if (pod && changes.every((change) => this.#lastGood.get(slotKey(change)) === change.to)) return;
-    if (!pod) for (const change of changes) this.#lastGood.set(slotKey(change), change.to);
-    // The other pods follow one that was put back.
-    if (this.#hasHarmfulSize()) this.excusedAt = pod ? cluster.now : this.excusedAt;
-    else assert(cluster.now - this.excusedAt < 25 * HOUR_MS, 'it rolled back a size that works');
-  }
-
-  #hasHarmfulSize() {
-    const { needs, room, quota, replicas, workload, pods } = this.#world.cluster;
-    return [workload, ...pods].some(({ resources }) => {
-      const memory = resources.get(MEMORY_LIMIT);
-      const tooLarge =
-        Object.values(room).some((most) => memory > most) || memory * BigInt(replicas + 1) > quota;
-      return tooLarge || memory < needs.memory || resources.get(CPU_LIMIT) < needs.cpu;
-    });
-  }
-
-  /** Someone else has changed the template, or there is no running pod to try a size on. A bad size then has no trial. */
-  trialImpossible() {
-    this.#untried ||= this.#hasHarmfulSize();
-  }
-
-  #checkBounds(changes) {
-    const { cluster, target } = this.#world;
-    for (const { change: undone } of this.#failed.filter(
-      (one) => one.target === target && cluster.now - one.at < 24 * HOUR_MS,
-    )) {
-      const again = changes.find(
-        (change) => slotKey(change) === slotKey(undone) && lowers(change) !== lowers(undone),
-      );
-      const reaches = again && (lowers(again) ? again.to <= undone.from : again.to >= undone.from);
-      assert(!reaches, 'it tried a failed size again within its bound');
-    }
-  }
-
-  /** An addon that was running when it was resized must run in the end, whatever sizes its policy asked for. */
-  checkRunning() {
-    const { pods, replicas } = this.#world.cluster;
-    assert(this.#untried || pods.filter(({ ready }) => ready).length >= replicas, 'the addon ended up down');
+    if (pod && isNew) this.#checkCanary(pod, next);
+    if (!pod && target.resizeMode === 'recreate' && !changes.some(isReplicas)) this.#checkDelays(changes);
   }
 
   afterPoll({ verdict }, { replica, kills, disturbed }) {
-    const { cluster } = this.#world;
+    const { cluster, savesSucceed } = this.#world;
     this.#writesInPoll = 0;
     if (verdict.reason === 'fight')
       assert(cluster.now - this.provokedAt < 3 * HOUR_MS, 'it holds off from a rival that is not there');
-    for (const bound of replica.state.stored.bounds.filter(({ at }) => at === cluster.now))
-      if (bound.kind === 'floor' && this.#hasHarmfulSize()) this.#lastGood.set(slotKey(bound), bound.value);
     if (disturbed) return;
-    replica.killsSeen = [...replica.killsSeen, ...kills].sort((a, b) => b.at - a.at).slice(0, 1);
-    if (this.#world.savesSucceed && !cluster.workload.pause)
+    replica.killSeenAt = Math.max(replica.killSeenAt, ...kills.map(({ at }) => at));
+    if (savesSucceed && !cluster.workload.pause)
       this.#storedKillAt = Math.max(
         this.#storedKillAt,
         ...kills.map(({ at }) => at).filter((at) => at > this.#annotationLostAt),
       );
   }
 
-  /** Each value moves towards what the policy wants for the count that was read, and not past it. */
-  #checkDirection(changes, counts, replica) {
-    const { stored } = this.#world.cluster.workloadView(this.#world.cluster.now);
-    const estimates = estimate(this.#world.target, counts, new Map());
-    for (const change of changes.filter(({ from, to }) => from !== undefined && to !== undefined)) {
-      const { raiseTo, lowerTo } = estimates.find((slot) => slotKey(slot) === slotKey(change)).range;
-      // After a size has failed, growth goes at least to the last good value.
-      const toFloor =
-        !shrinks(change) &&
-        replica.state.stored.bounds.concat(stored.bounds).some((bound) => bound.value === change.to);
-      assert(
-        toFloor || (shrinks(change) ? change.to >= raiseTo : change.to <= lowerTo),
-        'it wrote a size that no count asked for',
-      );
-    }
-  }
-
   #checkDelays(changes) {
-    const { cluster, target } = this.#world;
-    const last = this.#lastTemplateWrite;
+    const { cluster } = this.#world;
+    const [last, target] = [this.#lastTemplateWrite, this.#target];
     this.#lastTemplateWrite = { at: cluster.now, target };
-    if (last?.target !== target) return;
-    for (const change of changes.filter(({ from }) => from !== undefined)) {
-      const delayMs = shrinks(change) ? target.scaleDownDelayMs : target.scaleUpDelayMs;
-      assert(cluster.now - last.at >= delayMs, 'it resized within a delay');
-    }
+    if (last?.target !== target || changes.some((change) => this.guilty.has(pairOf(change)))) return;
+    for (const change of changes.filter(({ from }) => from !== undefined))
+      assert(
+        cluster.now - last.at >= (shrinks(change) ? target.scaleDownDelayMs : target.scaleUpDelayMs),
+        'it resized within a delay',
+      );
   }
 
   /** A size that no pod is ready at is given to one pod at most. */
-  #checkCanary(pod, changes) {
-    const { cluster } = this.#world;
-    const resources = cluster.admit(applyChanges(pod.resources, changes));
-    if (same(resources, pod.resources)) return;
-    const holders = cluster.pods.filter(
-      (other) =>
-        other !== pod && other.phase === 'running' && !other.nodeLost && same(other.resources, resources),
+  #checkCanary(pod, resources) {
+    const others = this.#world.cluster.pods.filter(
+      (other) => other !== pod && other.phase === 'running' && !other.nodeLost,
     );
-    const proven = holders.some((other) => other.ready && same(other.enacted, resources));
-    const onTrial = holders.filter((other) => other.writer.isNanny);
-    assert(proven || onTrial.length === 0, 'it gave a second pod a size that no pod is ready at');
+    const holders = same(resources, pod.resources)
+      ? []
+      : others.filter((other) => same(other.resources, resources));
+    const proven = holders.some(
+      (other) =>
+        (other.ready || this.#job === 'side' || other.oomLoop === 'side') && same(other.enacted, resources),
+    );
+    assert(
+      proven || !holders.some((other) => other.writers[this.#job].isNanny),
+      'it gave a second pod a size that no pod is ready at',
+    );
+  }
+
+  /** What the policy wants at the cluster's present size, as a webhook would store it. */
+  wanted() {
+    const { cluster } = this.#world;
+    return estimate(this.#target, { nodes: cluster.nodes }, new Map()).map(({ range, ...slot }) => {
+      const key = slotKey(slot);
+      const stored = (value) => cluster.admit(new Map([[key, value]])).get(key);
+      return {
+        ...slot,
+        key,
+        lowest: range.lowest,
+        highest: stored(range.highest),
+        values: [range.raiseTo, range.lowerTo].map(stored),
+      };
+    });
   }
 
   /** Once the faults have stopped for long enough, every pod has the size that the policy wants. */
   checkSettled() {
-    const { cluster, target } = this.#world;
-    for (const { range, ...slot } of estimate(target, { nodes: cluster.nodes }, new Map())) {
-      const key = slotKey(slot);
-      const highest = cluster.admit(new Map([[key, range.highest]])).get(key);
-      for (const { name, enacted, ready } of cluster.pods) {
-        const value = enacted.get(key);
-        assert(ready && value >= range.lowest && value <= highest, `${name} never got the right ${key}`);
+    const { pods, replicas } = this.#world.cluster;
+    for (const { key, lowest, highest } of this.wanted()) {
+      for (const { name, enacted } of pods) {
+        const value = withReplicas(enacted, replicas).get(key);
+        assert(value >= lowest && value <= highest, `${name} never got the right ${key}`);
       }
+    }
+  }
+
+  #formulaOf(slot) {
+    return this.#target.rules.find((rule) => pairOf(rule) === pairOf(slot)).request.base;
+  }
+
+  #note(resources) {
+    for (const [key, value] of resources)
+      this.#known.set(key, (this.#known.get(key) ?? new Set()).add(value));
+  }
+
+  /** A count that was read may be asked for later: by the scale-down window, or by a pod that follows its revision. */
+  noteCount() {
+    const { nodes, now } = this.#world.cluster;
+    for (const slot of estimate(this.#target, { nodes }, NOTHING)) {
+      const asked = this.#asked.get(slotKey(slot)) ?? new Map();
+      this.#asked.set(slotKey(slot), asked.set(slot.range.raiseTo, now).set(slot.range.lowerTo, now));
     }
   }
 }

@@ -1,5 +1,5 @@
 // One process of the nanny: the real poll and planner, with the model for a cluster and faults in between.
-import { afterStandingBy, INITIAL_STATE } from '../../src/planner/state.ts';
+import { afterStandingBy, INITIAL_STATE } from '../../src/planner/model/state.ts';
 import { poll } from '../../src/reconcile/poll.ts';
 import { describeChanges } from '../../src/sizing/resources.ts';
 import { TransportError } from '../../src/transport/failure.ts';
@@ -7,19 +7,18 @@ import { TransportError } from '../../src/transport/failure.ts';
 const failure = (kind, message) => ({ kind, message });
 const NO_ANSWER = { kind: 'unanswered', failure: failure('outage', 'no answer') };
 const CONFLICT = { kind: 'outdated', failure: failure('outage', 'conflict') };
-const REFUSED = { kind: 'refused', failure: failure('refusal', 'a webhook says no'), forbidden: false };
+const REFUSED = { kind: 'refused', failure: failure('refusal', 'a webhook says no'), by: 'other' };
 
 export class Replica {
-  constructor(name, world) {
-    this.name = name;
-    this.world = world;
-    this.restart();
+  /** `job` says which of the world's targets it looks after: main, side or replicas. */
+  constructor(name, job, world) {
+    Object.assign(this, { name, job, world }).restart();
   }
 
   restart() {
     this.state = INITIAL_STATE;
     this.startedAt = this.world.cluster.now;
-    this.killsSeen = [];
+    this.killSeenAt = Number.NEGATIVE_INFINITY;
     this.lastSeen = undefined;
   }
 
@@ -30,7 +29,8 @@ export class Replica {
   /** `meanwhile` runs between the count and the read of the workload, as another replica's poll may. */
   async poll(meanwhile = undefined) {
     const { world } = this;
-    const { cluster, referee, target } = world;
+    const { cluster } = world;
+    const [target, referee] = [world.targets[this.job], world.referees[this.job]];
     const seen = { replica: this, counts: undefined, disturbed: false, kills: [] };
     const strikes = (fault) => {
       const struck = world.strikes(fault);
@@ -39,9 +39,11 @@ export class Replica {
       return struck;
     };
     let [version, killed] = [0, false];
-    const reading = strikes('failed count')
-      ? { failure: failure('outage', 'no count') }
-      : { counts: { nodes: cluster.nodes } };
+
+    const reading =
+      world.uncountable || strikes('failed count')
+        ? { failure: failure('outage', 'no count') }
+        : { counts: { nodes: cluster.nodes } };
     seen.counts = reading.counts;
     await meanwhile?.();
 
@@ -59,12 +61,12 @@ export class Replica {
         this.lastSeen = undefined;
         failRead();
         version = cluster.workload.version;
-        this.lastSeen = cluster.workloadView(cluster.now);
+        this.lastSeen = cluster.workloadView(target);
         return this.lastSeen;
       },
       async lookUp(need) {
         failRead();
-        const found = cluster.lookUp(need);
+        const found = cluster.lookUp(need, target);
         seen.kills.push(...(found.pods?.pods.flatMap((pod) => pod.oomKills) ?? []));
         return found;
       },
@@ -78,14 +80,23 @@ export class Replica {
           ? pod?.version === action.pod.version
           : version === cluster.workload.version;
         if (!current || strikes('conflict')) return CONFLICT;
-
+        const what =
+          action.rollback || action.fallback
+            ? `${action.kind}, because ${action.fallback ?? action.reason}:`
+            : action.kind;
         world.trace(
-          `${this.name}: ${action.rollback ? `rollback, because ${action.reason}:` : action.kind} ${pod?.name ?? ''} ${describeChanges(action.changes ?? [])}`,
+          `${this.name}: ${what} ${pod?.name ?? ''} ${describeChanges(action.changes ?? []).replace(/, requests\.[^,]*/g, '')}`,
         );
-        referee.beforeWrite(action, seen, pod);
+        // The referee is shown the write alone, and none of what the planner says about it.
+        const write = {
+          kind: action.kind,
+          pod,
+          changes: (action.changes ?? []).map(({ due: _, ...change }) => change),
+        };
+        const done = referee.beforeWrite(write, seen);
         const answer = cluster.apply(action);
-        if (answer.kind === 'done') referee.afterWrite(action);
-        if (answer.overLimits && action.rollback) referee.refusedRollbacks++;
+        if (answer.kind === 'done') done();
+        if (!pod) version = cluster.workload.version;
         killed ||= strikes('killed after a write');
         return killed || strikes('lost answer') ? NO_ANSWER : answer;
       },

@@ -6,3 +6,10 @@ export const CPU_LIMIT = 'main limits.cpu';
 
 export const same = (a, b) =>
   a === b || (a.size === b.size && [...a].every(([key, value]) => b.get(key) === value));
+
+export const STORAGE_LIMIT = 'main limits.ephemeral-storage';
+
+export const memoryOf = (resources, container = 'main') => resources.get(`${container} limits.memory`);
+
+/** Of all the pod's containers. */
+export const totalMemory = (resources) => (memoryOf(resources) ?? 0n) + (memoryOf(resources, 'side') ?? 0n);

@@ -141,7 +141,8 @@ function statusOf(pod, kubelet) {
   let [answer, message] = ['apply', 'says the test'];
   if (status.phase === 'Running' && !putBack && !(upToDate && reported.ready)) {
     if (isTooSmall(main.resources)) [answer, message] = ['Error', BELOW_USAGE];
-    else answer = isTooLarge ? 'Infeasible' : kubelet.answer(pod);
+    else if (isTooLarge) [answer, message] = ['Infeasible', "Node didn't have enough capacity: memory"];
+    else answer = kubelet.answer(pod);
   }
   if (answer === 'ignore') return undefined;
   if (CONDITIONS[answer]) {

@@ -1,5 +1,5 @@
 import { formatQuantity, parseQuantity } from '../../src/sizing/quantity.ts';
-import { mountedVolume } from './scratch.ts';
+import { freePort, mountedVolume } from './scratch.ts';
 import { inParallel, range, until } from './wait.ts';
 
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
@@ -68,9 +68,34 @@ export async function createNamespace(cluster, name = `test-${++serial}`, labels
     limitRange: (...limits) =>
       cluster.call('POST', `${core}/limitranges`, { metadata: { name: 'range' }, spec: { limits } }),
 
+    /** Has every new pod refused by a webhook that is down, and returns what ends that. */
+    async breakPodWebhook() {
+      const webhooks = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
+      const webhook = {
+        name: 'injector.example.com',
+        sideEffects: 'None',
+        admissionReviewVersions: ['v1'],
+        namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': name } },
+        clientConfig: { url: `https://127.0.0.1:${await freePort()}/` },
+        rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['pods'], operations: ['CREATE'] }],
+      };
+      await cluster.call('POST', webhooks, { metadata: { name }, webhooks: [webhook] });
+      const probe = { metadata: { name: 'probe' }, spec: { containers: [container('main')] } };
+      await until('the webhook', () =>
+        cluster.call('POST', `${core}/pods?dryRun=All`, probe).then(
+          () => false,
+          () => true,
+        ),
+      );
+      return () => cluster.call('DELETE', `${webhooks}/${name}`);
+    },
+
     /** It takes the quota controller, which fills in what is used. */
-    async quota(hard) {
-      await cluster.call('POST', `${core}/resourcequotas`, { metadata: { name: 'quota' }, spec: { hard } });
+    async quota(hard, scopes = {}) {
+      await cluster.call('POST', `${core}/resourcequotas`, {
+        metadata: { name: 'quota' },
+        spec: { hard, ...scopes },
+      });
       await until(
         'the quota',
         async () => (await cluster.call('GET', `${core}/resourcequotas/quota`)).status.used,
@@ -112,6 +137,11 @@ export function workloadAt(cluster, path) {
     path,
     read: () => cluster.call('GET', path),
     generation: async () => (await workload.read()).metadata.generation,
+    /** Who has written the pod template. */
+    templateWriters: async () =>
+      (await workload.read()).metadata.managedFields
+        .filter(({ fieldsV1 }) => fieldsV1['f:spec']?.['f:template'])
+        .map(({ manager }) => manager),
     async resources(name = undefined) {
       const { containers, initContainers = [] } = (await workload.read()).spec.template.spec;
       return byValue(

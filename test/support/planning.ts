@@ -1,7 +1,8 @@
 // Calls the planner directly, with the time passed in.
+
+import { INITIAL_STATE } from '../../src/planner/model/state.ts';
 import { plan } from '../../src/planner/plan.ts';
 import { record } from '../../src/planner/record.ts';
-import { INITIAL_STATE } from '../../src/planner/state.ts';
 import { describeChanges } from '../../src/sizing/resources.ts';
 import { ModelCluster } from '../simulation/model.ts';
 import { sized, targetFor } from './fixtures.ts';
@@ -12,12 +13,16 @@ export const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
 /** A model cluster of ten nodes whose pods are running, and a nanny that has just started. */
 export async function planningScene(
   flags,
-  { replicas = 1, values = { cpu: '50m', memory: '256Mi' }, ...traits } = {},
+  { replicas = 1, values = { cpu: '50m', memory: '256Mi' }, side = {}, ...traits } = {},
 ) {
-  const cluster = new ModelCluster(replicas, sized(both(values), 'main'));
+  const cluster = new ModelCluster(
+    replicas,
+    new Map([...sized(both(values), 'main'), ...sized(both(side), 'side')]),
+    traits.style,
+  );
   Object.assign(cluster, traits).advance(SECOND);
   cluster.advance(HOUR);
-  const kind = traits.style?.endsWith('Set') ? traits.style : 'Deployment';
+  const { kind } = cluster;
   const startNanny = async (...more) =>
     new Planner(
       cluster,
@@ -53,22 +58,22 @@ class Planner {
     return this.status.conditions.map(({ type }) => type);
   }
 
-  /** Plans once, carries out the actions unless `answer` stands in for them, and says what came of it in a line. */
+  /** Plans once, carries out the actions unless `answer` stands in for them, and says what came of it in a line. With null for `nodes`, the count fails. */
   poll({ answer = undefined, nodes = this.cluster.nodes, counts = { nodes } } = {}) {
     const { cluster, target } = this;
     const now = { wall: cluster.now + this.skewMs, uptime: cluster.now - this.startedAt };
-    const observation = { now, counts, workload: cluster.workloadView(now.wall), mode: 'live' };
+    const census = nodes === null ? { failure: { kind: 'outage', message: 'no count' } } : { counts };
+    const observation = { now, census, workload: cluster.workloadView(target, now.wall), mode: 'live' };
     let planned = plan(target, observation, this.state);
     while (planned.needs)
-      planned = plan(target, Object.assign(observation, cluster.lookUp(planned)), this.state);
-
+      planned = plan(target, Object.assign(observation, cluster.lookUp(planned, target)), this.state);
     Object.assign(this, planned);
     for (const action of planned.actions) {
-      const result = answer ?? cluster.apply(action);
+      const result = (action.kind !== 'save-history' && answer) || cluster.apply(action);
       this.state = record(target, this.state, action, { ...result, at: now, random: 0 });
     }
     const { verdict } = planned.status;
-    const writes = planned.actions.filter(({ kind }) => kind !== 'save-state');
+    const writes = planned.actions.filter(({ kind }) => kind !== 'save-history');
     const describe = ({ pod, changes }) =>
       !changes
         ? 'evict'

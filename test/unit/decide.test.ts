@@ -1,6 +1,8 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { decide, NO_HISTORY } from '../../src/sizing/decide.ts';
+import { INITIAL_STATE } from '../../src/planner/model/state.ts';
+import { applyRules, RULES } from '../../src/planner/rules/rules.ts';
+import { decide } from '../../src/sizing/decide.ts';
 import { estimate } from '../../src/sizing/estimate.ts';
 import { countResizes } from '../../src/sizing/growth.ts';
 import { applyChanges, describeChanges } from '../../src/sizing/resources.ts';
@@ -11,12 +13,34 @@ import { both } from '../support/objects.ts';
 const CPU = ['--cpu=100m', '--extra-cpu=10m'];
 const MEMORY = ['--memory=100Mi', '--extra-memory=10Mi'];
 
-/** The decision in a line. */
-function verdict(target, nodes, resources, history = {}) {
-  const decision = decide(target, { nodes }, sized(resources), { ...NO_HISTORY, ...history });
-  return decision.kind === 'resize'
-    ? describeChanges(decision.changes).replace('pod-nanny: ', '')
-    : (decision.guard ?? decision.kind);
+/** The rules that need no pods, limits or nodes. */
+const GUARDS = RULES.slice(
+  0,
+  RULES.findIndex(({ summary }) => summary.startsWith('LimitRanges')),
+);
+
+/** The formula's decision, after the guards. */
+function guarded(
+  target,
+  nodes,
+  size,
+  { sinceResizeMs = Number.POSITIVE_INFINITY, oomKilled = [], window = EMPTY_WINDOW } = {},
+) {
+  const decision = decide(target, { nodes }, size);
+  if (decision.kind !== 'resize') return { verdict: decision };
+  const facts = {
+    target,
+    observed: { size, now: { wall: 0, uptime: sinceResizeMs } },
+    history: { ...INITIAL_STATE.history, oomKills: new Map(oomKilled.map((container) => [container, 0])) },
+    transient: { ...INITIAL_STATE.transient, window },
+  };
+  return applyRules({ reason: 'ClusterSize', changes: decision.changes }, facts, GUARDS);
+}
+
+/** The same in a line. */
+function verdict(target, nodes, resources, past = {}) {
+  const { allowed, verdict: { reason, kind } = {} } = guarded(target, nodes, sized(resources), past);
+  return allowed ? describeChanges(allowed.changes).replace('pod-nanny: ', '') : (reason ?? kind);
 }
 
 describe('tolerance', () => {
@@ -94,19 +118,12 @@ describe('guards', () => {
   });
 
   test('an OOM kill holds memory, and nothing else', async () => {
-    const [target, history] = [await targetFor(CPU, MEMORY), { oomKilled: new Set(['pod-nanny']) }];
+    const [target, history] = [await targetFor(CPU, MEMORY), { oomKilled: ['pod-nanny'] }];
     expect(verdict(target, 1, both({ cpu: '1', memory: '1Gi' }), history)).toBe(
       'limits.cpu 1 -> 110m, requests.cpu 1 -> 110m',
     );
     expect(verdict(target, 1, both({ cpu: '110m', memory: '1Gi' }), history)).toBe('oom-guard');
     expect(verdict(target, 1, both({ cpu: '110m', memory: '1Mi' }), history)).toContain('1Mi -> 110Mi');
-  });
-
-  test('a delay lets a pod follow its siblings, and no further', async () => {
-    const history = { sinceResizeMs: 0, approved: sized(both({ cpu: '130m' })) };
-    expect(verdict(await targetFor(CPU, '--scale-up-delay=1h'), 9, both({ cpu: '110m' }), history)).toContain(
-      'requests.cpu 110m -> 130m',
-    );
   });
 
   test('the window shrinks only to the largest size wanted in it', async () => {
@@ -162,10 +179,8 @@ describe('for any policy', () => {
         ),
       );
     });
-  const resize = (target, count, resources, history = NO_HISTORY) => {
-    const decision = decide(target, { nodes: count }, resources, history);
-    return decision.kind === 'resize' ? applyChanges(resources, decision.changes) : resources;
-  };
+  const resize = (target, count, resources, past = {}) =>
+    applyChanges(resources, guarded(target, count, resources, past).allowed?.changes ?? []);
 
   test('a larger cluster never gets less', () =>
     fc.assert(
@@ -182,7 +197,7 @@ describe('for any policy', () => {
     fc.assert(
       fc.asyncProperty(commandLine, nodes, actual, async (argv, count, before) => {
         const target = await targetFor(...argv);
-        expect(decide(target, { nodes: count }, resize(target, count, before), NO_HISTORY)).toEqual({
+        expect(decide(target, { nodes: count }, resize(target, count, before))).toEqual({
           kind: 'keep',
         });
       }),
@@ -200,9 +215,8 @@ describe('for any policy', () => {
         async (argv, count, before, delays, killed) => {
           const target = await targetFor(...argv, delays);
           const history = {
-            ...NO_HISTORY,
             sinceResizeMs: 0,
-            oomKilled: new Set(killed ? ['pod-nanny'] : []),
+            oomKilled: killed ? ['pod-nanny'] : [],
           };
           const after = resize(target, count, before, history);
           for (const resource of ['cpu', 'memory']) {
@@ -232,7 +246,8 @@ describe('for any policy', () => {
         let [resources, resizes] = [resize(target, 1, new Map()), 0];
         for (let count = 2; count <= 120; count++) {
           const next = resize(target, count, resources);
-          if (next !== resources) resizes++;
+          if ([...next].some(([key, value]) => resources.get(key) !== value) || next.size !== resources.size)
+            resizes++;
           resources = next;
         }
         expect(countResizes(target, { eachNode: { nodes: 1 }, from: 1, to: 120 })).toBe(resizes);

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { writersOf } from '../../src/kube/workloads/containers.ts';
-import { holdUntil, recordWrite } from '../../src/planner/fight.ts';
-import { policyFingerprint, resourcesFingerprint } from '../../src/planner/fingerprint.ts';
-import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotation.ts';
+import { holdUntil, recordWrite } from '../../src/planner/history/conflict.ts';
+import { policyFingerprint, resourcesFingerprint } from '../../src/planner/history/fingerprint.ts';
+import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotation/annotation.ts';
 import { sized, targetFor } from '../support/fixtures.ts';
 import { both } from '../support/objects.ts';
 
@@ -50,7 +50,7 @@ test('a rival is one that owns a managed value, not just some value of the conta
 const STORED = '{"v":1,"by":{"0a1b2c3d":{"at":1000,"wrote":"4e5f6a7b","reverts":[500,900],"holds":2}}}';
 
 test('version 1 of the annotation opens whole, and is written the same', () => {
-  const records = parseAnnotation(STORED, 2000);
+  const { history: records } = parseAnnotation(STORED, 2000);
   expect([...records.writes]).toEqual([
     ['0a1b2c3d', { at: 1000, wrote: '4e5f6a7b', reverts: [500, 900], holds: 2 }],
   ]);
@@ -71,13 +71,20 @@ test('the fingerprints in stored annotations keep their meaning', async () => {
 });
 
 test.each([
-  undefined,
-  '',
-  'null',
-  STORED.slice(0, -3),
-  STORED.replace('"v":1', '"v":2'),
-  STORED.replace('1000', '99999999999'),
-  STORED.replace('[500,900]', '"x"'),
-  STORED.replace('"holds":2', '"holds":-1'),
-  '{"v":1,"by":{"0a1b2c3d":null}}',
-])('a damaged annotation is ignored: %s', (text) => expect(parseAnnotation(text, 2000).writes.size).toBe(0));
+  [undefined, undefined],
+  ['', undefined],
+  ['null', 'damaged'],
+  [STORED.slice(0, -3), 'damaged'],
+  [STORED.replace('"v":1', '"v":2'), 'newer'],
+  [STORED.replace('[500,900]', '"x"'), 'damaged'],
+  [STORED.replace('"holds":2', '"holds":-1'), 'damaged'],
+  ['{"v":1,"by":{"0a1b2c3d":null}}', 'damaged'],
+])('nothing is taken from the annotation %s, whose problem is %s', (text, expected) => {
+  const { history, problem } = parseAnnotation(text, 2000);
+  expect([history.writes.size, problem]).toEqual([0, expected]);
+});
+
+test('what is ahead of the clock is moved back to the present', () => {
+  const { history, problem } = parseAnnotation(STORED.replace('1000', '99999999999'), 2000);
+  expect([history.writes.get('0a1b2c3d').at, problem]).toEqual([2000, 'ahead']);
+});

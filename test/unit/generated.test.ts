@@ -4,6 +4,7 @@ import { toJsonSchema } from '@valibot/to-json-schema';
 import { expect, test } from 'vitest';
 import { FLAG_GROUPS, IGNORED_FLAGS } from '../../src/config/flags/flags.ts';
 import { POLICY_SCHEMA } from '../../src/config/policy/policy-schema.ts';
+import { RULES } from '../../src/planner/rules/rules.ts';
 import { createMetrics } from '../../src/report/metrics.ts';
 import { runNanny } from '../support/nanny.ts';
 
@@ -49,6 +50,11 @@ test('the metrics reference', async () => {
     help,
   ]);
   await expectSection('docs/metrics.md', table(['Metric', 'Type', 'Labels', 'Meaning'], rows));
+});
+
+test('the rules', async () => {
+  const rows = RULES.map(({ summary, exempts }) => [summary, exempts.join(', ').toLowerCase()]);
+  await expectSection('docs/safety.md', table(['Rule', 'It does not apply to a'], rows));
 });
 
 test("the README's plan", async () => {

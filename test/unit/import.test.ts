@@ -7,7 +7,7 @@ import { parseCommandLine } from '../../src/cli/arguments/command-line.ts';
 import { importCommand } from '../../src/cli/import/import-command.ts';
 import { dialectOf } from '../../src/config/dialects.ts';
 import { PolicySource } from '../../src/config/source.ts';
-import { decide, NO_HISTORY } from '../../src/sizing/decide.ts';
+import { decide } from '../../src/sizing/decide.ts';
 import { estimate } from '../../src/sizing/estimate.ts';
 import { asNumber } from '../../src/sizing/quantity.ts';
 import { applyChanges, slotKey } from '../../src/sizing/resources.ts';
@@ -67,7 +67,7 @@ test.each(readFixture('reference-sizes.jsonl'))(
     const [, target] = await bothWays([...own, '--deployment=addon', ...flags], {
       NannyConfiguration: config,
     });
-    const decision = decide(target, { nodes, cores: 4 * nodes }, sized(before, 'app'), NO_HISTORY);
+    const decision = decide(target, { nodes, cores: 4 * nodes }, sized(before, 'app'));
     expect([decision.kind, applyChanges(sized(before, 'app'), decision.changes ?? [])]).toEqual([
       changed ? 'resize' : 'keep',
       sized(after, 'app'),

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { afterStandingBy } from '../../src/planner/state.ts';
+import { afterStandingBy } from '../../src/planner/model/state.ts';
 import { slotsOf } from '../../src/sizing/policy.ts';
 import { differences } from '../../src/sizing/resources.ts';
 import { MI } from '../simulation/sizes.ts';
@@ -8,7 +8,7 @@ import { range } from '../support/wait.ts';
 
 const CPU = ['--cpu=100m', '--extra-cpu=10m'];
 const MEMORY = ['--memory=100Mi', '--extra-memory=10Mi'];
-const REFUSED = { kind: 'refused', failure: { kind: 'refusal', message: 'no' }, forbidden: false };
+const REFUSED = { kind: 'refused', failure: { kind: 'refusal', message: 'no' }, by: 'other' };
 
 describe('delays', () => {
   test('count from the last resize of any replica', async () => {
@@ -112,7 +112,10 @@ describe('fights', () => {
       if (changes.length > 0) cluster.writeTemplate('helm', changes);
       return said;
     };
-    for (const _ of range(0, 3)) expect(await pollAndRevert()).toContain('50m -> 200m');
+    for (const _ of range(0, 3)) {
+      cluster.advance(SECOND);
+      expect(await pollAndRevert()).toContain('50m -> 200m');
+    }
     cluster.advance(MINUTE - 1);
     expect(await pollAndRevert()).toBe('fight');
     cluster.advance(1);
@@ -162,4 +165,15 @@ describe('fights', () => {
       }
     }
   });
+});
+
+test('a delay lets a pod follow its siblings, and no further', async () => {
+  const flags = ['--memory=200Mi', '--extra-memory=10Mi', '--resize-mode=in-place', '--scale-up-delay=1h'];
+  const { cluster, nanny } = await planningScene(flags, { replicas: 2 });
+  nanny.pollFor(65 * MINUTE);
+  cluster.nodes = 20;
+  cluster.deletePod(cluster.pods[0]);
+  expect(nanny.pollFor(10 * MINUTE).filter((line) => line.includes('->'))).toEqual([
+    'pod: limits.memory 256Mi -> 300Mi',
+  ]);
 });

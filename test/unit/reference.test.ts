@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { decide, NO_HISTORY } from '../../src/sizing/decide.ts';
+import { decide } from '../../src/sizing/decide.ts';
 import { applyChanges } from '../../src/sizing/resources.ts';
 import { readFixture, sized, targetFor } from '../support/fixtures.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -12,7 +12,7 @@ test.each(readFixture('reference-sizes.jsonl'))(
       tool === 'cpvpa' ? [] : '--container=app',
       config ? `--config-dir=${scratchDir({ NannyConfiguration: config })}` : [],
     );
-    const decision = decide(target, { nodes, cores: 4 * nodes }, sized(before, 'app'), NO_HISTORY);
+    const decision = decide(target, { nodes, cores: 4 * nodes }, sized(before, 'app'));
 
     expect(decision.kind).toBe(changed ? 'resize' : 'keep');
     expect(applyChanges(sized(before, 'app'), decision.changes ?? [])).toEqual(sized(after, 'app'));

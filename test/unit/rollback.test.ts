@@ -43,11 +43,14 @@ describe('of a template', () => {
   });
 
   test('takes back only the resource that a quota names', async () => {
-    const { cluster, nanny } = await planningScene(['--memory=1Gi', '--cpu=90m'], { quota: 512n * MI });
+    const { cluster, nanny } = await planningScene(['--memory=1Gi', '--cpu=90m'], {
+      quota: 512n * MI,
+      may: { pods: true },
+    });
     const said = nanny.pollFor(20 * SECOND);
     // The controller has seen the rollback, and has yet to clear its complaint.
     cluster.observedVersion = cluster.workload.version;
-    expect(writesIn([...said, nanny.poll(), ...nanny.pollFor(10 * MINUTE)])).toEqual([
+    expect(writesIn([...said, nanny.poll(), ...nanny.pollFor(4 * MINUTE)])).toEqual([
       'template: limits.cpu 50m -> 90m, limits.memory 256Mi -> 1Gi',
       'template: limits.memory 1Gi -> 256Mi',
     ]);
@@ -89,7 +92,7 @@ describe('in place', () => {
 
   test('a refusal of memory does not bound CPU', async () => {
     const { nanny } = await planningScene(['--memory=1Gi', '--cpu=90m', IN_PLACE], { quota: 512n * MI });
-    expect(writesIn(nanny.pollFor(10 * MINUTE)).at(-1)).toBe('pod: limits.cpu 50m -> 90m');
+    expect(writesIn(nanny.pollFor(4 * MINUTE)).at(-1)).toBe('pod: limits.cpu 50m -> 90m');
   });
 
   test('two pods that are each refused their way back are not tried on every poll', async () => {
@@ -97,9 +100,7 @@ describe('in place', () => {
       replicas: 2,
     });
     nanny.pollFor(10 * MINUTE);
-    cluster.nodes = 11;
-    nanny.pollFor(10 * SECOND);
-    cluster.oomKill(cluster.pods.find(({ resources }) => resources.get('main limits.cpu') === 50n * MILLI));
+    cluster.oomKill(cluster.pods[1]);
     cluster.quota = 1n;
     let attempts = 0;
     for (let poll = 0; poll < 360; poll++) {

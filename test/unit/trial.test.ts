@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { parsePause } from '../../src/reconcile/workload-view.ts';
+import { parsePause } from '../../src/reconcile/pause.ts';
 import { MILLI } from '../../src/sizing/quantity.ts';
 import { MI } from '../simulation/sizes.ts';
 import { HOUR, MINUTE, planningScene, SECOND } from '../support/planning.ts';

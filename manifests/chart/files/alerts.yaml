@@ -33,6 +33,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.target }} is not growing, because a quota or the size of the nodes would keep its pods from running."
+      - alert: PodNannyStalled
+        expr: max by (job, target) (max_over_time(pod_nanny_condition{condition="stalled"}[5m])) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The rollout of a resize of {{ $labels.target }} stands still. The nanny's log says why."
       - alert: PodNannyRolledBack
         expr: max by (job, target) (max_over_time(pod_nanny_condition{condition="rolled-back"}[5m])) == 1
         labels: { severity: warning }

@@ -7,8 +7,7 @@
   {{- $mode := .resizeMode | default "recreate" | kebabcase }}
   {{- $resource := include "pod-nanny.resource" (splitList "/" .workload | first) }}
   {{- $named := dict "apiGroups" (eq $resource "replicationcontrollers" | ternary "" "apps" | list) "resourceNames" (splitList "/" .workload | rest) }}
-  {{- $verbs := and (eq $mode "in-place") (not .replicas) | ternary (list "get") (list "get" "patch") }}
-  {{- $own := append (get $rules $namespace | default list) (merge (dict "resources" (list $resource) "verbs" $verbs) $named) }}
+  {{- $own := append (get $rules $namespace | default list) (merge (dict "resources" (list $resource) "verbs" (list "get" "patch")) $named) }}
   {{- if eq (toString ($.Values.rbac).watchWorkloads) "true" }}
     {{- $own = append $own (dict "apiGroups" $named.apiGroups "resources" (list $resource) "verbs" (list "list" "watch")) }}
   {{- end }}

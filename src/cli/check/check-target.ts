@@ -1,10 +1,10 @@
 import type { Api } from '../../kube/api/api.ts';
 import { servesPodResize } from '../../kube/api/introspection.ts';
 import { findAutoscalers } from '../../kube/workloads/scale.ts';
-import type { Action, Answer } from '../../planner/actions.ts';
-import type { WorkloadView } from '../../planner/observation.ts';
-import { INITIAL_STATE } from '../../planner/state.ts';
-import type { Happening, ValueStatus } from '../../planner/status.ts';
+import type { Action, Answer } from '../../planner/model/actions.ts';
+import type { WorkloadView } from '../../planner/model/observation.ts';
+import { INITIAL_STATE } from '../../planner/model/state.ts';
+import type { PlanEvent, ValueStatus } from '../../planner/model/status.ts';
 import type { Context } from '../../reconcile/context.ts';
 import { LiveWorkload, NO_RESIZE_SUBRESOURCE } from '../../reconcile/live-workload.ts';
 import { poll, type TargetAccess } from '../../reconcile/poll.ts';
@@ -26,6 +26,7 @@ const CONDITION_VERDICTS = {
   'stuck-pod': 'FAIL',
   'oom-loop': 'warn',
   absent: 'note',
+  stalled: 'warn',
 } as const;
 
 /** Polls the target as the nanny would once its delays had passed, with a server-side dry run for each write. */
@@ -42,10 +43,10 @@ export async function checkTarget(
     serverDryRun: true,
   });
   const { status, workload } = await rehearse(target, access, readOnly);
-  const { counts, values, verdict, conditions, happenings } = status;
+  const { counts, values, verdict, conditions, events } = status;
 
   if (counts) findings.add('ok', `sized for ${describeCounts(counts)}`);
-  if (!workload) {
+  if (!workload || !counts) {
     for (const { message } of conditions) findings.add('note', message);
     if (verdict.kind === 'failed') findings.add('FAIL', verdict.failure.message);
     // A poll does not go on without a count, but whoever runs `check` wants to hear of every problem.
@@ -75,7 +76,7 @@ export async function checkTarget(
     );
   if (target.resizeMode !== 'in-place') warnOfOwners(workload, findings);
 
-  for (const happening of happenings) describeHappening(happening, findings, readOnly);
+  for (const entry of events) describeEvent(entry, findings, readOnly);
   for (const { type, message } of conditions)
     findings.add(CONDITION_VERDICTS[type], type === 'paused' ? `it ${message}` : message);
   for (const cap of describeCaps(values)) findings.add('warn', cap);
@@ -168,15 +169,16 @@ function warnOfOwners({ writers }: WorkloadView, findings: Findings): void {
     );
 }
 
-function describeHappening(happening: Happening, findings: Findings, readOnly = false): void {
-  if (happening.kind === 'right-missing') findings.add('note', `${happening.loss}: ${happening.denial}`);
-  if ('rollback' in happening && happening.rollback)
-    findings.add('FAIL', `the last resize would be rolled back, because ${happening.reason}`);
-  if (happening.kind === 'resize-pod' && !readOnly)
-    findings.add('ok', `a server-side dry run of the in-place resize passes for pod ${happening.pod.name}`);
-  if (happening.kind !== 'write-workload') return;
-  if (happening.fallback)
-    findings.add('warn', `it would fall back to the template, because ${happening.fallback}`);
+function describeEvent(entry: PlanEvent, findings: Findings, readOnly = false): void {
+  if (entry.kind === 'history-lost')
+    findings.add('warn', `its annotation pod-nanny/resizes ${entry.message}`);
+  if (entry.kind === 'right-missing') findings.add('note', `${entry.loss}: ${entry.denial}`);
+  if ('rollback' in entry && entry.rollback)
+    findings.add('FAIL', `the last resize would be rolled back, because ${entry.reason}`);
+  if (entry.kind === 'resize-pod' && !readOnly)
+    findings.add('ok', `a server-side dry run of the in-place resize passes for pod ${entry.pod.name}`);
+  if (entry.kind !== 'write-workload') return;
+  if (entry.fallback) findings.add('warn', `it would fall back to the template, because ${entry.fallback}`);
   if (!readOnly) findings.add('ok', 'a server-side dry run of the write passes');
 }
 
@@ -184,7 +186,7 @@ function describeHappening(happening: Happening, findings: Findings, readOnly = 
 async function tryEmptyWrite(
   target: Target,
   access: TargetAccess,
-  { stored, resources }: WorkloadView,
+  { annotation, resources }: WorkloadView,
   findings: Findings,
 ) {
   const nothing = { changes: [], reason: '', resources, fingerprint: '' };
@@ -192,7 +194,7 @@ async function tryEmptyWrite(
   const actions: Action[] = [];
   if (target.resizeMode !== 'recreate') {
     const pod = (await access.lookUp({ needs: 'pods' })).pods?.pods.find(({ phase }) => phase === 'running');
-    if (pod) actions.push({ ...nothing, kind: 'resize-pod', pod, restarts: false });
+    if (pod) actions.push({ ...nothing, kind: 'resize-pod', pod });
     else findings.add('note', 'it has no running pod to try a resize on');
   }
   if (target.resizeMode !== 'in-place')
@@ -200,14 +202,13 @@ async function tryEmptyWrite(
       ...nothing,
       changes: scalesReplicas(target) ? [{ ...REPLICAS, from: replicas, to: replicas }] : [],
       kind: 'write-workload',
-      stored,
-      policyFingerprint: '',
+      history: annotation.history,
     });
 
   for (const action of actions) {
     const answer = await access.apply(action);
     const mayFallBack = action.kind === 'resize-pod' && target.resizeMode === 'in-place-or-recreate';
-    if (answer.kind === 'done') describeHappening(action, findings);
+    if (answer.kind === 'done') describeEvent(action, findings);
     else
       findings.add(mayFallBack ? 'warn' : 'FAIL', `a dry run of the write fails: ${answer.failure.message}`);
   }

@@ -104,6 +104,11 @@ function targetPermissions({ workload, resizeMode }: Target): Permission[] {
     const inPlace = resizeMode === 'in-place' ? required : optional;
     permissions.push(
       inPlace('to resize in place', resizeCall(namespace)),
+      optional(
+        'to remember a trial through a restart',
+        workloadCall('patch', workload),
+        workloadCall('update', workload),
+      ),
       inPlace('to find the pods', { verb: 'list', type: PODS, namespace }),
       optional('to follow the pods without a list on every poll', { verb: 'watch', type: PODS, namespace }),
     );

@@ -1,24 +1,30 @@
-// `pause`, `resume` and `undo`. Each is one write of the workload, and needs no access to the nanny's pod.
+// `pause`, `resume` and `undo`. Each is one write of the workload, with one of each pod to undo a resize in place, and needs no access to the nanny's pod.
 import type { Flags } from '../../config/flags/flags.ts';
 import { workload } from '../../config/values/names.ts';
 import { isConflict } from '../../kube/api/errors.ts';
 import type { Workload } from '../../kube/workloads/workload.ts';
 import { WorkloadClient, type WorkloadWrite } from '../../kube/workloads/workload-client.ts';
-import { planResume, planUndo } from '../../planner/intervention.ts';
-import { ANNOTATION, formatAnnotation, parseAnnotation } from '../../reconcile/annotation.ts';
-import { PAUSE_ANNOTATION } from '../../reconcile/workload-view.ts';
-import { describeChanges, isReplicas, workloadId } from '../../sizing/resources.ts';
+import { planResume, planUndo } from '../../planner/history/intervention.ts';
+import { ANNOTATION, formatAnnotation, parseAnnotation } from '../../reconcile/annotation/annotation.ts';
+import { pauseMetadata } from '../../reconcile/pause.ts';
+import { type Change, describeChanges, workloadId } from '../../sizing/resources.ts';
 import { jittered } from '../../util/backoff.ts';
 import { formatTime, printable } from '../../util/text.ts';
 import { sleep } from '../../util/wait.ts';
 import type { CommandLine } from '../arguments/commands.ts';
 import { connect } from '../connect.ts';
 import { type Outcome, say } from '../outcome.ts';
+import { putPodsBack } from './undo-pods.ts';
 
 const ATTEMPTS_ON_CONFLICT = 5;
 
 type Intervention =
-  { write: Pick<WorkloadWrite, 'changes' | 'annotations'>; said: string } | { refusal: string };
+  | {
+      write: Pick<WorkloadWrite, 'changes' | 'annotations' | 'labels'>;
+      said: string;
+      inPlace?: readonly Change[];
+    }
+  | { refusal: string };
 
 export async function intervene(
   { command, flags, operands }: CommandLine,
@@ -36,55 +42,79 @@ export async function intervene(
       say(`nothing was changed in ${subject}, because ${intervention.refusal}`);
       return { status: 1 };
     }
+    // Whoever may not resize the pods is told so before anything is changed.
+    const [refusal] = intervention.inPlace
+      ? await putPodsBack(api, read, intervention.inPlace, { dryRun: true })
+      : [];
+    if (refusal) {
+      say(`nothing was changed in ${subject}, because ${refusal}`);
+      return { status: 1 };
+    }
     try {
       await client.write(read, intervention.write);
-      return { text: printable(`${subject}: ${intervention.said}`), status: 0 };
     } catch (error) {
       if (!isConflict(error) || attempt === ATTEMPTS_ON_CONFLICT) throw error;
       await sleep(jittered(100 * attempt));
+      continue;
     }
+    // The nanny is paused by now, so it leaves the pods to this command.
+    const problems = intervention.inPlace ? await putPodsBack(api, read, intervention.inPlace) : [];
+    for (const problem of problems) say(problem);
+    return { text: printable(`${subject}: ${intervention.said}`), status: Number(problems.length > 0) };
   }
 }
 
 /** The laptop's clock may be off, and must not make the nanny's records look as if they came from the future. */
-const storedOn = ({ object }: Workload) =>
+const annotationOf = ({ object }: Workload) =>
   parseAnnotation(object.metadata?.annotations?.[ANNOTATION], Number.POSITIVE_INFINITY);
 
 function pauseOf({ for: lengthMs }: Flags, now: number) {
   const until = lengthMs === undefined ? undefined : formatTime(now + lengthMs);
-  return {
-    annotations: { [PAUSE_ANNOTATION]: until ?? 'true' },
-    said: `paused until ${until ?? 'you resume it'}`,
-  };
+  return { metadata: pauseMetadata(until ?? 'true'), said: `paused until ${until ?? 'you resume it'}` };
 }
 
 function pause(_: Workload, flags: Flags, now: number): Intervention {
-  const { annotations, said } = pauseOf(flags, now);
-  return { write: { changes: [], annotations }, said: `${said}.` };
+  const { metadata, said } = pauseOf(flags, now);
+  return { write: { changes: [], ...metadata }, said: `${said}.` };
 }
 
 function resume(read: Workload, _: Flags, now: number): Intervention {
-  const annotations = {
-    [PAUSE_ANNOTATION]: null,
-    [ANNOTATION]: formatAnnotation(planResume(storedOn(read), now)),
-  };
+  const { history, problem } = annotationOf(read);
+  const { annotations, labels } = pauseMetadata(undefined);
+  if (problem === 'newer')
+    return {
+      write: { changes: [], annotations, labels },
+      said: 'resumed. Its history is of a newer version, and is left as it is.',
+    };
   return {
-    write: { changes: [], annotations },
-    said: "resumed. Any rollback's bound and any fight's hold are lifted.",
+    write: {
+      changes: [],
+      labels,
+      annotations: { ...annotations, [ANNOTATION]: formatAnnotation(planResume(history, now)) },
+    },
+    said: 'resumed. Any backoff from a failed size or from another writer is lifted.',
   };
 }
 
 function undo(read: Workload, flags: Flags, now: number): Intervention {
-  const undoing = planUndo(storedOn(read), read.resources, now);
+  const { history: stored, problem } = annotationOf(read);
+  if (problem === 'newer') return { refusal: 'its history is of a newer version; use a newer pod_nanny' };
+  const undoing = planUndo(stored, read.resources, now);
   if ('refusal' in undoing) return { refusal: `${undoing.refusal}. To stop the nanny, use pause` };
-  const { changes, stored, of } = undoing;
-  const paused = pauseOf(flags, now);
+  const { changes, history, of } = undoing;
+  const { metadata, said } = pauseOf(flags, now);
+  const inPlace = of.strategy === 'InPlace';
   const stuck =
-    read.ref.kind === 'StatefulSet' && !changes.some(isReplicas)
+    read.ref.kind === 'StatefulSet' && of.strategy === 'Template'
       ? ' A StatefulSet does not replace a pod that is not ready, so delete any such pod.'
       : '';
   return {
-    write: { changes, annotations: { ...paused.annotations, [ANNOTATION]: formatAnnotation(stored) } },
-    said: `undid the change of ${formatTime(of.at)} (${describeChanges(changes)}), and ${paused.said}.${stuck}`,
+    write: {
+      ...metadata,
+      changes: inPlace ? [] : changes,
+      annotations: { ...metadata.annotations, [ANNOTATION]: formatAnnotation(history) },
+    },
+    inPlace: inPlace ? changes : undefined,
+    said: `undid the change of ${formatTime(of.at)} (${describeChanges(changes)})${inPlace ? ' in place' : ''}, and ${said}.${stuck}`,
   };
 }

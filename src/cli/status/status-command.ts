@@ -2,7 +2,7 @@ import { scalersIn } from '../../config/input/installed.ts';
 import type { ManifestObject } from '../../config/input/manifests.ts';
 import { ConfigError } from '../../config/problems.ts';
 import { workloadCall } from '../../kube/api/calls.ts';
-import { INITIAL_STATE, withTransient } from '../../planner/state.ts';
+import { INITIAL_STATE, withTransient } from '../../planner/model/state.ts';
 import type { Context } from '../../reconcile/context.ts';
 import { LiveWorkload } from '../../reconcile/live-workload.ts';
 import { poll } from '../../reconcile/poll.ts';
@@ -22,7 +22,7 @@ import { type Outcome, say } from '../outcome.ts';
 /** No delay counts from the start of this process, which is not the nanny's. */
 const ONLOOKER = withTransient(INITIAL_STATE, {
   resizedAt: Number.NEGATIVE_INFINITY,
-  inPlace: { pods: new Map() },
+  podWrites: new Map(),
 });
 
 /** Shows each managed value and its state, from the workloads and their annotations alone. */
@@ -83,7 +83,7 @@ async function look(context: Context, target: Target) {
       ? verdict.failure.message
       : verdict.kind === 'held' && ['fight', 'empty-pool'].includes(verdict.reason) && explainHold(verdict);
   const values = (unread ? [] : status.values).map((value) => {
-    const { lastChange, ...standing } = stateOfValue(target, status, state.stored, value, Date.now());
+    const { lastChange, ...standing } = stateOfValue(target, status, state.history, value, Date.now());
     const [actual, wanted] = [value.actual, value.wanted].map((amount) =>
       formatValue(amount, value.resource),
     );

@@ -28,5 +28,8 @@ export function writeFailure(error: unknown): Failure {
   const failure = readFailure(error);
   // A webhook that denies or is down can answer with any status.
   const byWebhook = error instanceof ApiError && /admission webhook|calling webhook/.test(error.message);
+  // A PodDisruptionBudget refuses with 429, which is otherwise throttling.
+  if (error instanceof ApiError && error.causes.includes('DisruptionBudget'))
+    return { kind: 'refusal', message: failure.message };
   return failure.kind === 'outage' && !byWebhook ? failure : { ...failure, kind: 'refusal' };
 }

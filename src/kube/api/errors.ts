@@ -18,6 +18,8 @@ export class ApiError extends Error {
   /** The API server itself says that there is no such object; a proxy's 404 proves nothing. */
   readonly absent: boolean;
 
+  /** The reasons that the server gives in detail, such as `DisruptionBudget`. */
+  readonly causes: readonly string[];
   /** With 410, the token to go on with a list whose snapshot has expired. */
   readonly continueToken: string | undefined;
 
@@ -33,6 +35,9 @@ export class ApiError extends Error {
     this.explanation = explanation;
     this.retryAfterMs = retryAfterMs;
     this.forbidden = forbidden;
+    this.causes = Array.isArray(status?.details?.causes)
+      ? status.details.causes.map((cause) => String(cause?.reason))
+      : [];
     this.absent = status?.reason === 'NotFound' && status.details?.name !== undefined;
   }
 }

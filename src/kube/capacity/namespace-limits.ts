@@ -4,7 +4,7 @@ import type {
   V1ResourceQuota,
   V1ScopedResourceSelectorRequirement,
 } from '@kubernetes/client-node';
-import type { Quota } from '../../planner/observation.ts';
+import type { Quota } from '../../planner/model/observation.ts';
 import type { Allowance } from '../../sizing/confine.ts';
 import { parseQuantity } from '../../sizing/quantity.ts';
 import type { Api } from '../api/api.ts';
@@ -69,27 +69,35 @@ export function podAllowancesOf(spec: V1PodSpec | undefined): Allowance[] {
   ]);
 }
 
-/** The quotas that pods of this spec are charged to. */
-export async function readQuotas(api: Api, namespace: string, pod: V1PodSpec | undefined): Promise<Quota[]> {
-  const quotas: Quota[] = [];
-  await listAll<V1ResourceQuota>(api, { type: RESOURCE_QUOTAS, namespace }, ({ metadata, spec, status }) => {
-    const scopes = [
-      ...(spec?.scopes ?? []).map((scopeName) => ({ scopeName, operator: 'Exists' })),
-      ...(spec?.scopeSelector?.matchExpressions ?? []),
-    ];
-    if (!scopes.every((scope) => inScope(scope, pod))) return;
-    const free = Object.keys(status?.hard ?? {}).map((key) => {
-      const left = (amountIn(status?.hard, key) ?? 0n) - (amountIn(status?.used, key) ?? 0n);
-      // A bare `cpu` is `requests.cpu`.
-      return [/^(cpu|memory|ephemeral-storage)$/.test(key) ? `requests.${key}` : key, left] as const;
+/** The quotas that the workload's pods are charged to. */
+export async function readQuotas(
+  api: Api,
+  namespace: string,
+  priorityClassOf: () => Promise<string | undefined>,
+): Promise<Quota[]> {
+  const all: V1ResourceQuota[] = [];
+  await listAll<V1ResourceQuota>(api, { type: RESOURCE_QUOTAS, namespace }, (quota) => all.push(quota));
+  const asksForClass = all.flatMap(scopesOf).some(({ scopeName }) => scopeName === 'PriorityClass');
+  const priorityClass = asksForClass ? await priorityClassOf() : undefined;
+  return all
+    .filter((quota) => scopesOf(quota).every((scope) => inScope(scope, priorityClass)))
+    .map(({ metadata, status }) => {
+      const free = Object.keys(status?.hard ?? {}).map((key) => {
+        const left = (amountIn(status?.hard, key) ?? 0n) - (amountIn(status?.used, key) ?? 0n);
+        // A bare `cpu` is `requests.cpu`.
+        return [/^(cpu|memory|ephemeral-storage)$/.test(key) ? `requests.${key}` : key, left] as const;
+      });
+      return { name: metadata?.name ?? '', hard: JSON.stringify(status?.hard), free: new Map(free) };
     });
-    quotas.push({ name: metadata?.name ?? '', free: new Map(free) });
-  });
-  return quotas;
 }
 
+const scopesOf = ({ spec }: V1ResourceQuota): V1ScopedResourceSelectorRequirement[] => [
+  ...(spec?.scopes ?? []).map((scopeName) => ({ scopeName, operator: 'Exists' })),
+  ...(spec?.scopeSelector?.matchExpressions ?? []),
+];
+
 /** A workload's pods have no deadline, and once sized they are not BestEffort. */
-function inScope(scope: V1ScopedResourceSelectorRequirement, pod: V1PodSpec | undefined): boolean {
-  if (scope.scopeName === 'PriorityClass') return meets(scope, pod?.priorityClassName || undefined);
+function inScope(scope: V1ScopedResourceSelectorRequirement, priorityClass: string | undefined): boolean {
+  if (scope.scopeName === 'PriorityClass') return meets(scope, priorityClass);
   return scope.scopeName === 'NotTerminating' || scope.scopeName === 'NotBestEffort';
 }

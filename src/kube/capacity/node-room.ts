@@ -1,5 +1,5 @@
 import type { V1Node, V1PodSpec, V1Taint } from '@kubernetes/client-node';
-import type { NodeRoom } from '../../planner/observation.ts';
+import type { NodeRoom } from '../../planner/model/observation.ts';
 import { LARGEST, parseQuantity, type Quantity } from '../../sizing/quantity.ts';
 import type { Api } from '../api/api.ts';
 import { NODES } from '../api/calls.ts';

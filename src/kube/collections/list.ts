@@ -98,6 +98,9 @@ export async function countAll(api: Api, type: ResourceType): Promise<number> {
   return count;
 }
 
+export const readFirst = async <T>(api: Api, collection: Collection): Promise<T | undefined> =>
+  (await readPage<T>(api, collection, 1)).items[0];
+
 /** Enough names to help someone who has mistyped one. */
 export async function listSomeNames(api: Api, type: ResourceType, namespace: string): Promise<string[]> {
   const page = await readPage<KubeObject>(api, { type, namespace, metadataOnly: true }, 30);

@@ -1,9 +1,10 @@
 import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
-import type { OomKill, PodView } from '../../planner/observation.ts';
+import type { OomKill, PodView } from '../../planner/model/observation.ts';
+import { clip } from '../../util/text.ts';
 import { timeOf } from '../../util/time.ts';
 
 const NOTHING: readonly never[] = [];
-const CANNOT_START = /Image|CreateContainerConfigError/;
+const MAX_MESSAGE_LENGTH = 300;
 
 /** What a pod's status says about how it is doing. `statuses` are those of the managed containers. */
 export function healthOf(pod: V1Pod, statuses: V1ContainerStatus[]) {
@@ -11,6 +12,9 @@ export function healthOf(pod: V1Pod, statuses: V1ContainerStatus[]) {
   const condition = (wanted: string) => status?.conditions?.find(({ type }) => type === wanted);
   const [readiness, scheduling] = [condition('Ready'), condition('PodScheduled')];
   const all = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];
+  const hasRun = statuses.some(
+    ({ state, restartCount }) => restartCount > 0 || state?.running || state?.terminated,
+  );
   const oomKills = statuses.flatMap(oomKillsOf);
   const unschedulable = scheduling?.status === 'False' ? (scheduling.message ?? '') : '';
   const lacks = [...unschedulable.matchAll(/Insufficient ([\w/-]+)/g)].map(([, resource = '']) => resource);
@@ -26,7 +30,9 @@ export function healthOf(pod: V1Pod, statuses: V1ContainerStatus[]) {
     scheduled: Boolean(spec?.nodeName),
     lacks: lacks.length > 0 ? [...new Set(lacks)] : NOTHING,
     nodeLost: nodeLost || status?.reason === 'NodeLost',
-    canRun: statuses.length > 0 && !all.some(({ state }) => CANNOT_START.test(state?.waiting?.reason ?? '')),
+    hasRun,
+    waitingFor: hasRun ? undefined : clip(unschedulable || describeWaiting(all), MAX_MESSAGE_LENGTH),
+    eviction: evictionOf(pod),
     hasRestarted: statuses.some(({ restartCount }) => restartCount > 0),
     oomLoop: statuses.find(isInOomLoop)?.name,
     oomKills: oomKills.length > 0 ? oomKills : NOTHING,
@@ -38,6 +44,23 @@ export function healthOf(pod: V1Pod, statuses: V1ContainerStatus[]) {
     ),
     resize: resizeCondition(pod),
   } satisfies Partial<PodView>;
+}
+
+function describeWaiting(statuses: V1ContainerStatus[]): string {
+  const waits = statuses.flatMap(({ state }) => state?.waiting ?? []);
+  // The containers all say PodInitializing, and the init container says what it waits for.
+  const { reason = 'it has not been started', message } =
+    waits.find((one) => one.reason !== 'PodInitializing') ?? waits[0] ?? {};
+  return message ? `${reason}: ${message}` : reason;
+}
+
+/** The condition is there while the pod is being stopped, and the reason once it has been. */
+function evictionOf({ status }: V1Pod): string | undefined {
+  const disruption = status?.conditions?.find(
+    ({ type, reason }) => type === 'DisruptionTarget' && reason === 'TerminationByKubelet',
+  );
+  const message = status?.reason === 'Evicted' ? status.message : disruption?.message;
+  return message && clip(message.trim(), MAX_MESSAGE_LENGTH);
 }
 
 const isInOomLoop = ({ state, lastState, restartCount }: V1ContainerStatus): boolean =>

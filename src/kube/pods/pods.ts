@@ -1,5 +1,5 @@
 import type { V1OwnerReference, V1Pod } from '@kubernetes/client-node';
-import type { PodShape, PodView } from '../../planner/observation.ts';
+import type { PodShape, PodView } from '../../planner/model/observation.ts';
 import { type Change, containersIn, type Resources, type Slot } from '../../sizing/resources.ts';
 import { jsonReader } from '../../transport/body.ts';
 import { intern } from '../../util/memoize.ts';
@@ -48,7 +48,7 @@ export function digestPods(slots: readonly Slot[], ownPod: string | undefined): 
     const shape = intern(shapes, JSON.stringify([containers, reported, [...index]]), MAX_SHARED, () => ({
       containers: index,
       resources: resourcesOf(containers),
-      enacted: reported.length === containers.length ? resourcesOf(reported) : undefined,
+      actual: reported.length === containers.length ? resourcesOf(reported) : undefined,
       restartsOn: containers.flatMap(({ name, resizePolicy = [] }) =>
         resizePolicy
           .filter((policy) => policy.restartPolicy === 'RestartContainer')
@@ -64,6 +64,7 @@ export function digestPods(slots: readonly Slot[], ownPod: string | undefined): 
       version: metadata.resourceVersion ?? '',
       isOwn: metadata.name === ownPod,
       createdAt: timeOf(metadata.creationTimestamp),
+      ordinal: owner?.kind === 'StatefulSet' ? Number(/\d+$/.exec(metadata.name ?? '')) : undefined,
       owner: owner && intern(owners, owner.uid, MAX_SHARED, () => owner),
       revision: metadata.labels?.['pod-template-generation'] ?? metadata.labels?.['controller-revision-hash'],
       ...healthOf(pod, statuses),
@@ -89,7 +90,10 @@ export async function resizePod(
   changes: readonly Change[],
   options: Pick<CallOptions, 'dryRun' | 'signal'>,
 ): Promise<Resources> {
-  const body = { metadata: { resourceVersion: pod.version }, spec: specPatch(pod.shape.containers, changes) };
+  const body = {
+    metadata: { resourceVersion: pod.version || undefined },
+    spec: specPatch(pod.shape.containers, changes),
+  };
   const { spec } = await api.object<V1Pod>(resizeCall(namespace, pod.name), { ...options, body });
   return resourcesOf(containersOf(spec));
 }

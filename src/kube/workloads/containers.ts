@@ -4,7 +4,7 @@ import type {
   V1PodSpec,
   V1ResourceRequirements,
 } from '@kubernetes/client-node';
-import type { Writer } from '../../planner/observation.ts';
+import type { Writer } from '../../planner/model/observation.ts';
 import type { PodLayout } from '../../sizing/confine.ts';
 import { formatQuantity, parseQuantity, type Quantity } from '../../sizing/quantity.ts';
 import { type Change, isReplicas, type Resources, type Slot, slotKey } from '../../sizing/resources.ts';

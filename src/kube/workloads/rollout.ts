@@ -1,5 +1,5 @@
 import type { V1DaemonSet, V1Deployment, V1ReplicaSet, V1StatefulSet } from '@kubernetes/client-node';
-import type { Rollout } from '../../planner/observation.ts';
+import type { Rollout } from '../../planner/model/observation.ts';
 import type { Workload } from './workload.ts';
 
 type IntOrPercent = number | string | undefined;
@@ -13,6 +13,13 @@ export function rolloutOf({ ref, object }: Workload): Rollout {
   const common = {
     controlled: observedGeneration !== undefined,
     observed: (observedGeneration ?? 0) >= (object.metadata?.generation ?? 0),
+    paused: false,
+    partition: 0,
+    firstOrdinal: 0,
+    surges: false,
+    onEveryNode: ref.kind === 'DaemonSet',
+    ordered: ref.kind === 'StatefulSet',
+    tellsOfRefusals: ref.kind !== 'DaemonSet' && ref.kind !== 'StatefulSet',
     creationFailure: failure && (failure.message ?? 'ReplicaFailure').slice(0, 300),
   };
   if (ref.kind === 'DaemonSet') {
@@ -22,11 +29,12 @@ export function rolloutOf({ ref, object }: Workload): Rollout {
     return {
       ...common,
       desired,
-      toUpdate: desired,
       total: status?.currentNumberScheduled ?? 0,
       updated: status?.updatedNumberScheduled ?? 0,
       ready: status?.numberReady ?? 0,
+      available: status?.numberAvailable ?? 0,
       moves: type !== 'OnDelete',
+      surges: scaled(rollingUpdate?.maxSurge, desired) > 0,
       stopsFirst: scaled(rollingUpdate?.maxSurge, desired) === 0,
     };
   }
@@ -35,21 +43,29 @@ export function rolloutOf({ ref, object }: Workload): Rollout {
   const desired = spec?.replicas ?? 1;
   const counts = {
     desired,
-    toUpdate: desired,
     total: status?.replicas ?? 0,
     updated: status?.updatedReplicas ?? 0,
     ready: status?.readyReplicas ?? 0,
+    available: status?.availableReplicas ?? 0,
   };
   if (ref.kind === 'Deployment') {
     const { type, rollingUpdate } = spec?.strategy ?? {};
-    const surgesFirst =
-      Math.floor(scaled(rollingUpdate?.maxUnavailable, desired)) === 0 &&
-      scaled(rollingUpdate?.maxSurge, desired) > 0;
-    return { ...common, ...counts, moves: !spec?.paused, stopsFirst: type === 'Recreate' || !surgesFirst };
+    const surges = type !== 'Recreate' && scaled(rollingUpdate?.maxSurge, desired) > 0;
+    const stopsFirst = !surges || Math.floor(scaled(rollingUpdate?.maxUnavailable, desired)) > 0;
+    const paused = spec?.paused === true;
+    return { ...common, ...counts, paused, moves: !paused, surges, stopsFirst };
   }
-  const toUpdate = Math.max(0, desired - (spec?.updateStrategy?.rollingUpdate?.partition ?? 0));
-  const moves = ref.kind === 'StatefulSet' && spec?.updateStrategy?.type !== 'OnDelete' && toUpdate > 0;
-  return { ...common, ...counts, toUpdate, moves, stopsFirst: true };
+  const partition = Math.min(desired, spec?.updateStrategy?.rollingUpdate?.partition ?? 0);
+  const moves =
+    ref.kind === 'StatefulSet' && spec?.updateStrategy?.type !== 'OnDelete' && partition < desired;
+  return {
+    ...common,
+    ...counts,
+    partition,
+    firstOrdinal: spec?.ordinals?.start ?? 0,
+    moves,
+    stopsFirst: true,
+  };
 }
 
 const scaled = (value: IntOrPercent, of: number): number =>

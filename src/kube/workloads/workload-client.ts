@@ -11,6 +11,7 @@ export interface WorkloadWrite extends Pick<CallOptions, 'dryRun' | 'signal'> {
   changes: readonly Change[];
   /** null removes one. */
   annotations: Record<string, string | null>;
+  labels?: Record<string, string | null>;
 }
 
 /** Reads and writes one workload with whichever verbs RBAC grants. Every write fails with 409 if it has changed since it was read. */
@@ -39,21 +40,26 @@ export class WorkloadClient {
   /** Returns the workload as it was stored. */
   async write(
     { object, containers }: Workload,
-    { changes, annotations, ...options }: WorkloadWrite,
+    { changes, annotations, labels, ...options }: WorkloadWrite,
   ): Promise<Workload> {
     const count = changes.find(isReplicas)?.to;
     const replicas = count === undefined ? undefined : { replicas: asNumber(count) };
     const stored = await this.#writing.run(
       () => {
-        const metadata = { resourceVersion: object.metadata?.resourceVersion, annotations };
+        const metadata = { resourceVersion: object.metadata?.resourceVersion, annotations, labels };
         const body = { metadata, spec: { ...replicas, template: { spec: specPatch(containers, changes) } } };
         return this.#call('patch', { ...options, body });
       },
       () => {
-        const merged = Object.entries({ ...object.metadata?.annotations, ...annotations }).filter(
-          ([, value]) => value !== null,
-        );
-        const metadata = { ...object.metadata, annotations: Object.fromEntries(merged) };
+        const merged = (key: 'annotations' | 'labels', changed = {}) =>
+          Object.fromEntries(
+            Object.entries({ ...object.metadata?.[key], ...changed }).filter(([, value]) => value !== null),
+          );
+        const metadata = {
+          ...object.metadata,
+          annotations: merged('annotations', annotations),
+          labels: merged('labels', labels),
+        };
         const template = { ...object.spec?.template, spec: editedSpec(object.spec?.template.spec, changes) };
         return this.#call('update', {
           ...options,

@@ -51,7 +51,6 @@ function configuration(cluster, kubeletPort) {
       evictionHard: { 'memory.available': '50Mi' },
       failSwapOn: false,
       imageGCHighThresholdPercent: 100,
-      localStorageCapacityIsolation: false,
       makeIPTablesUtilChains: false,
       syncFrequency: '10s',
     }),

@@ -1,4 +1,5 @@
 // A stand-in addon: `hold MEBIBYTES` touches that much memory and waits. With no argument it is the pause container.
+// `hold MEBIBYTES MILLICORES` fails at once with less than 200 millicores, as an addon that starves would.
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@ static void quit(int number) { _exit(0); }
 int main(int argc, char **argv) {
   // As process 1 of its container, it would otherwise ignore SIGTERM.
   signal(SIGTERM, quit);
+  if (argc > 2 && atol(argv[2]) < 200) return 1;
   long pages = argc > 1 ? atol(argv[1]) * 256 : 0;
   volatile char *block = calloc(pages + 1, 4096);
   while (pages > 0) block[--pages * 4096] = 1;

@@ -1,0 +1,102 @@
+// After a size has failed, its last good values are a floor or a ceiling for a while.
+import type { Target } from '../../sizing/policy.ts';
+import type { Quantity } from '../../sizing/quantity.ts';
+import { type Change, grows, lowers, type Slot, slotKey } from '../../sizing/resources.ts';
+import { formulaKey, formulasOf, policyFingerprint } from './fingerprint.ts';
+import type { Revision, SizeFailure } from './revision.ts';
+
+export interface Backoff extends Slot {
+  kind: 'floor' | 'ceiling';
+  value: Quantity | undefined;
+  cause: SizeFailure['cause'];
+  /** Fingerprints of the policy and the formula that asked for the failed size. It binds no other formula. */
+  policy: string;
+  formula: string | undefined;
+  /** After a refusal, a fingerprint of the namespace's quotas and LimitRanges. It ends when they change. */
+  limits: string | undefined;
+  at: number;
+  until: number;
+  /** In a row. */
+  failures: number;
+  why: string;
+}
+
+const [HOUR_MS, DAY_MS] = [3_600_000, 86_400_000];
+export const LONGEST_BACKOFF_MS = 256 * DAY_MS;
+
+export const sameBackoff = (a: Backoff, b: Pick<Backoff, keyof Slot | 'kind'>): boolean =>
+  slotKey(a) === slotKey(b) && a.kind === b.kind;
+
+const kindFor = (change: Change) => (lowers(change) ? 'floor' : 'ceiling');
+
+export function crosses(backoff: Backoff, value: Quantity | undefined): boolean {
+  const change = { ...backoff, from: backoff.value, to: value };
+  return backoff.kind === 'floor' ? lowers(change) : grows(change);
+}
+
+/** `limits` is the present fingerprint of the namespace's limits, if that is known. */
+export const activeBackoffs = (
+  target: Target,
+  backoffs: readonly Backoff[],
+  now: number,
+  limits: string | undefined,
+): Backoff[] =>
+  backoffs.filter(
+    (one) =>
+      now < one.until &&
+      (one.formula
+        ? one.formula === formulasOf(target).get(formulaKey(one))
+        : one.policy === policyFingerprint(target)) &&
+      (!one.limits || !limits || one.limits === limits),
+  );
+
+/** One that has run out is kept, so that the next can be twice as long. */
+export function afterFailure(
+  target: Target,
+  backoffs: readonly Backoff[],
+  { formulas }: Revision,
+  { cause, blamed, why }: SizeFailure,
+  { now, limits, disrupts }: { now: number; limits: string | undefined; disrupts: boolean },
+): Backoff[] {
+  // Only guilt earns a day. Anything else is tried again within minutes, and at least hourly if trying stops no pod.
+  const [firstMs, longestMs] =
+    cause === 'Size' ? [DAY_MS, LONGEST_BACKOFF_MS] : [target.rolloutTimeoutMs, disrupts ? DAY_MS : HOUR_MS];
+  const added = blamed.map((change): Backoff => {
+    const { container, field, resource, from: value } = change;
+    const bound = { container, field, resource, value, kind: kindFor(change) } as const;
+    const formula = formulas.get(formulaKey(change)) ?? formulasOf(target).get(formulaKey(change));
+    const earlier = backoffs.find(
+      (other) => sameBackoff(other, bound) && other.cause === cause && (other.formula ?? formula) === formula,
+    );
+    const failures = (earlier?.failures ?? 0) + 1;
+    const until = Math.ceil(now + Math.min(firstMs * 2 ** (failures - 1), longestMs));
+    const policy = policyFingerprint(target);
+    return {
+      ...bound,
+      cause,
+      policy,
+      formula,
+      limits: cause === 'Admission' ? limits : undefined,
+      at: now,
+      until,
+      failures,
+      why,
+    };
+  });
+  return [...added, ...backoffs.filter((other) => !added.some((one) => sameBackoff(one, other)))];
+}
+
+/** A size that works, beyond a floor or a ceiling, shows that the failures there are over. */
+export const afterSuccess = (
+  backoffs: readonly Backoff[],
+  proven: readonly Change[],
+  now: number,
+): Backoff[] =>
+  backoffs.map((one) =>
+    one.failures > 0 &&
+    proven.some(
+      (change) => slotKey(change) === slotKey(one) && crosses(one, change.to) && kindFor(change) === one.kind,
+    )
+      ? { ...one, at: now, until: now, failures: 0 }
+      : one,
+  );

@@ -1,0 +1,70 @@
+// What a person does to the history from outside the nanny: `undo` and `resume`.
+import {
+  type Change,
+  describeChanges,
+  type Resources,
+  reversed,
+  sizeBefore,
+} from '../../sizing/resources.ts';
+import { type History, withRevision } from './history.ts';
+import { changesOf, hasSize, overlaps, type Revision } from './revision.ts';
+
+export type Undoing = { changes: readonly Change[]; history: History; of: Revision } | { refusal: string };
+
+/**
+ * Takes back the newest change that can be. A workload may have several, such as one of its replicas and one
+ * of each nanny's containers, and each `undo` reaches the next.
+ */
+export function planUndo(history: History, resources: Resources, now: number): Undoing {
+  const newest = history.revisions.filter(
+    (one, index, all) => all.findIndex((other) => overlaps(other, one)) === index,
+  );
+  const candidates = newest.filter(({ reason }) => reason !== 'Undo');
+  const last = candidates.find((revision) => !whyNot(revision, resources));
+  if (!last) {
+    const none =
+      newest.length > 0 ? 'its last change has been undone already' : 'no earlier values are stored on it';
+    return { refusal: (candidates[0] && whyNot(candidates[0], resources)) ?? none };
+  }
+  const changes = changesOf(last).map(reversed);
+  // The person's clock may be behind the nanny's.
+  const at = Math.max(now, last.at + 1);
+  const undo: Revision = {
+    ...last,
+    at,
+    reason: 'Undo',
+    counts: {},
+    size: new Map([...last.size, ...last.previous]),
+    admitted: new Map(),
+    previous: sizeBefore(changes),
+    lastGood: undefined,
+    before: undefined,
+    startedAt: undefined,
+    status: { phase: 'Complete', since: at },
+  };
+  return { changes, of: last, history: edited(withRevision(history, undo), now) };
+}
+
+function whyNot(revision: Revision, resources: Resources): string | undefined {
+  const what = `its last change (${describeChanges(changesOf(revision))})`;
+  if (revision.reason === 'Rollback')
+    return `${what} was a rollback, so the values before it are ones that failed`;
+  if (revision.previous.size === 0) return 'no earlier values are stored on it';
+  return revision.strategy === 'InPlace' || hasSize(resources, revision)
+    ? undefined
+    : `someone has changed the values since ${what}`;
+}
+
+/** Lifts every backoff and every hold. OOM kills stay, since they happened. */
+export function planResume(history: History, now: number): History {
+  const writes = new Map(
+    [...history.writes].map(([key, record]) => [key, { ...record, reverts: [], holds: 0 }]),
+  );
+  return edited({ ...history, writes, backoffs: [] }, now);
+}
+
+const edited = (history: History, now: number): History => ({
+  ...history,
+  savedAt: history.savedAt + 1,
+  editedAt: Math.max(now, (history.editedAt ?? 0) + 1),
+});

@@ -1,0 +1,52 @@
+// What a pod or a workload's status shows of a size, and how long it is given to show it.
+import type { Target } from '../../sizing/policy.ts';
+import { differences, type Slot } from '../../sizing/resources.ts';
+import type { Baseline } from '../history/revision.ts';
+import type { Instant, PodShape, PodView, Rollout } from './observation.ts';
+
+/** How long pods must stay ready to prove a size: a minute, at the default rollout timeout. */
+export const steadyMs = ({ rolloutTimeoutMs }: Target): number => Math.min(rolloutTimeoutMs / 5, 60_000);
+
+/** Whether a resize at this time may still be landing, which is worth a closer watch. */
+export const isRecent = ({ rolloutTimeoutMs }: Target, at: number, now: Instant): boolean =>
+  now.wall - at < 2 * rolloutTimeoutMs;
+
+/** Whether the timeout has run out since a time that the server gave, which it cuts to whole seconds. */
+export const isOverdue = ({ rolloutTimeoutMs }: Target, since: number, now: Instant): boolean =>
+  now.wall - since >= rolloutTimeoutMs + 1000;
+
+/** When the pod was born or last resized. */
+export const sizedAt = ({ createdAt, writer }: PodView): number => Math.max(createdAt, writer?.at ?? 0);
+
+/** How long it has been as it is, ready or not, at its present size. */
+export const unchangedForMs = (pod: PodView, now: Instant): number =>
+  now.wall - Math.max(pod.readyChangedAt, sizedAt(pod));
+
+export const isSteady = (target: Target, pod: PodView, now: Instant): boolean =>
+  pod.ready && unchangedForMs(pod, now) >= steadyMs(target);
+
+/** A container in a crash loop is ready for a moment after each start. */
+export const isHealthy = (target: Target, pod: PodView, now: Instant): boolean =>
+  pod.ready && (!pod.hasRestarted || isSteady(target, pod, now));
+
+/** Such a pod is not ready, and is not failing either. A sidecar's first write meets one. */
+export const isStarting = ({ rolloutTimeoutMs }: Target, pod: PodView, now: Instant): boolean =>
+  !pod.hasRestarted && pod.lacks.length === 0 && now.wall - pod.createdAt < rolloutTimeoutMs;
+
+/** Whether the kubelet has yet to put these values of a pod in force. It leaves a zero out. */
+export const isResizing = ({ resources, actual }: PodShape, slots: readonly Slot[]): boolean =>
+  actual !== undefined && differences(slots, resources, actual).some(({ from, to }) => from || to);
+
+/** Only this `Infeasible` is about the node's size. The others come of its CPU manager or swap, where a new pod would run. */
+export const outgrowsNode = ({ resize }: PodView): boolean =>
+  resize?.reason === 'Infeasible' && /enough capacity/.test(resize.message);
+
+/** Whether every pod that is meant to be replaced has been, whether or not it is ready. */
+export const isReplaced = ({ observed, updated, partition, total, desired }: Rollout): boolean =>
+  observed && updated >= desired - partition && total <= desired;
+
+/** Pods that were not ready before the resize are not expected to be ready after it. */
+export const isRolledOut = (rollout: Rollout, { unready }: Baseline): boolean =>
+  isReplaced(rollout) && rollout.ready >= Math.max(rollout.desired - unready, Math.min(rollout.desired, 1));
+
+export const showsTrouble = ({ total, ready }: Rollout): boolean => ready < total;

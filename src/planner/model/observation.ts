@@ -1,0 +1,212 @@
+import type { Allowance, PodLayout } from '../../sizing/confine.ts';
+import type { Counts } from '../../sizing/policy.ts';
+import type { Quantity } from '../../sizing/quantity.ts';
+import type { Resources } from '../../sizing/resources.ts';
+import type { Failure } from '../../util/backoff.ts';
+import type { History } from '../history/history.ts';
+
+/** A moment on both clocks, in milliseconds. */
+export interface Instant {
+  /** Unix time, for whatever is stored or compared with the cluster's timestamps. */
+  wall: number;
+  /** Monotonic time since the process started, for whatever must not jump with the wall clock. */
+  uptime: number;
+}
+
+/** All that a plan may depend on, besides the target and its state. */
+export interface Observation extends Lookups {
+  now: Instant;
+  /** A failed count stops only the recommendation. */
+  census: { counts: Counts } | { failure: Failure };
+  workload: WorkloadView;
+  mode: Mode;
+}
+
+/** A `dry-run` says what it would do and has no actions. A `check` also looks for trouble where a live nanny would just try. */
+export type Mode = 'live' | 'dry-run' | 'check';
+
+/** The costly reads. Each is made only after a plan has asked for it. */
+export interface Lookups {
+  pods?: PodsView | undefined;
+  limits?: LimitsView | undefined;
+  nodes?: NodesView | undefined;
+}
+
+export interface WorkloadView {
+  uid: string;
+  /** Those of the pod template. */
+  resources: Resources;
+  annotation: Annotation;
+  /** The latest first. */
+  writers: readonly Writer[];
+  pause: Pause | undefined;
+  rollout: Rollout;
+  layout: PodLayout;
+  /** What the template's own `spec.resources` allows. */
+  podAllowances: readonly Allowance[];
+  /** What the pod's own `spec.resources` has, such as `limits.memory`. A quota is charged that, and not the containers'. */
+  podLevel: readonly string[];
+  /** Fingerprints of all that is in the template but resources. */
+  templateHashes: readonly string[];
+  /** Whether `kubectl rollout undo` has left the pause's annotation wrong. `pause` is right all the same. */
+  pauseIsMisstated: boolean;
+}
+
+/** The history that a workload holds. It is the same object for as long as its text is the same. */
+export interface Annotation {
+  history: History;
+  problem?: 'damaged' | 'ahead' | 'newer' | undefined;
+}
+
+export interface Pause {
+  until: number;
+  /** The annotation's value, quoted, if it makes no sense. */
+  unreadable?: string;
+}
+
+/** What a workload's spec and status say about its pods. */
+export interface Rollout {
+  /** Whether a controller has ever reported on it. */
+  controlled: boolean;
+  /** Whether the status is about the present spec. */
+  observed: boolean;
+  desired: number;
+  /** So many of a StatefulSet's pods, from its first ordinal on, keep the old template. */
+  partition: number;
+  firstOrdinal: number;
+  total: number;
+  updated: number;
+  ready: number;
+  /** Ready for `minReadySeconds`. */
+  available: number;
+  paused: boolean;
+  /** False where a new template replaces no pod: a paused Deployment, `OnDelete`, or a ReplicaSet. */
+  moves: boolean;
+  /** Whether a running pod is stopped before its successor runs. */
+  stopsFirst: boolean;
+  /** Whether a pod is made before one is stopped, and counts against a quota beside it. */
+  surges: boolean;
+  onEveryNode: boolean;
+  /** Whether the controller waits for a pod that is not available, and does not replace it. */
+  ordered: boolean;
+  /** Whether the status tells of pods that cannot be created, and if so why. */
+  tellsOfRefusals: boolean;
+  creationFailure: string | undefined;
+}
+
+export interface LimitsView {
+  allowances: readonly Allowance[];
+  quotas: readonly Quota[];
+  /** Of all that the two allow, whatever is used of it. */
+  fingerprint: string;
+  denials: readonly Denial[];
+}
+
+export interface Quota {
+  name: string;
+  /** Its limits as text, which tells when they change. */
+  hard: string;
+  /** What is left, under keys such as `limits.memory`. */
+  free: ReadonlyMap<string, Quantity>;
+}
+
+export interface NodesView {
+  /** The largest of the nodes that the pod may use or, for a DaemonSet, the smallest. */
+  nodes: readonly NodeRoom[];
+  denials: readonly Denial[];
+}
+
+export interface NodeRoom {
+  name: string;
+  allocatable: ReadonlyMap<string, Quantity>;
+}
+
+/** What each optional right is for, as a sentence about doing without it. */
+export const LOSSES = {
+  oomGuard: 'the OOM guard is off',
+  pods: "a resize is judged by the workload's status and the --pod alone",
+  limitRanges: 'sizes are not checked against LimitRanges beforehand',
+  quotas: 'growth is not checked against quotas beforehand',
+  nodes: 'growth is not checked against the size of the nodes beforehand',
+  saving: 'what the nanny learns between resizes will not survive a restart',
+} as const;
+export type Loss = (typeof LOSSES)[keyof typeof LOSSES];
+
+/** An optional right is missing. */
+export interface Denial {
+  kind: 'right-missing';
+  loss: Loss;
+  denial: string;
+}
+
+/** A field manager, and when it last changed anything in the object. */
+export interface Writer {
+  manager: string;
+  /** Whether it is this program, in this process or in another. */
+  isNanny: boolean;
+  at: number;
+  /** Whether it owns any of the managed values. */
+  ownsResources: boolean;
+}
+
+export interface PodsView {
+  pods: readonly PodView[];
+  /** False if RBAC allowed only the nanny's own pod to be read, or none. */
+  complete: boolean;
+  /** The UIDs of the pods that were made from an earlier template. Only resizing in place reads this. */
+  outdated: ReadonlySet<string>;
+  /** The message of the first read that RBAC forbade. */
+  denied: string | undefined;
+}
+
+/** What is kept of a pod. Only the managed containers are described. */
+export interface PodView {
+  uid: string;
+  name: string;
+  version: string;
+  /** Whether it is the pod that `--pod` names, which usually holds the nanny. */
+  isOwn: boolean;
+  createdAt: number;
+  /** In a StatefulSet. */
+  ordinal: number | undefined;
+  phase: 'pending' | 'running' | 'terminating' | 'finished';
+  scheduled: boolean;
+  /** The resources that the scheduler finds too little of. */
+  lacks: readonly string[];
+  /** Whether its node has stopped reporting, so that nothing else in its status can be believed. */
+  nodeLost: boolean;
+  /** Whether a managed container has ever been started. */
+  hasRun: boolean;
+  /** What it waits for, in the words of the scheduler or the kubelet. */
+  waitingFor: string | undefined;
+  /** Why the kubelet has evicted it. */
+  eviction: string | undefined;
+  hasRestarted: boolean;
+  /** A container that was OOM-killed again and is waiting to be restarted. */
+  oomLoop: string | undefined;
+  ready: boolean;
+  /** When `ready` last changed. */
+  readyChangedAt: number;
+  shape: PodShape;
+  /** The kubelet's word on a resize that it has not finished. */
+  resize: { reason: string; message: string } | undefined;
+  /** Who last set its resources. */
+  writer: Writer | undefined;
+  oomKills: readonly OomKill[];
+}
+
+/** The part that a workload's pods mostly have in common. */
+export interface PodShape {
+  resources: Resources;
+  /** What the kubelet reports to be in force, if it does; one that cannot resize pods does not. */
+  actual: Resources | undefined;
+  /** The `container resource` pairs whose resize restarts the container. */
+  restartsOn: readonly string[];
+  /** Whether the pod lacks a managed container, as one from an older template may. */
+  incomplete: boolean;
+}
+
+export interface OomKill {
+  container: string;
+  at: number;
+}

@@ -1,0 +1,55 @@
+// What the stages hand to one another.
+import type { Move } from '../../sizing/decide.ts';
+import type { Counts } from '../../sizing/policy.ts';
+import type { Resources } from '../../sizing/resources.ts';
+import type { Reason, Revision, Strategy } from '../history/revision.ts';
+import type { Action } from './actions.ts';
+import type { Lookups, Observation, PodView, Writer } from './observation.ts';
+import type { TargetState } from './state.ts';
+import type { Condition, PlanEvent, ValueStatus, Verdict } from './status.ts';
+
+/** What runs now. */
+export interface Observed extends Observation {
+  counts: Counts | undefined;
+  /** How the next resize would be made. */
+  strategy: Strategy;
+  /** The newest revision of the target's values, unless someone has changed them since. */
+  latest: Revision | undefined;
+  /** The present values as they were asked for, whatever a webhook made of them: the template's, or in place the pods'. */
+  size: Resources;
+  template: Resources;
+  /** The pods that are pending or running, on nodes that report. */
+  live: readonly PodView[];
+  /** Present if another writer has undone the last write. */
+  drift: { at: number; rival: Writer | undefined; holdUntil: number | undefined } | undefined;
+  /** Whether this poll is the first to see a write by another replica with the same policy. */
+  replicaWrote: boolean;
+}
+
+/** A size that some stage would like. */
+export interface Proposal {
+  reason: Reason;
+  /** From the present values. */
+  changes: readonly Move[];
+  /** Completes "because ...". */
+  why: string;
+}
+
+/** A plan cannot be made without this costly read. */
+export interface Need {
+  needs: keyof Lookups;
+}
+
+/** What has been decided. Whatever is left out is empty, or stays as it is. */
+export interface Step {
+  /** It holds if all the actions succeed. */
+  verdict: Verdict;
+  actions?: readonly Action[];
+  state?: TargetState;
+  conditions?: readonly Condition[];
+  events?: readonly PlanEvent[];
+  /** By `slotKey`, the values that a LimitRange keeps from what the policy wants. */
+  caps?: ReadonlyMap<string, Pick<ValueStatus, 'wanted' | 'cappedBy'>> | undefined;
+  /** The pod whose values the status shows, in place of the template's. */
+  shown?: PodView | undefined;
+}

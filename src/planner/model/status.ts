@@ -1,0 +1,122 @@
+import type { Cap } from '../../sizing/formula.ts';
+import type { Counts } from '../../sizing/policy.ts';
+import type { Quantity } from '../../sizing/quantity.ts';
+import { type Change, type Slot, slotKey } from '../../sizing/resources.ts';
+import type { Failure } from '../../util/backoff.ts';
+import type { Action, Answer } from './actions.ts';
+import { type Denial, LOSSES, type Writer } from './observation.ts';
+
+/** What one poll of one target found and did. The log, metrics, Events, readiness and `check` are all made from it. */
+export interface TargetStatus {
+  /** Absent if they could not be read, as is `uid` if the workload could not. */
+  counts?: Counts | undefined;
+  uid?: string | undefined;
+  values: readonly ValueStatus[];
+  /** The pod that the actual values are from, if they are not the template's. */
+  pod?: string | undefined;
+  verdict: Verdict;
+  conditions: readonly Condition[];
+  events: readonly PlanEvent[];
+  /** Set while a resize is landing, which should not wait for the end of a long poll period. */
+  recheckInMs?: number | undefined;
+}
+
+export interface ValueStatus extends Slot {
+  actual: Quantity | undefined;
+  wanted: Quantity | undefined;
+  cappedBy: Cap;
+}
+
+export type Verdict =
+  | { kind: 'kept' }
+  | { kind: 'resized' }
+  | Hold
+  | { kind: 'failed'; stage: 'count' | 'read' | 'write'; failure: Failure };
+
+export const HOLD_REASONS = [
+  'scale-up-delay',
+  'scale-down-delay',
+  'scale-down-window',
+  'oom-guard',
+  'fight',
+  'pacing',
+  'replica',
+  'rollout',
+  'blocked',
+  'rollback',
+  'paused',
+  'dry-run',
+  'empty-pool',
+] as const;
+
+/** A resize that is wanted and does not happen yet. */
+export type Hold = { kind: 'held'; changes: readonly Change[] } & (
+  | { reason: Exclude<(typeof HOLD_REASONS)[number], 'fight'> }
+  | { reason: 'fight'; rival: Writer | undefined; until: number }
+);
+
+/** Something that is told once, when it happens. An action is here only if it was done. */
+export type PlanEvent =
+  | Action
+  | { kind: 'pods-applied'; pods: string[] }
+  | { kind: 'trial-ended'; passed: boolean; changes: readonly Change[] }
+  | { kind: 'history-lost'; message: string }
+  | Denial;
+
+/** Something that is true of a target for a while, whatever each poll's verdict is. */
+export interface Condition {
+  type: (typeof CONDITION_TYPES)[number];
+  message: string;
+  /** Set if it is no cause for a warning. */
+  routine?: boolean;
+}
+
+export const CONDITION_TYPES = [
+  'on-trial',
+  'blocked',
+  'rolled-back',
+  'failed-size',
+  'stuck-pod',
+  'oom-loop',
+  'paused',
+  'absent',
+  'stalled',
+] as const;
+
+export const held = (reason: Exclude<Hold['reason'], 'fight'>, changes: readonly Change[]): Hold => ({
+  kind: 'held',
+  reason,
+  changes,
+});
+
+export const failedWrite = (failure: Failure): Verdict => ({ kind: 'failed', stage: 'write', failure });
+
+/** The status once an action of its plan has been answered. */
+export function afterAction(status: TargetStatus, action: Action, answer: Answer): TargetStatus {
+  const adding = (entry: PlanEvent) => ({ ...status, events: [...status.events, entry] });
+  if (answer.kind === 'done') {
+    if (action.kind !== 'write-workload') return adding(action);
+    const values = status.values.map((value) => ({ ...value, actual: answer.resources.get(slotKey(value)) }));
+    return { ...adding(action), values, pod: undefined };
+  }
+  // Saving the history is no part of the job, and a pod that has changed is seen to by the next poll.
+  if (action.kind === 'save-history' && answer.kind === 'refused') {
+    return adding({ kind: 'right-missing', loss: LOSSES.saving, denial: answer.failure.message });
+  }
+  if (action.kind === 'save-history' || action.kind === 'restore-pause') return status;
+  // The next plan reports a pod that may not be evicted.
+  if (action.kind === 'evict-pod' && answer.kind !== 'unanswered') return status;
+  if (action.kind === 'resize-pod' && answer.kind === 'outdated') {
+    return status.verdict.kind === 'resized'
+      ? { ...status, verdict: held('pacing', action.changes) }
+      : status;
+  }
+  return { ...status, verdict: failedWrite(answer.failure) };
+}
+
+/** The status of a whole poll, from that of its last pass and the events of all its passes. */
+export function concluded(last: TargetStatus, events: readonly PlanEvent[]): TargetStatus {
+  const resized = events.some(({ kind }) => kind === 'write-workload' || kind === 'resize-pod');
+  const verdict = resized && last.verdict.kind !== 'failed' ? ({ kind: 'resized' } as const) : last.verdict;
+  return { ...last, verdict, events };
+}

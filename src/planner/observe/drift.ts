@@ -1,0 +1,66 @@
+// Whether another writer has undone the nanny's last write, when, and who.
+import { slotsOf, type Target } from '../../sizing/policy.ts';
+import { differences, type Resources, slotKey } from '../../sizing/resources.ts';
+import { holdUntil } from '../history/conflict.ts';
+import { countingFingerprint, policyFingerprint, resourcesFingerprint } from '../history/fingerprint.ts';
+import { hasSize, type Revision } from '../history/revision.ts';
+import type { Instant, WorkloadView, Writer } from '../model/observation.ts';
+import type { Observed } from '../model/stages.ts';
+import type { TargetState, TransientState } from '../model/state.ts';
+
+export function findDrift(
+  target: Target,
+  workload: WorkloadView,
+  size: Resources,
+  { history, transient }: TargetState,
+  now: Instant,
+): { drift: Observed['drift']; noticed: TransientState['drift'] } | undefined {
+  const last = history.writes.get(policyFingerprint(target));
+  if (!last) return undefined;
+  // A nanny with the same formulas that counts other nodes is no replica of this one.
+  const byRivalNanny = last.counting !== undefined && last.counting !== countingFingerprint(target);
+  const stands = [size, workload.resources].some(
+    (values) => resourcesFingerprint(target, values) === last.wrote,
+  );
+  if (stands && !byRivalNanny) return undefined;
+
+  const rival = target.resizeMode === 'in-place' ? undefined : likeliestWriter(workload.writers);
+  // A replica that has just set the count has yet to say so in the annotation.
+  const nannyWroteSince = history.writes.values().some((other) => other !== last && other.at >= last.at);
+  if (rival?.isNanny && !byRivalNanny && !nannyWroteSince && !lostARequest(target, workload))
+    return undefined;
+
+  const noticed =
+    transient.drift?.ofWriteAt === last.at ? transient.drift : { ofWriteAt: last.at, noticedAt: now.wall };
+  // The server's time, in whole seconds, keeps a restart from starting the hold again.
+  const serverKnows = rival && rival.at >= last.at - 1000;
+  const at = serverKnows ? Math.min(Math.max(rival.at, last.at), noticed.noticedAt) : noticed.noticedAt;
+  return { drift: { at, rival, holdUntil: holdUntil(last, at) }, noticed };
+}
+
+function likeliestWriter(writers: readonly Writer[]): Writer | undefined {
+  const others = writers.filter(({ isNanny }) => !isNanny);
+  // A writer that removes the values owns none of them afterwards.
+  return (
+    others.find((writer) => writer.ownsResources) ??
+    writers.find((writer) => writer.ownsResources) ??
+    others.find(({ manager }) => manager !== 'kube-controller-manager')
+  );
+}
+
+const lostARequest = ({ rules }: Target, { resources }: WorkloadView) =>
+  rules.some((rule) => rule.request && !resources.has(slotKey({ ...rule, field: 'requests' })));
+
+/** A nanny that is killed by its own write never hears what a webhook made of it. The values are then nobody's doing. */
+export function withUnheardAdmission(target: Target, workload: WorkloadView, revision: Revision): Revision {
+  if (
+    revision.strategy !== 'Template' ||
+    revision.status.phase === 'Superseded' ||
+    hasSize(workload.resources, revision)
+  )
+    return revision;
+  if (!likeliestWriter(workload.writers)?.isNanny || lostARequest(target, workload)) return revision;
+  const slots = slotsOf(target).filter((slot) => revision.size.has(slotKey(slot)));
+  const changed = differences(slots, revision.size, workload.resources);
+  return { ...revision, admitted: new Map(changed.map((change) => [slotKey(change), change.to])) };
+}

@@ -1,0 +1,86 @@
+// Brings the state up to date with the workload's annotation, and with what was read for this poll.
+import type { Target } from '../../sizing/policy.ts';
+import { policyFingerprint } from '../history/fingerprint.ts';
+import { latestOf, merge, NO_HISTORY } from '../history/history.ts';
+import type { Annotation, Observation } from '../model/observation.ts';
+import { INITIAL_STATE, type TargetState, withTransient } from '../model/state.ts';
+import type { PlanEvent } from '../model/status.ts';
+
+const PROBLEMS = {
+  gone: 'was deleted, or replaced with an earlier one',
+  damaged: 'is damaged',
+  ahead: "has times that are ahead of this nanny's clock, which are taken as now",
+  newer:
+    'is of a newer version, so it is left as it is, and what this nanny learns will not survive a restart',
+};
+
+export function recall(
+  target: Target,
+  { workload, pods, limits, nodes, now }: Observation,
+  previous: TargetState,
+): { state: TargetState; replicaWrote: boolean; events: PlanEvent[] } {
+  const known = previous.transient.uid === workload.uid;
+  const earlier = known ? previous : startAfresh(previous, workload.uid);
+  const transient = { ...earlier.transient, annotation: workload.annotation };
+  let { history } = earlier;
+  const events: PlanEvent[] = [];
+  if (workload.annotation !== earlier.transient.annotation) {
+    history = merge(history, workload.annotation.history);
+    const problem = problemOf(workload.annotation, earlier);
+    // A writer that keeps deleting it gets one warning and one restoration in each timeout.
+    if (problem && now.uptime - (transient.lostAt ?? Number.NEGATIVE_INFINITY) >= target.rolloutTimeoutMs) {
+      const restores = problem !== 'newer' && earlier.history.savedAt > 0;
+      events.push({
+        kind: 'history-lost',
+        message: PROBLEMS[problem] + (restores ? '; it is restored from memory' : ''),
+      });
+      transient.lostAt = now.uptime;
+    }
+    // A person has spoken, so every grudge of this process is dropped.
+    if (history.editedAt !== earlier.history.editedAt)
+      Object.assign(transient, {
+        drift: undefined,
+        refusals: [],
+        podWrites: transient.podWrites && new Map(),
+      });
+  }
+
+  const policy = policyFingerprint(target);
+  const last = history.writes.get(policy);
+  const isNews = last !== undefined && last.at !== earlier.history.writes.get(policy)?.at;
+  if (last) transient.policyFingerprint = policy;
+  // The delays count from the last resize, whichever replica made it.
+  if (isNews)
+    transient.resizedAt = Math.max(transient.resizedAt, now.uptime - Math.max(0, now.wall - last.at));
+  // A former leader may have resized pods without a record, so there they count from the first sight of the pods.
+  if (target.resizeMode !== 'recreate' && pods && !transient.podWrites)
+    Object.assign(transient, { resizedAt: now.uptime, podWrites: new Map() });
+
+  if (limits) transient.limits = { view: limits, readAt: now.uptime, pods: workload.rollout.total };
+  if (nodes) transient.nodes = { view: nodes, readAt: now.uptime };
+  if (pods) transient.podsRead = { at: now.uptime, ready: workload.rollout.ready };
+  const kills = (pods?.pods ?? [])
+    .flatMap((pod) => pod.oomKills)
+    .filter(({ at }) => now.wall - at < target.oomGuardMs);
+  if (kills.length > 0) {
+    const seen = kills.map(({ container, at }) => [container, Math.min(at, now.wall)] as const);
+    history = { ...history, oomKills: latestOf(history.oomKills, seen, (at) => at) };
+  }
+  return { state: { history, transient }, replicaWrote: known && isNews, events };
+}
+
+function problemOf(
+  { history, problem }: Annotation,
+  { transient }: TargetState,
+): keyof typeof PROBLEMS | undefined {
+  return problem ?? (history.savedAt < (transient.annotation?.history.savedAt ?? 0) ? 'gone' : undefined);
+}
+
+/** A workload that was deleted and created again has reverted nothing. Its containers need as much as ever. */
+function startAfresh({ history, transient }: TargetState, uid: string): TargetState {
+  const { resizedAt, window, podWrites } = transient;
+  return withTransient(
+    { ...INITIAL_STATE, history: { ...NO_HISTORY, oomKills: history.oomKills } },
+    { uid, resizedAt, window, podWrites: podWrites && new Map() },
+  );
+}

@@ -1,0 +1,115 @@
+// Which pods say something about a size, and the clocks that they cannot supply themselves.
+import type { Target } from '../../sizing/policy.ts';
+import { type Change, grows, lowers, type Slot, slotKey, slotsIn } from '../../sizing/resources.ts';
+import { memoize } from '../../util/memoize.ts';
+import { type Baseline, hasSize, type Revision } from '../history/revision.ts';
+import { isResizing, isSteady, sizedAt, steadyMs } from '../model/health.ts';
+import type { PodShape, PodView, Rollout } from '../model/observation.ts';
+import type { Observed } from '../model/stages.ts';
+import type { Clocks } from '../model/state.ts';
+
+/**
+ * Whether a pod's trouble can be laid at a change's door. That takes a value past the last good one, and no further
+ * past it than the change goes: a pod that still has a superseded size counts if the new size is no kinder.
+ */
+export function implicates(pod: PodView, change: Change, revision: Revision): boolean {
+  const value = (pod.shape.actual ?? pod.shape.resources).get(slotKey(change));
+  const further = lowers(change) ? lowers : grows;
+  // A webhook may have changed the values of a pod that was given this size.
+  const wasGivenIt =
+    sizedAt(pod) > revision.at ||
+    (revision.admitted.has(slotKey(change)) && revision.admitted.get(slotKey(change)) === value);
+  return (
+    further({ ...change, to: value }) && (wasGivenIt || !further({ ...change, from: change.to, to: value }))
+  );
+}
+
+/** The pods that run at the revision's size, or are to start at it. */
+export function podsAtSize({ live }: Observed, revision: Revision): PodView[] {
+  const slots = slotsIn(revision.size);
+  // Thousands of pods have a handful of shapes between them. A limit that is not set may have been defaulted.
+  const fits = memoize(({ resources }: PodShape) =>
+    hasSize(new Map([...resources].filter(([key]) => revision.size.get(key) !== undefined)), revision),
+  );
+  const resizing = memoize((shape: PodShape) => isResizing(shape, slots));
+  // A webhook of pods may have changed a new pod's values, so that they are not the template's.
+  const madeFromIt = (pod: PodView) =>
+    revision.strategy === 'Template' && pod.createdAt > revision.at && !pod.writer?.isNanny;
+  return live.filter((pod) => (fits(pod.shape) || madeFromIt(pod)) && !resizing(pod.shape));
+}
+
+/** Whether a refusal speaks of this resource. The names of pods, quotas and webhooks may hold such a word too. */
+export const names = (refusal: string, { resource }: Slot): boolean =>
+  refusal
+    .replace(/"[^"]*"|quota: \S+/g, '')
+    .toLowerCase()
+    .split(/[^a-z-]+/)
+    .includes(resource.replace(/.*[/.]/, ''));
+
+export const isWorse = ({ desired, total, ready }: Rollout, before: Baseline): boolean =>
+  Math.max(desired, total) - ready > before.unready;
+
+export function windClocks(
+  target: Target,
+  observed: Observed,
+  revision: Revision,
+  before: Baseline,
+  earlier: Clocks | undefined,
+): Clocks {
+  const {
+    workload: { rollout },
+    pods,
+    live,
+    now,
+  } = observed;
+  const { desired, total, updated } = rollout;
+  const same = earlier?.of === revision.at ? earlier : undefined;
+  const isStill =
+    same &&
+    rollout.moves &&
+    same.counts.desired === desired &&
+    same.counts.total === total &&
+    same.counts.updated === updated;
+  // A pod in a crash loop is ready now and then, which does not stop this clock.
+  const goesOn =
+    same?.worse &&
+    rollout.moves &&
+    updated <= same.counts.updated &&
+    now.uptime - same.worse.lastAt < steadyMs(target);
+  const worse = isWorse(rollout, before)
+    ? { since: goesOn && same.worse ? same.worse.since : now.uptime, lastAt: now.uptime }
+    : goesOn
+      ? same.worse
+      : undefined;
+
+  const clockOf = (pod: PodView) => {
+    const known = earlier?.pods.get(pod.uid);
+    const clock =
+      known?.sizedAt === sizedAt(pod)
+        ? known
+        : { sizedAt: sizedAt(pod), since: Math.max(sizedAt(pod), pod.readyChangedAt), proven: false };
+    return [
+      pod.uid,
+      !clock.proven && isSteady(target, pod, now) && !isResizing(pod.shape, slotsIn(revision.size))
+        ? { ...clock, proven: true }
+        : clock,
+    ] as const;
+  };
+  const clocks = pods
+    ? new Map(live.filter(({ hasRun }) => hasRun).map(clockOf))
+    : (earlier?.pods ?? new Map());
+  const gone = [...(same?.pods ?? [])].filter(
+    ([uid, clock]) => !clock.proven && clock.sizedAt >= revision.at - 1000 && !clocks.has(uid),
+  );
+  return {
+    of: revision.at,
+    counts: { desired, total, updated },
+    stillSince: isStill ? same.stillSince : now.uptime,
+    worse,
+    pods: clocks,
+    vanished: (same?.vanished ?? 0) + gone.length,
+  };
+}
+
+export const hasOwnTemplate = ({ workload }: Observed, { templateHashes }: Revision): boolean =>
+  templateHashes.some((hash) => workload.templateHashes.includes(hash));

@@ -1,0 +1,289 @@
+// Every way in which a size can fail, whatever the strategy. Each compares the pods with how they were before.
+import { slotsOf, type Target } from '../../sizing/policy.ts';
+import { ONE } from '../../sizing/quantity.ts';
+import { type Change, differences, grows, lowers, slotKey, withPartners } from '../../sizing/resources.ts';
+import { formatDuration } from '../../util/text.ts';
+import { type Baseline, concerns, isOpen, type Revision, type SizeFailure } from '../history/revision.ts';
+import { isHealthy, isOverdue, outgrowsNode, sizedAt, steadyMs } from '../model/health.ts';
+import type { PodView } from '../model/observation.ts';
+import type { Observed } from '../model/stages.ts';
+import type { Clocks, Refusal } from '../model/state.ts';
+import { hasOwnTemplate, implicates, isWorse, names } from './evidence.ts';
+
+/** An open revision, and what is known of it. */
+export interface Trial {
+  target: Target;
+  observed: Observed;
+  revision: Revision;
+  before: Baseline;
+  /** Each from its last good value. */
+  changes: readonly Change[];
+  clocks: Clocks;
+  refusals: readonly Refusal[];
+}
+
+/** The first that finds something wins, so those with the best evidence come first. */
+const FAILURES = [
+  refusedInPlace,
+  refusedCreation,
+  outgrewNode,
+  foundNoNode,
+  neverReady,
+  keepsLosingPods,
+  unreadyByStatus,
+];
+
+export function findFailure(trial: Trial): SizeFailure | undefined {
+  for (const find of trial.changes.length > 0 ? FAILURES : []) {
+    const failure = find(trial);
+    if (failure && failure.blamed.length > 0) return failure;
+  }
+  return undefined;
+}
+
+/** The container runtime cannot even start a container under this limit. */
+const LEAST_MEMORY = 6n * 2n ** 20n * ONE;
+const MOST_VANISHED = 3;
+
+/** A smaller value is no cause to exceed a quota. */
+const namedIn = (refusal: string, changes: readonly Change[]): Change[] =>
+  withPartners(
+    changes,
+    (change) => names(refusal, change) && (grows(change) || !/exceeded quota/.test(refusal)),
+  );
+
+function refusedInPlace({ observed, revision, changes, refusals }: Trial): SizeFailure | undefined {
+  // What a rollback asks for is the way out, and is tried again.
+  if (revision.strategy !== 'InPlace' || revision.reason === 'Rollback') return undefined;
+  const refusal = refusals.find(({ kind, at }) => kind === 'resize-pod' && at >= revision.at);
+  const why = `it was refused for a pod: ${refusal?.failure.message}`;
+  if (refusal?.by === 'limits')
+    return { cause: 'Admission', blamed: namedIn(refusal.failure.message, changes), why };
+  const trapped = refusal?.by === 'node-capacity' && observed.workload.rollout.onEveryNode;
+  return trapped
+    ? { cause: 'Size', blamed: growthNamedIn(refusal.failure.message, changes), why }
+    : undefined;
+}
+
+function growthNamedIn(message: string, changes: readonly Change[]): Change[] {
+  const named = namedIn(message, changes);
+  return withPartners(named.length > 0 ? named : changes, grows);
+}
+
+function refusedCreation({
+  target,
+  observed,
+  revision,
+  before,
+  changes,
+  clocks,
+}: Trial): SizeFailure | undefined {
+  const { rollout } = observed.workload;
+  const { creationFailure: refusal, desired, total, updated, available, partition } = rollout;
+  if (revision.strategy !== 'Template' || !rollout.observed) return undefined;
+  const stillForMs = observed.now.uptime - clocks.stillSince;
+  const lostPods = desired - total > before.missing;
+  if (refusal) {
+    const why = `its pods cannot be created: ${refusal}`;
+    // Pods that were being refused already would be refused at the last good size too.
+    const named = before.missing === 0 || lostPods ? namedIn(refusal, changes) : [];
+    if (named.length > 0) return { cause: 'Admission', blamed: named, why };
+    // A webhook that is down, or a quota of pods, refuses any size. One that denies a pod may object to this one.
+    const mayHelp = lostPods && /\bdenied\b/.test(refusal) && stillForMs >= steadyMs(target) / 4;
+    return mayHelp ? { cause: 'Unknown', blamed: changes, why } : undefined;
+  }
+  if (rollout.tellsOfRefusals || !rollout.moves) return undefined;
+  // An ordered controller also leaves pods out while an earlier one is not available.
+  const isMissingPods =
+    lostPods && (!rollout.ordered || available === total) && stillForMs >= steadyMs(target) / 4;
+  // A DaemonSet's status counts each node's oldest pod, so a surge pod that is refused shows nowhere.
+  const madeNoSurgePod =
+    rollout.surges &&
+    updated < desired - partition &&
+    stillForMs >= target.rolloutTimeoutMs &&
+    observed.pods?.complete &&
+    observed.live.length <= total &&
+    available === total;
+  if (!isMissingPods && !madeNoSurgePod) return undefined;
+  return {
+    cause: 'Unknown',
+    blamed: changes,
+    why: 'its pods are not being created; the Events of the workload say why',
+  };
+}
+
+/** Any other pod may find a larger node, but a DaemonSet's can only come back to the same one. */
+function outgrewNode({ observed, revision, changes }: Trial): SizeFailure | undefined {
+  const pod =
+    observed.workload.rollout.onEveryNode &&
+    revision.reason !== 'Rollback' &&
+    observed.live.find((one) => outgrowsNode(one) && sizedAt(one) >= revision.at - 1000);
+  if (!pod) return undefined;
+  const message = pod.resize?.message ?? '';
+  return {
+    cause: 'Size',
+    blamed: growthNamedIn(message, changes),
+    why: `the kubelet reports Infeasible for pod ${pod.name}: ${message}`,
+  };
+}
+
+/** Each pod gets the whole timeout from its own creation, so that neither a drain nor a long rollout counts against a size. */
+function foundNoNode({
+  target,
+  observed: { live, now },
+  revision,
+  before,
+  changes,
+}: Trial): SizeFailure | undefined {
+  // Going back would only be going back into the loop.
+  if (
+    live.some(
+      (pod) => pod.oomLoop && !changes.some((change) => lowers(change) && implicates(pod, change, revision)),
+    )
+  )
+    return undefined;
+  const overdue = live.filter((pod) => pod.lacks.length > 0 && isOverdue(target, pod.createdAt, now));
+  for (const pod of overdue.length > before.unscheduled ? overdue : []) {
+    const blamed = withPartners(
+      changes,
+      (change) => grows(change) && pod.lacks.includes(change.resource) && implicates(pod, change, revision),
+    );
+    const why = `no node has had enough ${pod.lacks.join(' and ')} for pod ${pod.name} in ${formatDuration(target.rolloutTimeoutMs)}`;
+    if (blamed.length > 0) return { cause: 'Size', blamed, why };
+  }
+  return undefined;
+}
+
+/** A container that never ran, for want of an image, a volume or an address, says nothing of its size. */
+function neverReady({
+  target,
+  observed: { live, now },
+  revision,
+  before,
+  changes,
+  clocks,
+}: Trial): SizeFailure | undefined {
+  const shrunkIn = (pod: PodView) =>
+    changes.filter((change) => lowers(change) && implicates(pod, change, revision));
+  const isHopeless = (change: Change) =>
+    change.field === 'limits' && change.resource === 'memory' && (change.to ?? 0n) < LEAST_MEMORY;
+  const overdue = live.filter((pod) => {
+    const clock = clocks.pods.get(pod.uid);
+    const since =
+      clock?.since ?? (pod.scheduled && shrunkIn(pod).some(isHopeless) ? pod.createdAt : now.wall);
+    return (
+      !clock?.proven &&
+      isOverdue(target, since, now) &&
+      !isHealthy(target, pod, now) &&
+      shrunkIn(pod).length > 0
+    );
+  });
+  const [pod] = overdue;
+  if (!pod || overdue.length <= before.unhealthy) return undefined;
+  const shrunk = shrunkIn(pod);
+  const anyReady = live.some((other) => other.ready && shrunkIn(other).length > 0);
+  const why = `${anyReady ? `pod ${pod.name} has not` : 'no pod has'} stayed ready at the smaller size in ${formatDuration(target.rolloutTimeoutMs)}`;
+  return { cause: 'Size', blamed: withPartners(changes, (change) => shrunk.includes(change)), why };
+}
+
+/** A StatefulSet or a DaemonSet deletes an evicted pod at once, so that a poll may never see why it went. */
+function keepsLosingPods({ changes, clocks }: Trial): SizeFailure | undefined {
+  if (clocks.vanished < MOST_VANISHED) return undefined;
+  const blamed = withPartners(changes, (change) => change.resource === 'ephemeral-storage' && lowers(change));
+  return {
+    cause: 'Unknown',
+    blamed,
+    why: `${clocks.vanished} pods with less ephemeral storage have gone soon after they started`,
+  };
+}
+
+/** The status does not say why a pod is not ready. */
+function unreadyByStatus({ target, observed, before, changes, clocks }: Trial): SizeFailure | undefined {
+  const {
+    pods,
+    workload: { rollout },
+    now,
+  } = observed;
+  if (pods?.complete !== false || rollout.creationFailure || !clocks.worse || !isWorse(rollout, before))
+    return undefined;
+  if (now.uptime - clocks.worse.since < target.rolloutTimeoutMs) return undefined;
+  // The one pod that can be read does say.
+  if (observed.live.some((pod) => !pod.hasRun)) return undefined;
+  return {
+    cause: 'Unknown',
+    blamed: changes,
+    why: `no pod has become ready at the new size in ${formatDuration(target.rolloutTimeoutMs)}`,
+  };
+}
+
+const isKillable = (change: Change) =>
+  change.field === 'limits' && lowers(change) && ['memory', 'ephemeral-storage'].includes(change.resource);
+
+/** The revisions that a kill would still be blamed on, the newest first. The first kill may be slow to come. */
+export function watchedRevisions(
+  target: Target,
+  observed: Observed,
+  revisions: readonly Revision[],
+): Revision[] {
+  const { latest, now } = observed;
+  if (!latest) return [];
+  const own = revisions.filter((revision) => concerns(target, revision));
+  const undone = own.findIndex(({ reason }) => reason === 'Undo');
+  return own
+    .slice(0, undone < 0 ? undefined : undone)
+    .filter(
+      (revision) =>
+        (isOpen(revision) ||
+          (revision === latest && revision.status.phase === 'Failed') ||
+          now.wall - (revision.startedAt ?? revision.at) < target.oomGuardMs) &&
+        sinceLastGood(target, revision, latest).some(isKillable) &&
+        hasOwnTemplate(observed, revision),
+    );
+}
+
+/** From an earlier revision's last good values to the present ones. */
+const sinceLastGood = (target: Target, { lastGood }: Revision, latest: Revision): Change[] =>
+  differences(
+    slotsOf(target).filter((slot) => lastGood?.has(slotKey(slot)) && latest.size.has(slotKey(slot))),
+    lastGood ?? new Map(),
+    latest.size,
+  );
+
+/** An OOM kill, or an eviction for its use of storage, under a limit that a recent revision lowered. */
+export function findKill(
+  target: Target,
+  observed: Observed,
+  revisions: readonly Revision[],
+): SizeFailure | undefined {
+  const { latest, pods } = observed;
+  // A pod in an OOM loop goes on being killed at its old limit after a resize.
+  const isRecovering = (pod: PodView) =>
+    latest?.reason === 'Rollback' &&
+    isOpen(latest) &&
+    pod.writer?.isNanny &&
+    sizedAt(pod) >= latest.at - 1000;
+  const killed = (pods?.pods ?? []).filter(
+    (pod) => (pod.oomKills.length > 0 || pod.eviction) && !isRecovering(pod),
+  );
+  if (!latest || killed.length === 0) return undefined;
+  for (const revision of watchedRevisions(target, observed, revisions)) {
+    const changes = sinceLastGood(target, revision, latest);
+    for (const pod of killed) {
+      const since = Math.max(sizedAt(pod), revision.at - 1000);
+      const struck = (change: Change) =>
+        change.resource === 'memory'
+          ? pod.oomKills.some(({ container, at }) => container === change.container && at >= since)
+          : /ephemeral.* limit/.test(pod.eviction ?? '') && pod.createdAt >= revision.at - 1000;
+      const cause = changes.find(
+        (change) => isKillable(change) && struck(change) && implicates(pod, change, latest),
+      );
+      if (!cause) continue;
+      const why =
+        cause.resource === 'memory'
+          ? `${cause.container} was OOM-killed in pod ${pod.name}`
+          : `pod ${pod.name} was evicted: ${pod.eviction}`;
+      return { cause: 'Size', blamed: withPartners(changes, (change) => change === cause), why };
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,131 @@
+// The first step of the state machine: a proposal that the rules allow becomes a revision.
+import { slotsOf, type Target } from '../../sizing/policy.ts';
+import {
+  applyChanges,
+  differences,
+  resizedTo,
+  type Size,
+  sizeBefore,
+  sizeIn,
+} from '../../sizing/resources.ts';
+import { afterFailure } from '../history/backoff.ts';
+import { recordWrite } from '../history/conflict.ts';
+import {
+  countingFingerprint,
+  formulasOf,
+  policyFingerprint,
+  resourcesFingerprint,
+} from '../history/fingerprint.ts';
+import { type History, newestWrites, withRevision } from '../history/history.ts';
+import { type Baseline, concerns, isOpen, type Revision } from '../history/revision.ts';
+import { isHealthy, isReplaced, isStarting } from '../model/health.ts';
+import type { Observed, Proposal } from '../model/stages.ts';
+import type { TargetState } from '../model/state.ts';
+import { names } from './evidence.ts';
+
+/** The history with the new revision in it. */
+export function openRevision(
+  target: Target,
+  observed: Observed,
+  proposal: Proposal,
+  { history, transient }: TargetState,
+): History {
+  const { strategy, latest, workload, counts = {}, drift, now } = observed;
+  const { reason, changes } = proposal;
+  const size = sizeIn(applyChanges(observed.size, changes), slotsOf(target));
+  const isTried = strategy !== 'Scale' && workload.rollout.controlled;
+  const { before, lastGood } = isTried
+    ? startingPoint(target, observed)
+    : { before: undefined, lastGood: undefined };
+  // A count that was stored and then not written is the same revision when it is tried again.
+  const unwritten = history.revisions.find(
+    (one) => one.strategy === 'Scale' && isOpen(one) && strategy === 'Scale',
+  );
+  const at =
+    unwritten?.at ??
+    Math.max(now.wall, (history.revisions.find((one) => concerns(target, one))?.at ?? 0) + 1);
+  const revision: Revision = {
+    at,
+    strategy,
+    reason: reason === 'ClusterSize' && drift ? 'Drift' : reason,
+    counts,
+    size,
+    admitted: new Map(
+      [...(latest?.admitted ?? [])].filter(([key]) => latest?.size.get(key) === size.get(key)),
+    ),
+    previous: sizeBefore(changes),
+    lastGood: lastGood && sizeBefore(differences(slotsOf(target), lastGood, size)),
+    before,
+    templateHashes: workload.templateHashes,
+    formulas: formulasOf(target),
+    status: { phase: isTried || strategy === 'Scale' ? 'Pending' : 'Complete', since: at },
+  };
+
+  const policy = policyFingerprint(target);
+  const writes = new Map(history.writes);
+  // After a reload, the record of the former policy would look like a rival's.
+  writes.delete(transient.policyFingerprint ?? policy);
+  const revertedAt = reason === 'Rollback' ? undefined : drift?.at;
+  const record = recordWrite(history.writes.get(policy), {
+    at,
+    wrote: resourcesFingerprint(target, size),
+    revertedAt,
+  });
+  writes.set(policy, { ...record, counting: countingFingerprint(target) });
+
+  const disrupts = strategy === 'Template' && workload.rollout.stopsFirst;
+  const backoffs =
+    reason === 'Rollback' && latest?.status.phase === 'Failed'
+      ? afterFailure(target, history.backoffs, latest, latest.status, {
+          now: now.wall,
+          limits: transient.limits?.view.fingerprint,
+          disrupts,
+        })
+      : history.backoffs;
+  const closed =
+    latest && isOpen(latest)
+      ? withRevision(history, { ...latest, status: { phase: 'Superseded', since: at } })
+      : history;
+  return withRevision({ ...closed, writes: newestWrites(writes), backoffs }, revision);
+}
+
+/** How the workload is doing before a revision, and the size to go back to if that fails. */
+function startingPoint(
+  target: Target,
+  { latest, workload: { rollout }, size, live, pods, now }: Observed,
+): { before: Baseline; lastGood: Size | undefined } {
+  const { desired, total, ready } = rollout;
+  const isWell = live.map((pod) => isHealthy(target, pod, now) || isStarting(target, pod, now));
+  const unhealthy = live.filter((pod, index) => pod.hasRun && !isWell[index]).length;
+  const present: Baseline = {
+    unready: Math.max(0, desired - ready),
+    missing: Math.max(0, desired - total),
+    unscheduled: live.filter(({ lacks }) => lacks.length > 0).length,
+    unhealthy: pods?.complete ? unhealthy : Math.max(unhealthy, live.length > 0 ? 0 : total - ready),
+    running: ready > 0 || live.some(({ phase }) => phase === 'running'),
+  };
+  // A size that has not proven itself is none to go back to, and the pods that it took down are no measure of what is normal.
+  const provesNothing =
+    latest &&
+    latest.status.phase !== 'Complete' &&
+    (latest.status.phase !== 'Superseded' || !isReplaced(rollout) || ready < Math.min(desired, 1));
+  if (provesNothing && latest.lastGood && latest.before) {
+    const running = present.running || latest.before.running;
+    return {
+      before: { ...latest.before, running },
+      lastGood: resizedTo(resizedTo(size, latest.size), latest.lastGood),
+    };
+  }
+  // A pod that is left from another size says nothing against the present one.
+  const atSize = live.filter(({ shape }) => differences(slotsOf(target), shape.resources, size).length === 0);
+  const isFailing =
+    atSize.some((pod) => pod.oomLoop) ||
+    (live.length > 0
+      ? atSize.length > 0 && !isWell.some(Boolean) && (pods?.complete || ready === 0)
+      : ready === 0 && slotsOf(target).some((slot) => names(rollout.creationFailure ?? '', slot)));
+  const isUnproven = provesNothing && isOpen(latest) && !isWell.some(Boolean);
+  return {
+    before: present,
+    lastGood: isFailing || isUnproven ? undefined : latest ? resizedTo(size, latest.size) : size,
+  };
+}

@@ -1,0 +1,35 @@
+import { formatDuration } from '../../util/text.ts';
+import { isRolledOut, steadyMs } from '../model/health.ts';
+import type { Trial } from './failures.ts';
+
+/** Why an open revision's rollout stands still, where that is not for its size, or there is no good size to go back to. */
+export function whyStalled({ target, observed, revision, before, clocks }: Trial): string | undefined {
+  const {
+    workload: { rollout },
+    live,
+    pods,
+    now,
+  } = observed;
+  const stillForMs = now.uptime - clocks.stillSince;
+  const stalled = (why: string) =>
+    `its rollout stands still, because ${why}${revision.lastGood ? '' : '. No earlier size is known to have worked, so there is none to go back to'}`;
+  if (revision.strategy !== 'Template' || rollout.desired === 0 || isRolledOut(rollout, before))
+    return undefined;
+  if (rollout.paused)
+    return now.wall - revision.at >= target.rolloutTimeoutMs
+      ? stalled('the Deployment is paused')
+      : undefined;
+  if (rollout.creationFailure && stillForMs >= steadyMs(target) / 4)
+    return stalled(`its pods cannot be created: ${rollout.creationFailure}`);
+  if (stillForMs < target.rolloutTimeoutMs) return undefined;
+  const waiting = live.find((pod) => pod.waitingFor);
+  if (waiting) return stalled(`pod ${waiting.name} is waiting: ${waiting.waitingFor}`);
+  const lost = pods?.pods.find((pod) => pod.nodeLost);
+  if (lost) return stalled(`the node of pod ${lost.name} has stopped reporting`);
+  const unready = live.find((pod) => !pod.ready);
+  return stalled(
+    unready
+      ? `pod ${unready.name} is not ready`
+      : `no pod has been replaced in ${formatDuration(target.rolloutTimeoutMs)}`,
+  );
+}

@@ -1,0 +1,75 @@
+// The rules that hold each value back by itself, so that a shrink that must wait holds up no growth.
+import type { Move } from '../../sizing/decide.ts';
+import { larger, type Quantity } from '../../sizing/quantity.ts';
+import { grows, lowers, lowersMemory, shrinks, slotKey } from '../../sizing/resources.ts';
+import { earlierPeak } from '../../sizing/window.ts';
+import { activeBackoffs, crosses } from '../history/backoff.ts';
+import { type Alteration, type Facts, knownLimits, type Rule } from './rule.ts';
+
+const eachValue =
+  (
+    heldBy: Alteration['heldBy'] & {},
+    allow: (move: Move, facts: Facts) => Quantity | undefined,
+  ): Rule['apply'] =>
+  (changes, facts) => ({
+    heldBy,
+    changes: changes.map((move) => (move.to === move.from ? move : { ...move, to: allow(move, facts) })),
+  });
+
+/** A value never moves to a size that has failed, though it may stay at one, or come down to one from above. */
+export const withinBackoffs: Rule['apply'] = (changes, facts) => {
+  const { target, history, observed } = facts;
+  const limits = knownLimits(facts);
+  const backoffs = activeBackoffs(target, history.backoffs, observed.now.wall, limits?.fingerprint);
+  if (!limits && backoffs.some((one) => one.limits)) return { needs: 'limits' };
+  return eachValue('rollback', (move) => {
+    const backoff = backoffs.find((one) => slotKey(one) === slotKey(move) && crosses(one, move.to));
+    if (!backoff) return move.to;
+    if (!crosses(backoff, move.from)) return backoff.value;
+    if (backoff.kind === 'floor') return lowers(move) ? move.from : backoff.value;
+    return grows(move) ? move.from : move.to;
+  })(changes, facts);
+};
+
+export const afterOomKill = eachValue('oom-guard', (move, { target, history, observed }) => {
+  const killedAt = history.oomKills.get(move.container) ?? Number.NEGATIVE_INFINITY;
+  const isGuarded = target.oomGuardMs > 0 && observed.now.wall - killedAt < target.oomGuardMs;
+  return isGuarded && lowersMemory(move) && move.to !== undefined ? move.from : move.to;
+});
+
+export const withinWindow = eachValue('scale-down-window', (move, { transient }) => {
+  const peak = shrinks(move) && earlierPeak(transient.window, slotKey(move));
+  if (!peak) return move.to;
+  return (move.from ?? 0n) <= (move.due ? peak.highest : peak.lowerTo)
+    ? move.from
+    : larger(move.to ?? 0n, peak.lowerTo);
+});
+
+const hasWaited = ({ transient, observed }: Facts, delayMs: number) =>
+  observed.now.uptime - transient.resizedAt >= delayMs;
+
+export const afterScaleDownDelay = eachValue('scale-down-delay', (move, facts) =>
+  shrinks(move) && !hasWaited(facts, facts.target.scaleDownDelayMs) ? move.from : move.to,
+);
+
+export const afterScaleUpDelay = eachValue('scale-up-delay', (move, facts) =>
+  shrinks({ ...move, from: move.to, to: move.from }) && !hasWaited(facts, facts.target.scaleUpDelayMs)
+    ? move.from
+    : move.to,
+);
+
+/** A rule can hold one side of a pair and not the other, and the server refuses a request above its limit. */
+export const requestsWithinLimits: Rule['apply'] = (changes, { observed: { size } }) => {
+  const values = changes.map((move) => ({ ...move }));
+  const partnerOf = (move: Move, field: Move['field']) => {
+    const key = slotKey({ ...move, field });
+    return values.find((value) => slotKey(value) === key) ?? { from: size.get(key), to: size.get(key) };
+  };
+  for (const move of values) {
+    const [request, limit] = [partnerOf(move, 'requests'), partnerOf(move, 'limits')];
+    if (request.to === undefined || limit.to === undefined || request.to <= limit.to) continue;
+    if (request.from !== undefined && request.to <= request.from) limit.to = request.to;
+    else request.to = limit.to;
+  }
+  return { changes: values };
+};

@@ -1,0 +1,80 @@
+// All that can alter a proposal or hold it back, in order. A later rule has the last word on a value.
+import { describeFault, type Move } from '../../sizing/decide.ts';
+import { slotKey } from '../../sizing/resources.ts';
+import type { Need, Proposal, Step } from '../model/stages.ts';
+import { type Condition, held } from '../model/status.ts';
+import {
+  afterOomKill,
+  afterScaleDownDelay,
+  afterScaleUpDelay,
+  requestsWithinLimits,
+  withinBackoffs,
+  withinWindow,
+} from './guards.ts';
+import { afterConflict, afterFreshReads, afterOtherReplica, afterRefusal, afterRollout } from './holds.ts';
+import { withinAllowances, withinQuotasAndNodes } from './preflight.ts';
+import type { Alteration, Facts, Rule } from './rule.ts';
+
+/** The delays have let these begin already, or the addon is down until they are made. */
+const URGENT = ['Rollback', 'Correction', 'Fallback'] as const;
+
+export const RULES: readonly Rule[] = [
+  {
+    summary: 'No value passes the floor or ceiling that a failed size has left',
+    exempts: ['Rollback'],
+    apply: withinBackoffs,
+  },
+  { summary: 'No less memory after an OOM kill', exempts: ['Rollback'], apply: afterOomKill },
+  { summary: 'The scale-down window', exempts: URGENT, apply: withinWindow },
+  { summary: 'The scale-down delay', exempts: URGENT, apply: afterScaleDownDelay },
+  { summary: 'The scale-up delay', exempts: URGENT, apply: afterScaleUpDelay },
+  { summary: 'A request is no larger than its limit', exempts: [], apply: requestsWithinLimits },
+  { summary: "LimitRanges, and the pod's own `spec.resources`", exempts: [], apply: withinAllowances },
+  { summary: 'Backoff from another writer', exempts: ['Rollback'], apply: afterConflict },
+  {
+    summary: 'Another replica of the nanny has just written',
+    exempts: ['Rollback'],
+    apply: afterOtherReplica,
+  },
+  {
+    summary: 'A rollout is under way, unless a killed container is to get more memory',
+    exempts: ['Rollback', 'Correction'],
+    apply: afterRollout,
+  },
+  { summary: 'Growth fits the quotas and the nodes', exempts: ['Rollback'], apply: withinQuotasAndNodes },
+  { summary: 'Backoff after a refused write of the same size', exempts: [], apply: afterRefusal },
+  {
+    summary: 'The pods and the limits are read afresh before the template is written',
+    exempts: ['Rollback'],
+    apply: afterFreshReads,
+  },
+];
+
+export type Ruling = Step | ({ allowed: Proposal } & Pick<Step, 'caps' | 'conditions'>);
+
+const moves = ({ from, to }: Move) => from !== to;
+
+export function applyRules(proposal: Proposal, facts: Facts, rules = RULES): Ruling | Need {
+  let { changes } = proposal;
+  let caps: Step['caps'];
+  let heldBy: Alteration['heldBy'];
+  const conditions: Condition[] = [];
+  for (const rule of rules.filter(({ exempts }) => !exempts.includes(proposal.reason))) {
+    const result = rule.apply(changes, facts);
+    if (!result) continue;
+    if ('needs' in result) return result;
+    if ('verdict' in result) return { ...result, caps, conditions };
+    const isAltered = (move: Move) =>
+      result.changes.find((other) => slotKey(other) === slotKey(move))?.to !== move.to;
+    if (changes.some((move) => move.due && isAltered(move))) heldBy = result.heldBy ?? heldBy;
+    caps = result.caps ?? caps;
+    conditions.push(...(result.conditions ?? []));
+    changes = result.changes.filter(moves);
+    // Values that are within tolerance move only along with one that is not.
+    if (!changes.some(({ due }) => due))
+      return { verdict: heldBy ? held(heldBy, proposal.changes) : { kind: 'kept' }, caps, conditions };
+  }
+  const cause = changes.find(({ due }) => due);
+  const why = proposal.reason === 'ClusterSize' && cause ? describeFault(cause) : proposal.why;
+  return { allowed: { ...proposal, changes, why }, caps, conditions };
+}

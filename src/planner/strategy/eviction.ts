@@ -1,0 +1,94 @@
+// A pod that is down at a size that has been taken back, and that no controller will replace.
+import { slotsOf, type Target } from '../../sizing/policy.ts';
+import { differences, lowers } from '../../sizing/resources.ts';
+import { asAskedFor, type Revision } from '../history/revision.ts';
+import type { EvictPod } from '../model/actions.ts';
+import { isReplaced, isStarting, showsTrouble, sizedAt, steadyMs } from '../model/health.ts';
+import type { PodView } from '../model/observation.ts';
+import type { Observed } from '../model/stages.ts';
+import { refusalOf, type TransientState } from '../model/state.ts';
+import type { Condition } from '../model/status.ts';
+
+export function freeStuckPod(
+  target: Target,
+  observed: Observed,
+  { refusals, evicted }: TransientState,
+  mayWrite: boolean,
+): { eviction?: EvictPod | undefined; condition?: Condition | undefined } {
+  const {
+    latest,
+    workload: { rollout },
+    pods,
+    live,
+    now,
+  } = observed;
+  if (!latest || !pods || !rollout.observed || !showsTrouble(rollout)) return {};
+  const stuck = (what: string, name: string, why = ''): Condition => ({
+    type: 'stuck-pod',
+    message: `${what} still has a size that it cannot run at, and nothing will replace it${why}. Run: kubectl --namespace=${target.workload.namespace} delete pod ${name}`,
+  });
+  // A StatefulSet never replaces a pod that is not ready, and `OnDelete` replaces none, even once the template is mended.
+  const isLeft = latest.strategy === 'Template' && (rollout.ordered || !rollout.moves);
+  const pod = live.find(
+    (one) => (isLeft && isDownAtOldSize(target, observed, latest, one)) || loopsOn(latest, one),
+  );
+  if (!pod) {
+    const seemsStuck = isLeft && !pods.complete && latest.reason === 'Rollback' && !isReplaced(rollout);
+    return { condition: seemsStuck ? stuck('a pod that is not ready', 'NAME') : undefined };
+  }
+  if (
+    latest.strategy === 'Template' &&
+    (pod.ordinal ?? Number.POSITIVE_INFINITY) < rollout.firstOrdinal + rollout.partition
+  )
+    return {
+      condition: {
+        type: 'stuck-pod',
+        message: `pod ${pod.name} has a size that it cannot run at, and is below the partition, so it would come back at that size. Lower the partition`,
+      },
+    };
+  const eviction = { kind: 'evict-pod', pod, fingerprint: pod.name } as const;
+  const refusal = refusalOf(refusals, eviction);
+  // If its successor is stuck too, evicting is not the cure.
+  const cameBack = evicted?.name === pod.name && now.uptime - evicted.at < target.rolloutTimeoutMs;
+  const evicts =
+    mayWrite &&
+    (rollout.moves || latest.strategy === 'InPlace') &&
+    !cameBack &&
+    now.uptime >= (refusal?.retryAt ?? 0);
+  return {
+    eviction: evicts ? eviction : undefined,
+    condition:
+      evicts && !refusal
+        ? undefined
+        : stuck(`pod ${pod.name}`, pod.name, refusal && ` (${refusal.failure.message})`),
+  };
+}
+
+function isDownAtOldSize(
+  target: Target,
+  { template, now }: Observed,
+  latest: Revision,
+  pod: PodView,
+): boolean {
+  if (pod.ready || (pod.createdAt > latest.at + steadyMs(target) && pod.ordinal === undefined)) return false;
+  const changes = differences(slotsOf(target), template, asAskedFor(pod.shape.resources, latest)).filter(
+    ({ from }) => from !== undefined,
+  );
+  if (changes.length === 0) return false;
+  const wasTakenBack = latest.reason === 'Rollback' || latest.reason === 'Undo';
+  return (
+    wasTakenBack ||
+    pod.lacks.length > 0 ||
+    pod.oomLoop !== undefined ||
+    (pod.hasRun && !isStarting(target, pod, now) && changes.some(lowers))
+  );
+}
+
+/** A pod that was killed again after its memory was given back in place still has the old limit in force. */
+const loopsOn = (latest: Revision, pod: PodView): boolean =>
+  latest.strategy === 'InPlace' &&
+  latest.reason === 'Rollback' &&
+  pod.oomLoop !== undefined &&
+  pod.writer?.isNanny === true &&
+  sizedAt(pod) >= latest.at - 1000 &&
+  pod.oomKills.some(({ at }) => at > sizedAt(pod) + 1000);

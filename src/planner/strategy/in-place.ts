@@ -1,0 +1,146 @@
+// Brings the running pods to one size through their `resize` subresource.
+import type { Target } from '../../sizing/policy.ts';
+import { slotsOf } from '../../sizing/policy.ts';
+import { describeChanges, differences, formatValue, shrinks, slotKey } from '../../sizing/resources.ts';
+import type { ResizePod } from '../model/actions.ts';
+import { isResizing } from '../model/health.ts';
+import type { PodView } from '../model/observation.ts';
+import type { Observed, Step } from '../model/stages.ts';
+import { refusalOf, type TargetState, withTransient } from '../model/state.ts';
+import { failedWrite, held, type Verdict } from '../model/status.ts';
+import { choosePods } from './pacing.ts';
+import { type Goal, type PodResize, RESIZABLE, reviewPods } from './pod-resizes.ts';
+
+/** A pod that cannot be given its size in place. */
+export interface Obstacle {
+  pod: PodView;
+  message: string;
+  /** False if a new pod of that size would fare no better. */
+  newPodHelps: boolean;
+}
+
+const obstacleAt = (pod: PodView, problem: string, newPodHelps = true): Obstacle => ({
+  pod,
+  message: `pod ${pod.name} cannot be resized in place: ${problem}`,
+  newPodHelps,
+});
+
+/** `otherwise` is the verdict if every pod has the size. */
+export function resizePods(
+  target: Target,
+  observed: Observed,
+  goal: Goal,
+  given: TargetState,
+  otherwise: Verdict,
+): Step & { obstacle?: Obstacle | undefined } {
+  const pods = reviewPods(target, observed, goal, given);
+  const chosen = choosePods(pods, { isRollback: pods.some(({ next }) => next?.rollback) }).flatMap(
+    ({ next }) => next ?? [],
+  );
+  const blocked = chosen.map((resize) => obstacleTo(target, observed, given, resize));
+  const actions = chosen.filter((_, index) => !blocked[index]);
+  // A pod that is merely unready is a failure only while the others are waiting for it.
+  const othersWait = chosen.length === 0 && pods.some(({ next }) => next);
+  const failed = pods.find(
+    ({ problem, isUpdated, pod }) =>
+      problem && isUpdated && (othersWait || pod.resize || isResizing(pod.shape, slotsOf(target))),
+  );
+  const obstacle =
+    bornTooSmall(observed, goal, pods) ??
+    bornTooLarge(target, observed, goal) ??
+    (failed && obstacleAt(failed.pod, failed.problem ?? '')) ??
+    blocked.find(Boolean);
+
+  const applied = pods.filter(
+    ({ write, pod, isUpdated }) =>
+      write?.applied === false &&
+      write.ofVersion !== pod.version &&
+      isUpdated &&
+      pod.ready &&
+      !pod.resize &&
+      !isResizing(pod.shape, slotsOf(target)),
+  );
+  const podWrites = new Map(
+    pods.flatMap((one) =>
+      one.write ? [[one.pod.uid, applied.includes(one) ? { ...one.write, applied: true } : one.write]] : [],
+    ),
+  );
+  const waiting = pods.find(({ hold, next }) => hold || next);
+  const paced = waiting?.hold ?? (waiting?.next && held('pacing', waiting.next.changes));
+  return {
+    verdict: obstacle
+      ? failedWrite({ kind: 'refusal', message: obstacle.message })
+      : actions.length > 0
+        ? { kind: 'resized' }
+        : otherwise.kind === 'failed'
+          ? otherwise
+          : (paced ?? otherwise),
+    actions,
+    obstacle,
+    state: withTransient(given, { podWrites }),
+    events: applied.length > 0 ? [{ kind: 'pods-applied', pods: applied.map(({ pod }) => pod.name) }] : [],
+    shown: (pods.find(({ next, progress }) => next || progress !== 'proven') ?? pods[0])?.pod,
+  };
+}
+
+/** Why this resize is not worth sending: the API allows no such change, or has just refused it. */
+function obstacleTo(
+  target: Target,
+  { template, now }: Observed,
+  { transient }: TargetState,
+  resize: ResizePod,
+): Obstacle | undefined {
+  const { pod, changes, resources } = resize;
+  const impossible = changes.find(({ resource, to }) => to === undefined || !RESIZABLE.includes(resource));
+  if (impossible)
+    return obstacleAt(
+      pod,
+      `${impossible.to === undefined ? 'a limit cannot be removed' : `${impossible.resource} cannot be changed`} on a running pod`,
+    );
+  const refusal = refusalOf(transient.refusals, resize);
+  if (!refusal) return undefined;
+  const newPodHelps = refusal.by !== 'limits' && !resize.rollback;
+  const fallsBack =
+    newPodHelps &&
+    target.resizeMode === 'in-place-or-recreate' &&
+    differences(slotsOf(target), template, resources).length > 0;
+  return fallsBack || now.uptime < refusal.retryAt
+    ? obstacleAt(pod, refusal.failure.message, newPodHelps)
+    : undefined;
+}
+
+/** The kubelet does not raise the limit of a pod whose container is not running, so its OOM loop goes on. */
+function bornTooSmall({ template }: Observed, goal: Goal, pods: readonly PodResize[]): Obstacle | undefined {
+  for (const { pod } of pods) {
+    if (!pod.oomLoop) continue;
+    const key = slotKey({ container: pod.oomLoop, field: 'limits', resource: 'memory' });
+    const [bornWith, wanted = 0n] = [template.get(key), goal.resources.get(key)];
+    if (bornWith === undefined || wanted <= bornWith) continue;
+    const remedy = `the template must give ${pod.oomLoop} a memory limit of ${formatValue(wanted, 'memory')}`;
+    return obstacleAt(pod, `it is in an OOM loop, which a resize does not end; ${remedy}`);
+  }
+  return undefined;
+}
+
+/** Only a running pod can be resized, and this one may never run. */
+function bornTooLarge(
+  target: Target,
+  { template, live, pods, now, mode }: Observed,
+  goal: Goal,
+): Obstacle | undefined {
+  const isOverdue = (pod: PodView) =>
+    mode === 'check' || now.wall - pod.createdAt >= target.resizeGracePeriodMs;
+  const pod = live.find(
+    (one) => one.phase === 'pending' && !one.scheduled && !pods?.outdated.has(one.uid) && isOverdue(one),
+  );
+  const lowered = pod
+    ? differences(slotsOf(target), template, goal.resources).filter(
+        (change) => change.field === 'requests' && shrinks(change),
+      )
+    : [];
+  if (!pod || lowered.length === 0) return undefined;
+  return obstacleAt(
+    pod,
+    `it is Pending at the template's size; the template must be lowered (${describeChanges(lowered)})`,
+  );
+}

@@ -1,0 +1,80 @@
+// How to write a size: to the template, to the scale, or to the running pods, with a fallback from those to the template.
+import { slotsOf, type Target } from '../../sizing/policy.ts';
+import { applyChanges, differences, type Resources } from '../../sizing/resources.ts';
+import type { History } from '../history/history.ts';
+import { concerns, isOpen } from '../history/revision.ts';
+import type { Observed, Proposal, Step } from '../model/stages.ts';
+import type { TargetState } from '../model/state.ts';
+import { failedWrite, held, type Verdict } from '../model/status.ts';
+import { resizePods } from './in-place.ts';
+import { writeWorkload } from './workload.ts';
+
+/** Either a proposal that the rules allow, with the history that has its revision, or why there is none. */
+export type Decided = { allowed: Proposal; opened: History } | { verdict: Verdict };
+
+export function carryOut(
+  target: Target,
+  observed: Observed,
+  decided: Decided,
+  state: TargetState,
+  tolerates: (resources: Resources) => boolean,
+): Step & { fallback?: Proposal } {
+  const { strategy, workload, template, pods, live } = observed;
+  if (strategy !== 'InPlace')
+    return 'verdict' in decided
+      ? decided
+      : writeWorkload(target, observed, decided.allowed, decided.opened, state);
+  if (pods?.denied)
+    return {
+      verdict: { kind: 'failed', stage: 'read', failure: { kind: 'standing', message: pods.denied } },
+    };
+  // With no revision, the size is only that of some pod. The others follow it only if it is the right one.
+  if ('verdict' in decided && !observed.latest && decided.verdict.kind !== 'kept')
+    return { ...decided, shown: live[0] };
+
+  const isNew = 'allowed' in decided;
+  const latest = isNew ? decided.opened.revisions.find((one) => concerns(target, one)) : observed.latest;
+  const resources = isNew ? applyChanges(observed.size, decided.allowed.changes) : observed.size;
+  const isBinding = latest !== undefined && isOpen(latest) && latest.reason !== 'Found';
+  const why = isNew ? decided.allowed.why : whyOf(target, state);
+  const goal = { resources, why, tolerates: isBinding ? () => false : tolerates };
+  // A size that no pod can be given is no revision.
+  const opened =
+    isNew && live.some(({ phase }) => phase === 'running')
+      ? { history: decided.opened, transient: { ...state.transient, resizedAt: observed.now.uptime } }
+      : state;
+  const { obstacle, ...step } = resizePods(
+    target,
+    { ...observed, latest },
+    goal,
+    opened,
+    isNew ? { kind: 'kept' } : decided.verdict,
+  );
+  if (!obstacle?.newPodHelps || target.resizeMode !== 'in-place-or-recreate') return step;
+
+  const changes = differences(slotsOf(target), template, resources).map((change) => ({
+    ...change,
+    due: true,
+  }));
+  if (changes.length > 0)
+    return { ...step, fallback: { reason: 'Fallback', changes, why: obstacle.message } };
+  const isToBeReplaced = workload.rollout.moves && pods?.outdated.has(obstacle.pod.uid);
+  const message = `${obstacle.message}. The template has that size already: delete the pod to have it replaced`;
+  const lacking = differences(
+    slotsOf(target),
+    obstacle.pod.shape.actual ?? obstacle.pod.shape.resources,
+    resources,
+  );
+  return {
+    ...step,
+    verdict: isToBeReplaced ? held('rollout', lacking) : failedWrite({ kind: 'refusal', message }),
+  };
+}
+
+/** Why a pod follows a revision of an earlier poll. */
+function whyOf(target: Target, { history }: TargetState): string {
+  const [latest, earlier] = history.revisions.filter((one) => concerns(target, one));
+  return latest?.reason === 'Rollback' && earlier?.status.phase === 'Failed'
+    ? earlier.status.why
+    : 'the other pods have that size';
+}

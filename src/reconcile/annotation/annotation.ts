@@ -1,0 +1,220 @@
+// The history as text. docs/architecture.md describes the format, which every later release must read.
+import * as v from 'valibot';
+import { type Backoff, LONGEST_BACKOFF_MS } from '../../planner/history/backoff.ts';
+import { type History, NO_HISTORY } from '../../planner/history/history.ts';
+import { CAUSES, OPEN_PHASES, REASONS, type Revision, STRATEGIES } from '../../planner/history/revision.ts';
+import type { Annotation } from '../../planner/model/observation.ts';
+import { changesFrom, reversed, slotKey } from '../../sizing/resources.ts';
+import {
+  amount,
+  changes,
+  count,
+  counts,
+  entries,
+  entriesOf,
+  formatAmount,
+  formatChanges,
+  formatSize,
+  hash,
+  size,
+  slot,
+  unlessEmpty,
+} from './fields.ts';
+import { formatResizes, RESIZE, revisionOf } from './resizes.ts';
+
+export const ANNOTATION = 'pod-nanny/resizes';
+export const NO_ANNOTATION: Annotation = { history: NO_HISTORY };
+
+const VERSION = 1;
+const MAX_LENGTH = 131_072;
+const MAX_WHY_LENGTH = 400;
+const CLOCK_SKEW_MS = 5 * 60_000;
+
+const DOCUMENT = v.pipe(v.string(), v.maxLength(MAX_LENGTH), v.parseJson(), v.looseObject({ v: count }));
+const LIST = v.array(v.unknown());
+
+const WRITE = v.tuple([
+  hash,
+  v.object({
+    at: count,
+    wrote: hash,
+    reverts: v.array(count),
+    holds: count,
+    counting: v.optional(hash),
+    admitted: v.optional(changes),
+  }),
+]);
+const OOM_KILL = v.tuple([v.string(), count]);
+
+const REVISION = v.object({
+  at: count,
+  strategy: v.picklist(STRATEGIES),
+  // A later release may know more reasons.
+  reason: v.fallback(v.picklist(REASONS), 'ClusterSize'),
+  counts,
+  size,
+  admitted: v.optional(size, {}),
+  previous: size,
+  lastGood: v.optional(size),
+  before: v.optional(
+    v.object({ unready: count, missing: count, unscheduled: count, unhealthy: count, running: v.boolean() }),
+  ),
+  templateHashes: v.array(hash),
+  formulas: v.pipe(
+    entriesOf(v.tuple([v.string(), hash])),
+    v.transform((pairs) => new Map(pairs)),
+  ),
+  startedAt: v.optional(count),
+  status: v.variant('phase', [
+    v.object({ phase: v.picklist([...OPEN_PHASES, 'Complete', 'Superseded']), since: count }),
+    v.object({
+      phase: v.literal('Failed'),
+      since: count,
+      cause: v.picklist(CAUSES),
+      blamed: changes,
+      why: v.string(),
+    }),
+  ]),
+});
+
+const BACKOFF = v.pipe(
+  v.object({
+    slot,
+    kind: v.picklist(['floor', 'ceiling']),
+    value: amount,
+    cause: v.optional(v.picklist(CAUSES), 'Size'),
+    policy: hash,
+    formula: v.optional(hash),
+    limits: v.optional(hash),
+    at: count,
+    until: count,
+    failures: count,
+    why: v.string(),
+  }),
+  v.check(({ at, until }) => until <= at + LONGEST_BACKOFF_MS),
+  v.transform(({ slot, formula, limits, ...rest }): Backoff => ({ ...slot, ...rest, formula, limits })),
+);
+
+/** Whatever is damaged is left out, and the rest is kept. */
+export function parseAnnotation(text: string | undefined, now: number): Annotation {
+  if (!text) return NO_ANNOTATION;
+  const { success, output: document } = v.safeParse(DOCUMENT, text);
+  if (!success || document.v !== VERSION)
+    return { history: NO_HISTORY, problem: success && document.v > VERSION ? 'newer' : 'damaged' };
+
+  let problem: Annotation['problem'];
+  const read = <Schema extends v.GenericSchema>(schema: Schema, part: unknown): v.InferOutput<Schema>[] => {
+    const result = part === undefined ? undefined : v.safeParse(schema, part);
+    if (result?.success === false) problem = 'damaged';
+    return result?.success ? [result.output] : [];
+  };
+  const each = <Schema extends v.GenericSchema>(
+    container: typeof LIST | typeof entries,
+    part: unknown,
+    item: Schema,
+  ) =>
+    read(container, part)
+      .flat()
+      .flatMap((one) => read(item, one));
+
+  const writes = each(entries, document.by, WRITE);
+  const admitted = writes.flatMap(([, write]) => write.admitted ?? []);
+  const revisions: Revision[] =
+    document.revisions === undefined
+      ? each(LIST, document.resizes, RESIZE).map((resize) => revisionOf(resize, admitted))
+      : each(LIST, document.revisions, REVISION).map(({ lastGood, before, ...rest }) => ({
+          ...rest,
+          lastGood,
+          before,
+        }));
+  const history: History = {
+    savedAt: Math.max(...read(count, document.at), 0, ...writes.map(([, { at }]) => at)),
+    editedAt: read(count, document.editedAt)[0],
+    revisions,
+    backoffs: each(LIST, document.bounds, BACKOFF),
+    writes: new Map(writes.map(([policy, { admitted: _, ...write }]) => [policy, write])),
+    oomKills: new Map(each(entries, document.oomKills, OOM_KILL)),
+  };
+  const latest = Math.max(
+    history.savedAt,
+    ...[...revisions, ...history.backoffs].map(({ at }) => at),
+    ...history.oomKills.values(),
+  );
+  return latest > now + CLOCK_SKEW_MS
+    ? { history: movedBack(history, latest - now, now), problem: 'ahead' }
+    : { history, problem };
+}
+
+/** What a clock that ran ahead has written keeps its order and its lengths. */
+function movedBack(history: History, byMs: number, now: number): History {
+  const move = (time: number) => (time > now ? Math.max(0, time - byMs) : time);
+  return {
+    ...history,
+    savedAt: move(history.savedAt),
+    revisions: history.revisions.map((one) => ({
+      ...one,
+      at: move(one.at),
+      startedAt: one.startedAt && move(one.startedAt),
+      status: { ...one.status, since: move(one.status.since) },
+    })),
+    backoffs: history.backoffs.map((one) => ({
+      ...one,
+      at: move(one.at),
+      until: one.until - (one.at - move(one.at)),
+    })),
+    writes: new Map(
+      [...history.writes].map(([policy, one]) => [
+        policy,
+        { ...one, at: move(one.at), reverts: one.reverts.map(move) },
+      ]),
+    ),
+    oomKills: new Map([...history.oomKills].map(([container, at]) => [container, move(at)])),
+  };
+}
+
+export function formatAnnotation({
+  savedAt,
+  editedAt,
+  revisions,
+  backoffs,
+  writes,
+  oomKills,
+}: History): string {
+  // Earlier releases look for what a webhook changed beside the write that it was changed in.
+  const admittedAt = (at: number) => {
+    const revision = revisions.find((one) => one.at === at && one.strategy === 'Template');
+    return revision && formatChanges(changesFrom(revision.admitted, revision.size).map(reversed));
+  };
+  return JSON.stringify({
+    v: VERSION,
+    by: Object.fromEntries(
+      [...writes].map(([policy, write]) => [policy, { ...write, admitted: admittedAt(write.at) }]),
+    ),
+    at: savedAt > Math.max(0, ...writes.values().map(({ at }) => at)) ? savedAt : undefined,
+    editedAt,
+    oomKills: unlessEmpty(Object.fromEntries(oomKills)),
+    revisions: unlessEmpty(revisions.map(formatRevision)),
+    resizes: unlessEmpty(formatResizes(revisions)),
+    bounds: unlessEmpty(
+      backoffs.map(({ container, field, resource, value, why, ...rest }) => ({
+        slot: slotKey({ container, field, resource }),
+        value: formatAmount(value, resource),
+        ...rest,
+        why: why.slice(0, MAX_WHY_LENGTH),
+      })),
+    ),
+  });
+}
+
+const formatRevision = ({ size, admitted, previous, lastGood, formulas, status, ...rest }: Revision) => ({
+  ...rest,
+  size: formatSize(size),
+  admitted: unlessEmpty(formatSize(admitted)),
+  previous: formatSize(previous),
+  lastGood: lastGood && formatSize(lastGood),
+  formulas: Object.fromEntries(formulas),
+  status:
+    status.phase === 'Failed'
+      ? { ...status, blamed: formatChanges(status.blamed) ?? {}, why: status.why.slice(0, MAX_WHY_LENGTH) }
+      : status,
+});

@@ -1,0 +1,61 @@
+// A person pauses with an annotation. `kubectl rollout undo` replaces a Deployment's annotations with those of an
+// older ReplicaSet, and so would end a pause or bring an old one back. It leaves labels alone.
+import type { V1ManagedFieldsEntry, V1ObjectMeta } from '@kubernetes/client-node';
+import type { WorkloadWrite } from '../kube/workloads/workload-client.ts';
+import type { Pause } from '../planner/model/observation.ts';
+import { formatTime, quote } from '../util/text.ts';
+
+const PAUSED = 'pod-nanny/paused';
+/** Written along with the label. While it is there, an annotation that is gone was removed by a person. */
+const LABELLED = 'pod-nanny/paused-label';
+
+const TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)$/i;
+
+/** Whoever wrote a value that cannot be read wanted the nanny to stop, so that pauses too. */
+export function parsePause(text: string | undefined): Pause | undefined {
+  if (text === undefined || /^false$/i.test(text.trim())) return undefined;
+  if (/^true$/i.test(text.trim())) return { until: Number.POSITIVE_INFINITY };
+  const [, day, time, zone] = TIME.exec(text.trim()) ?? [];
+  const until = Date.parse(`${day}T${time}${zone?.toUpperCase()}`);
+  return Number.isNaN(until) ? { until: Number.POSITIVE_INFINITY, unreadable: quote(text) } : { until };
+}
+
+/** What to write for a pause with this text, or for none. A label may not hold a time, so it has Unix seconds. */
+export function pauseMetadata(text: string | undefined): Pick<WorkloadWrite, 'annotations' | 'labels'> {
+  const until = parsePause(text)?.until;
+  const label =
+    until === undefined ? null : Number.isFinite(until) ? `${Math.max(0, Math.ceil(until / 1000))}` : 'true';
+  return { annotations: { [PAUSED]: text ?? null, [LABELLED]: label }, labels: { [PAUSED]: label } };
+}
+
+export interface PauseReading {
+  /** What a person last said. */
+  text: string | undefined;
+  /** Whether the workload says something else. */
+  isMisstated: boolean;
+  /** Changes with each `kubectl rollout undo`. */
+  undo: string | undefined;
+}
+
+/** Every other command of kubectl writes under a name of its own. */
+const isUndo = ({ manager, operation, subresource }: V1ManagedFieldsEntry) =>
+  (manager === 'kubectl' || manager === 'kubectl-rollout-undo') && operation === 'Update' && !subresource;
+
+/** `earlier` is the last reading of the same workload, which is all that tells of a pause that has no label. */
+export function readPause(
+  { annotations = {}, labels = {}, managedFields = [] }: V1ObjectMeta,
+  earlier: PauseReading | undefined,
+): PauseReading {
+  const [stated, label] = [annotations[PAUSED], labels[PAUSED]];
+  const entry = managedFields.find(isUndo);
+  const undo = entry && JSON.stringify([entry.time, entry.fieldsV1]);
+  const wasReplaced =
+    stated === undefined
+      ? (label !== undefined && annotations[LABELLED] === undefined) ||
+        (earlier !== undefined && (earlier.isMisstated || (undo !== undefined && undo !== earlier.undo)))
+      : undo?.includes(`"f:${PAUSED}"`) === true && undo.includes('"f:template"');
+  if (!wasReplaced) return { text: stated, isMisstated: label !== undefined && !parsePause(stated), undo };
+  const labelled = label && (/^\d{1,11}$/.test(label) ? formatTime(1000 * Number(label)) : 'true');
+  const text = labelled ?? earlier?.text;
+  return { text, isMisstated: text !== stated, undo };
+}

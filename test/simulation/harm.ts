@@ -1,0 +1,27 @@
+// Which sizes cannot work, from the model's own numbers.
+import { CPU_LIMIT, memoryOf, STORAGE_LIMIT, totalMemory } from './sizes.ts';
+
+const known = new WeakMap();
+
+/** The `container resource` pairs of these resources that keep some pod of the workload from running. */
+export function harmsIn(cluster, resources) {
+  if (known.get(resources)?.replicas !== cluster.replicas)
+    known.set(resources, { replicas: cluster.replicas, harms: findHarms(cluster, resources) });
+  return known.get(resources).harms;
+}
+
+function findHarms({ needs, room, quota, replicas, surges }, resources) {
+  const memory = memoryOf(resources);
+  // A node or a quota is short of the pod's memory, which both containers add to.
+  const tooMuch =
+    Object.values(room).some((most) => memory > most) ||
+    totalMemory(resources) * BigInt(replicas + Number(surges)) > quota;
+  const harms = {
+    'main memory': memory < needs.memory || tooMuch,
+    'side memory':
+      memoryOf(resources, 'side') < needs.side || (tooMuch && resources.has('side limits.memory')),
+    'main cpu': resources.get(CPU_LIMIT) < (needs.lastPodCpu ?? needs.cpu),
+    'main ephemeral-storage': resources.get(STORAGE_LIMIT) < needs.storage,
+  };
+  return Object.keys(harms).filter((key) => harms[key]);
+}
