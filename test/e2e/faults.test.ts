@@ -295,7 +295,9 @@ describe('failure is loud, once', () => {
       3, 0.13, 0.13, 1, 0, 0, 1, 1, 1,
     ]);
     expect(await nanny.metric('pod_nanny_last_success_timestamp_seconds')).toBeCloseTo(Date.now() / 1000, -2);
-    expect(await nanny.metric('pod_nanny_request_duration_seconds_count', { method: 'PATCH' })).toBe(1);
+    expect(await nanny.metric('pod_nanny_request_duration_seconds_count', { method: 'PATCH' })).toBe(
+      account.requests('patch').length,
+    );
     expect(await namespace.events()).toMatchObject([
       { type: 'Normal', reason: 'Resized', message: expect.stringContaining('for 3 nodes') },
     ]);

@@ -12,7 +12,13 @@ test.each(['UND_ERR_SOCKET', 'UND_ERR_INFO', 'ECONNRESET'])(
     const failure = await new Promise((resolve) =>
       clientOn(socket, 'https://127.0.0.1').dispatch(
         { method: 'GET', path: '/' },
-        { onRequestStart() {}, onResponseError: (_, error) => resolve(error) },
+        {
+          onRequestStart() {},
+          onResponseStart() {},
+          onResponseData() {},
+          onResponseEnd() {},
+          onResponseError: (_, error) => resolve(error),
+        },
       ),
     );
     expect(failure).toMatchObject({ code });
