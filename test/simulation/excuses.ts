@@ -7,6 +7,7 @@ export const EXCUSES = {
   edited: 'Someone else edits the template',
   lost: 'The history is lost',
   failing: 'The addon was already failing',
+  scaled: 'Someone scales it past its quota',
 };
 
 export class Excuses {
@@ -27,6 +28,16 @@ export class Excuses {
   /** For the sizes that are on trial now, which are the template's and any that a pod was given. */
   grantToPresent(name) {
     for (const { resources } of [this.#cluster.workload, ...this.#cluster.pods]) this.grant(name, resources);
+  }
+
+  /** For the sizes that had room before. */
+  scale(replicas) {
+    const { workload, pods } = this.#cluster;
+    const harmless = [workload, ...pods].filter(
+      ({ resources }) => this.#harmfulValues(resources).length === 0,
+    );
+    this.#cluster.replicas = replicas;
+    for (const { resources } of harmless) this.grant(EXCUSES.scaled, resources);
   }
 
   /** The excuse of the size that a new one follows, if that has one. */
@@ -53,9 +64,9 @@ export class Excuses {
     )
       return undefined;
     const down = pods.filter(({ ready }) => !ready);
-    const excuses = (down.length > 0 ? down : [workload]).map(
-      ({ resources, template = resources }) => this.of(resources) ?? this.of(template),
-    );
+    const excuses = (
+      down.length > 0 ? down : [pods.find(({ resources }) => this.of(resources)) ?? workload]
+    ).map(({ resources, template = resources }) => this.of(resources) ?? this.of(template));
     assert(excuses.every(Boolean), 'the addon ended up down');
     return excuses[0];
   }

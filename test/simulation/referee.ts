@@ -27,6 +27,8 @@ export class Referee {
   /** The resources that have had a harmful value, or a kill under a lowered limit. These may be kept back for days. */
   guilty = new Set();
   writes = 0;
+  /** When the stored history last fell behind the pods: a save failed, or it was thrown away. */
+  historyFailedAt = Number.NEGATIVE_INFINITY;
   #world;
   #job;
   #writesInPoll = 0;
@@ -56,6 +58,7 @@ export class Referee {
   /** Someone has thrown the annotation away, and with it all that a new process could know. */
   annotationLost() {
     this.#annotationLostAt = this.#world.cluster.now;
+    this.historyFailedAt = this.#annotationLostAt;
     this.#lastTemplateWrite = undefined;
     this.#failed = [];
     this.#storedKillAt = Number.NEGATIVE_INFINITY;
@@ -114,7 +117,7 @@ export class Referee {
       assert(isAskedFor(change) || isKnown, 'it wrote a size that no count asked for, and that never was');
     }
     for (const harm of harmsIn(cluster, next)) this.guilty.add(harm);
-    const retreats = changes.filter((change) => this.#isRetreat(change, ranges.get(slotKey(change))));
+    const retreats = changes.filter((change) => this.#isRetreat(change, ranges.get(slotKey(change)), pod));
     if (retreats.length > 0) this.#checkRetreat(retreats);
     else if (changes.every(isAskedFor)) this.#checkAdvance(changes, pod, next, replica);
 
@@ -153,15 +156,13 @@ export class Referee {
   }
 
   /** A write that leaves the newest size for one that the policy wants less. With no count, it wants none at all. */
-  #isRetreat(change, range) {
+  #isRetreat(change, range, pod) {
     const newest = this.#newest.get(slotKey(change));
-    // A pod may follow a revision that an earlier count asked for.
-    if (
-      !newest ||
-      change.from !== newest.value ||
-      this.#asked.get(slotKey(change)).get(change.to) >= newest.at
-    )
-      return false;
+    if (!newest || change.from !== newest.value) return false;
+    if (change.to === this.#world.cluster.room.limitRange && !lowers(change)) return false;
+    // A pod may follow a revision that an earlier count asked for, and an older one if the newer was not stored.
+    const askedAt = this.#asked.get(slotKey(change)).get(change.to);
+    if (askedAt >= newest.at || (pod && askedAt <= this.historyFailedAt)) return false;
     return !range || (lowers(change) ? change.to < range.raiseTo : change.to > range.lowerTo);
   }
 

@@ -73,8 +73,9 @@ export class Replica {
       apply: async (action) => {
         this.lastSeen = undefined;
         killed ||= strikes('killed before a write');
-        if (killed || strikes('lost request')) return NO_ANSWER;
-        if (strikes('refusal')) return REFUSED;
+        const fault = killed || strikes('lost request') ? NO_ANSWER : strikes('refusal') && REFUSED;
+        if (fault && action.kind === 'save-history') referee.historyFailedAt = cluster.now;
+        if (fault) return fault;
         const pod = action.pod && cluster.pods.find(({ uid }) => uid === action.pod.uid);
         const current = action.pod
           ? pod?.version === action.pod.version

@@ -102,11 +102,8 @@ export async function simulate(seed) {
     }
 
     faults.clear();
-    Object.assign(
-      cluster,
-      { verdict: 'apply', moves: true, outage: undefined, startsWaitFor: undefined },
-      !world.targets.replicas && { replicas },
-    );
+    Object.assign(cluster, { verdict: 'apply', moves: true, outage: undefined, startsWaitFor: undefined });
+    if (!world.targets.replicas) world.excuses.scale(replicas);
     world.uncountable = false;
     cluster.workload.pause = undefined;
     setImage(world, 'good');

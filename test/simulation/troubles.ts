@@ -43,7 +43,8 @@ export function troublesOf(world, pick) {
   const scale = (replicas) => {
     if (cluster.kind === 'DaemonSet' || world.targets.replicas) return undefined;
     cluster.workload.version++;
-    return set(cluster, 'replicas', replicas);
+    excuses.scale(replicas);
+    return `${replicas}`;
   };
   const { replicas: usual } = cluster;
   /** It begins seldom, and lasts a minute or a few. */

@@ -206,3 +206,11 @@ describe('a history that is lost', () => {
     ]);
   });
 });
+
+test('by the status alone, a size fails however seldom the nanny polls', async () => {
+  const { cluster, nanny } = await planningScene(CPU, { ...NEEDS_CPU, style: 'Recreate', may: {} });
+  const said = [1, 2, 3, 4].map(
+    () => [nanny.poll(), cluster.advance(SECOND), cluster.advance(5 * MINUTE)][0],
+  );
+  expect(said).toContain(PUT_BACK);
+});

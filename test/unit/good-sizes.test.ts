@@ -130,6 +130,16 @@ describe('preflight', () => {
     expect(nanny.poll()).toBe(said);
   });
 
+  test('a pod that is missing needs room for all of its size', async () => {
+    const { cluster, nanny } = await planningScene(MEMORY, {
+      style: 'Recreate',
+      replicas: 2,
+      quota: 550n * MI,
+    });
+    cluster.deletePod(cluster.pods[0]);
+    expect(nanny.poll()).toBe('blocked');
+  });
+
   test.each(['DaemonSet', 'SurgingDaemonSet'])('a %s is not given more than a node has', async (style) => {
     const room = { limitRange: PLENTY, node: 280n * MI, free: PLENTY };
     const { nanny } = await planningScene(MEMORY, { style, room });

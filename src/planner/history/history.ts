@@ -40,7 +40,9 @@ export const withRevision = (history: History, revision: Revision): History => (
 
 /** The newest revision of any values always stays, so that a busy nanny cannot push another's out. */
 function trimmed(revisions: readonly Revision[]): Revision[] {
-  const sorted = revisions.toSorted((a, b) => b.at - a.at);
+  // Nannies that broke a tie differently would each keep storing the revision that the other drops.
+  const keyOf = ({ strategy, size }: Revision) => `${strategy} ${[...size.keys()].sort()}`;
+  const sorted = revisions.toSorted((a, b) => b.at - a.at || (keyOf(a) < keyOf(b) ? -1 : 1));
   return sorted.filter(
     (one, index) => index < MAX_REVISIONS || sorted.findIndex((other) => overlaps(other, one)) === index,
   );

@@ -50,8 +50,8 @@ export interface Clocks {
   of: number;
   counts: { desired: number; total: number; updated: number };
   stillSince: number;
-  /** Since when more pods have been unready than before the revision, with no further pod updated, and when last. */
-  worse: { since: number; lastAt: number } | undefined;
+  /** Since when more pods have been unready than before the revision, with no further pod updated. */
+  worse: { since: number; betterSince?: number } | undefined;
   /** By UID: since when a pod has run at its size, on the wall clock, and whether it has stayed ready at it. */
   pods: ReadonlyMap<string, { sizedAt: number; since: number; proven: boolean }>;
   /** How many pods have gone before they had stayed ready. */

@@ -71,16 +71,16 @@ export function windClocks(
     same.counts.total === total &&
     same.counts.updated === updated;
   // A pod in a crash loop is ready now and then, which does not stop this clock.
-  const goesOn =
-    same?.worse &&
-    rollout.moves &&
-    updated <= same.counts.updated &&
-    now.uptime - same.worse.lastAt < steadyMs(target);
-  const worse = isWorse(rollout, before)
-    ? { since: goesOn && same.worse ? same.worse.since : now.uptime, lastAt: now.uptime }
-    : goesOn
-      ? same.worse
-      : undefined;
+  const going = rollout.moves && same && updated <= same.counts.updated ? same.worse : undefined;
+  const betterSince = isWorse(rollout, before) ? undefined : (going?.betterSince ?? now.uptime);
+  const since =
+    going && now.uptime - (going.betterSince ?? now.uptime) < steadyMs(target) ? going.since : undefined;
+  const worse =
+    betterSince === undefined
+      ? { since: since ?? now.uptime }
+      : since === undefined
+        ? undefined
+        : { since, betterSince };
 
   const clockOf = (pod: PodView) => {
     const known = earlier?.pods.get(pod.uid);
@@ -88,11 +88,12 @@ export function windClocks(
       known?.sizedAt === sizedAt(pod)
         ? known
         : { sizedAt: sizedAt(pod), since: Math.max(sizedAt(pod), pod.readyChangedAt), proven: false };
+    // A pod that is well at the size before has yet to be tried at this one.
+    if (isResizing(pod.shape, slotsIn(revision.size)))
+      return [pod.uid, pod.ready && !pod.hasRestarted ? { ...clock, since: now.wall } : clock] as const;
     return [
       pod.uid,
-      !clock.proven && isSteady(target, pod, now) && !isResizing(pod.shape, slotsIn(revision.size))
-        ? { ...clock, proven: true }
-        : clock,
+      !clock.proven && isSteady(target, pod, now) ? { ...clock, proven: true } : clock,
     ] as const;
   };
   const clocks = pods

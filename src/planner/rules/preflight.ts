@@ -100,9 +100,12 @@ function overQuota(facts: Facts, wanted: Resources, change: Change): Obstruction
   const growthOf = memoize(
     ({ resources }: PodShape) => next - chargeOf(facts, new Map([...template, ...resources]), change),
   );
+  const existing = Math.min(pods?.complete ? live.length : rollout.total, rollout.desired);
   const growth =
     charged.reduce((sum, pod) => sum + growthOf(pod.shape), 0n) +
-    BigInt(Math.max(0, rollout.desired - charged.length)) * (next - old);
+    BigInt(Math.max(0, existing - charged.length)) * (next - old) +
+    // The quota has yet to be charged for these at all.
+    BigInt(rollout.desired - existing) * next;
   // Where no pod may stop first, the last new pod must fit beside the last old one.
   const needed = rollout.surges && !rollout.stopsFirst ? larger(growth + old, next) : growth;
 
