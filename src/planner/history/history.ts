@@ -74,6 +74,9 @@ function mergeRevisions(ours: History, found: History): Revision[] {
   const merged = ours.revisions.map((own) => {
     const other = found.revisions.find((candidate) => sameRevision(candidate, own));
     if (!other) return own;
+    // Two replicas made one each in the same instant, and only one was stored.
+    if (other.size.entries().some(([key, value]) => own.size.has(key) && own.size.get(key) !== value))
+      return other;
     // Only the status and what was admitted ever change.
     const { status, startedAt } = other.status.since > own.status.since ? other : own;
     return { ...own, status, startedAt, admitted: own.admitted.size > 0 ? own.admitted : other.admitted };
