@@ -1,7 +1,7 @@
 import { cpSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { RUNTIME_FLAGS, shebang } from '../scripts/runtime.js';
+import { RUNTIME_ENV, RUNTIME_FLAGS, shebang } from '../scripts/runtime.js';
 import { startNanny } from '../test/support/nanny.ts';
 import { both, container, createNamespace, rule } from '../test/support/objects.ts';
 import { furnishImage } from '../test/support/programs.ts';
@@ -28,6 +28,7 @@ const BARE_FLAGS = RUNTIME_FLAGS.filter((flag) => flag !== '--no-incremental-mar
 const inBareNode = (script) => (account) => ({
   account,
   command: [process.execPath, ...BARE_FLAGS, script],
+  env: RUNTIME_ENV,
 });
 export const BASELINE = inBareNode('bench/baseline.js');
 export const FLOOR = inBareNode('bench/floor.cjs');

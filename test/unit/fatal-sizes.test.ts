@@ -193,6 +193,7 @@ describe('a history that is lost', () => {
     cluster.nodes = 90;
     expect(nanny.pollFor(10 * MINUTE)[0]).toBe('template: limits.cpu 50m -> 100m');
     expect(cluster.workload.annotation).toBe(spoilt);
+    expect(nanny.actions).toEqual([]);
   });
 
   test('to a clock that ran ahead still holds its floor', async () => {
