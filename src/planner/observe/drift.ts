@@ -3,7 +3,7 @@ import { slotsOf, type Target } from '../../sizing/policy.ts';
 import { differences, type Resources, slotKey } from '../../sizing/resources.ts';
 import { holdUntil } from '../history/conflict.ts';
 import { countingFingerprint, policyFingerprint, resourcesFingerprint } from '../history/fingerprint.ts';
-import { hasSize, type Revision } from '../history/revision.ts';
+import { concerns, hasSize, type Revision } from '../history/revision.ts';
 import type { Instant, WorkloadView, Writer } from '../model/observation.ts';
 import type { Observed } from '../model/stages.ts';
 import type { TargetState, TransientState } from '../model/state.ts';
@@ -26,7 +26,11 @@ export function findDrift(
 
   const rival = target.resizeMode === 'in-place' ? undefined : likeliestWriter(workload.writers);
   // A replica that has just set the count has yet to say so in the annotation.
-  const nannyWroteSince = history.writes.values().some((other) => other !== last && other.at >= last.at);
+  const isOfOtherValues = (at: number) =>
+    history.revisions.some((one) => one.at === at && !concerns(target, one));
+  const nannyWroteSince = history.writes
+    .values()
+    .some((other) => other !== last && other.at >= last.at && !isOfOtherValues(other.at));
   if (rival?.isNanny && !byRivalNanny && !nannyWroteSince && !lostARequest(target, workload))
     return undefined;
 
