@@ -117,7 +117,8 @@ export class Referee {
       assert(isAskedFor(change) || isKnown, 'it wrote a size that no count asked for, and that never was');
     }
     for (const harm of harmsIn(cluster, next)) this.guilty.add(harm);
-    const retreats = changes.filter((change) => this.#isRetreat(change, ranges.get(slotKey(change)), pod));
+    const moved = changes.filter((change) => present.get(slotKey(change)) !== change.to);
+    const retreats = moved.filter((change) => this.#isRetreat(change, ranges.get(slotKey(change)), pod));
     if (retreats.length > 0) this.#checkRetreat(retreats);
     else if (changes.every(isAskedFor)) this.#checkAdvance(changes, pod, next, replica);
 

@@ -99,8 +99,12 @@ export function windClocks(
   const clocks = pods
     ? new Map(live.filter(({ hasRun }) => hasRun).map(clockOf))
     : (earlier?.pods ?? new Map());
+  // A pod of an earlier template, even if that differs only in another nanny's container, was meant to go.
+  const rewrittenAt =
+    observed.workload.annotation.history.revisions.find(({ strategy }) => strategy === 'Template')?.at ?? 0;
   const gone = [...(same?.pods ?? [])].filter(
-    ([uid, clock]) => !clock.proven && clock.sizedAt >= revision.at - 1000 && !clocks.has(uid),
+    ([uid, clock]) =>
+      !clock.proven && clock.sizedAt >= Math.max(revision.at, rewrittenAt) - 1000 && !clocks.has(uid),
   );
   return {
     of: revision.at,
