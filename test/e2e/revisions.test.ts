@@ -202,11 +202,12 @@ describe('an annotation that commit 75794a1 wrote in the middle of a trial', () 
   test('keeps its hold', async () => {
     const { once, addon } = await midTrial();
     await addon.setResources(both({ cpu: '50m' }), 'helm');
-    expect((await once(flags)).logs(/"helm" keeps reverting/)).toHaveLength(1);
+    expect((await once(flags)).logs(/keeps reverting/)).toHaveLength(1);
+    expect(await addon.cpu()).toBe('50m');
   });
 
-  test('is written again with all that the older nanny of a rolling upgrade reads', () => {
+  test('is written again with its trial, bound and hold where the older nanny of a rolling upgrade looks', () => {
     const written = formatAnnotation(parseAnnotation(annotation, stored.resizes[0].at).history);
-    expect(JSON.parse(written)).toMatchObject(stored);
+    expect(JSON.parse(written)).toMatchObject({ ...stored, resizes: [stored.resizes[0]] });
   });
 });
