@@ -7,8 +7,12 @@ import { range, until } from '../test/support/wait.ts';
 
 const PATIENCE_MS = 180_000;
 const RESTING = range(0, 20).map((index) => `resting-${index}`);
-const FRAGILE = { 'fragile-template': 'recreate', 'fragile-in-place': 'in-place' };
-const [GOOD, NEEDED, BAD] = ['64Mi', '48Mi', '32Mi'];
+const [GOOD, NEEDED] = ['64Mi', '48Mi'];
+/** One is OOM-killed. A kubelet would not apply such a size in place, so the other only turns unready. */
+const FRAGILE = {
+  'fragile-template': { base: '32Mi', resizeMode: 'recreate' },
+  'fragile-in-place': { base: '56Mi', resizeMode: 'in-place', rolloutTimeout: '2s' },
+};
 
 /** The millicores or replicas that a workload should have at this count of nodes. */
 export const wantedOf = (name, nodes) => (name.startsWith('resting') ? Math.ceil(nodes / 10) : nodes);
@@ -19,8 +23,8 @@ const TARGETS = [
   { workload: 'deployment/scaled', replicas: { nodesPerReplica: 1 } },
   ...RESTING.map((name) => sizing(name, { cpu: { step: '1m', nodesPerStep: 10 } })),
   // The OOM guard would remember the kill of the last addon of that name.
-  ...Object.entries(FRAGILE).map(([name, resizeMode]) =>
-    sizing(name, { memory: { base: BAD } }, { resizeMode, optional: true, oomGuard: '0s' }),
+  ...Object.entries(FRAGILE).map(([name, { base, ...settings }]) =>
+    sizing(name, { memory: { base } }, { ...settings, optional: true, oomGuard: '0s' }),
   ),
 ].map((target) => ({ threshold: target.containers && 0, ...target }));
 
@@ -38,7 +42,10 @@ export async function setPolicyScene(cluster, namespace) {
   };
   const pods = async (name = undefined) =>
     (await call('GET', `${namespace.core}/pods${name ? `?labelSelector=app=${name}` : ''}`)).items;
-  playKubelet({ call }, { core: namespace.core, pods }).needsMemory = NEEDED;
+  Object.assign(playKubelet({ call }, { core: namespace.core, pods }), {
+    needsMemory: NEEDED,
+    isReady: ({ spec }) => spec.containers[0].resources.limits?.memory !== FRAGILE['fragile-in-place'].base,
+  });
 
   await namespace.createWorkload({ name: 'in-place', resources: both({ cpu: '1m' }), spec: { replicas: 2 } });
   // A Deployment that is born paused makes no pods.
