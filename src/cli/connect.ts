@@ -1,14 +1,18 @@
 import { dialectOf, type Readers } from '../config/dialects.ts';
 import type { Flags } from '../config/flags/flags.ts';
-import { pollPeriodMsOf } from '../config/flags/from-flags.ts';
+import { pollPeriodMsOf, speaksCpa } from '../config/flags/from-flags.ts';
 import { readConfigFile } from '../config/input/read-file.ts';
+import { ConfigError } from '../config/problems.ts';
 import { PolicySource } from '../config/source.ts';
 import { Api } from '../kube/api/api.ts';
 import { isForbidden } from '../kube/api/errors.ts';
 import { createConfigMap, readConfigMap } from '../kube/config-map.ts';
+import type { Policy } from '../sizing/policy.ts';
 import { Agent, type AgentObserver } from '../transport/agent.ts';
 import { discoverEndpoint } from '../transport/discover.ts';
+import type { Endpoint } from '../transport/endpoint.ts';
 import type { CommandLine } from './arguments/commands.ts';
+import { say } from './outcome.ts';
 
 export interface Connected {
   api: Api;
@@ -25,7 +29,20 @@ export async function connect(flags: Flags, version: string, observer?: AgentObs
     serviceAccountDir: flags['service-account-dir'],
     env: process.env,
   });
-  const agent = new Agent(endpoint, {
+  return {
+    api: new Api(agentFor(endpoint, flags, version, observer)),
+    namespace: flags.namespace ?? endpoint.namespace ?? 'default',
+    server: endpoint.server.origin,
+  };
+}
+
+export const agentFor = (
+  endpoint: Endpoint,
+  flags: Flags,
+  version: string,
+  observer?: AgentObserver,
+): Agent =>
+  new Agent(endpoint, {
     userAgent: `pod-nanny/${version}`,
     requestTimeoutMs: flags['request-timeout'],
     connectTimeoutMs: flags['connect-timeout'],
@@ -34,12 +51,6 @@ export async function connect(flags: Flags, version: string, observer?: AgentObs
     watchPingAfterMs: Math.min(Math.max(pollPeriodMsOf(flags), 1000), 30_000),
     observer,
   });
-  return {
-    api: new Api(agent),
-    namespace: flags.namespace ?? endpoint.namespace ?? 'default',
-    server: endpoint.server.origin,
-  };
-}
 
 /** Finds the cluster and the configuration. Only a caller that gives `onNotCreated` creates an absent ConfigMap. */
 export async function connectWithSource(
@@ -86,4 +97,20 @@ export async function sourceOf(
   const { error } = flags.policy ? await source.reload() : {};
   if (error) throw error;
   return source;
+}
+
+/** The policy of a command that reads it from no cluster. */
+export async function offlinePolicy(line: CommandLine): Promise<Policy> {
+  const { command, flags } = line;
+  const source = await sourceOf(line, flags.namespace ?? 'default', async (_, defaults) => {
+    if (defaults) return defaults;
+    const remedy = speaksCpa(flags)
+      ? 'pass the parameters as --default-params'
+      : 'save the text as a file named NannyConfiguration and pass --config-dir';
+    throw new ConfigError(`${command} does not connect; ${remedy}`);
+  });
+  const { policy, error, warnings } = await source.reload();
+  if (!policy) throw error;
+  for (const warning of warnings) say(`warning: ${warning}`);
+  return policy;
 }

@@ -9,7 +9,13 @@ import { listen } from './run/listen.ts';
 
 const LAST_LINES_MS = 250;
 /** Errors whose message says it all. They go by name, since their modules are loaded only after the ports are open. */
-const EXPECTED_ERRORS = ['CredentialsError', 'ApiError', 'TransportError', 'WorkloadError'];
+const EXPECTED_ERRORS = [
+  'CredentialsError',
+  'ApiError',
+  'TransportError',
+  'WorkloadError',
+  'PrometheusError',
+];
 
 /** Runs a command line and returns the exit status: 0, 1 if the work failed, or 2 for bad input. */
 export async function execute(argv: readonly string[], stopping: AbortSignal): Promise<number> {
@@ -59,10 +65,17 @@ async function dispatch(argv: readonly string[], version: string, stopping: Abor
     case 'pause':
     case 'resume':
     case 'undo':
+    case 'forget':
       return unlessAborted((await import('./intervene/intervene.ts')).intervene(line, version), stopping);
     case 'plan':
       prepareToCompute();
       return (await import('./plan/plan-command.ts')).planCommand(line);
+    case 'replay':
+      prepareToCompute();
+      return (await import('./replay/replay-command.ts')).replayCommand(line, version);
+    case 'recommend':
+      prepareToCompute();
+      return (await import('./recommend/recommend-command.ts')).recommendCommand(line, version);
     case 'import':
       prepareToCompute();
       return (await import('./import/import-command.ts')).importCommand(line, version);

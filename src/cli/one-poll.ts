@@ -2,8 +2,11 @@ import { Census } from '../census/census.ts';
 import type { Flags } from '../config/flags/flags.ts';
 import type { Warn } from '../config/problems.ts';
 import type { Api } from '../kube/api/api.ts';
+import type { TargetStatus } from '../planner/model/status.ts';
 import type { Context } from '../reconcile/context.ts';
-import type { Policy } from '../sizing/policy.ts';
+import type { TargetAccess } from '../reconcile/poll.ts';
+import { adviceOn } from '../report/advice.ts';
+import { type Policy, scalesReplicas, type Target } from '../sizing/policy.ts';
 
 /** What `check` and `status` poll with: no watches, and nothing kept. */
 export function contextForOnePoll(api: Api, policy: Policy, flags: Flags, warn: Warn): Context {
@@ -23,4 +26,15 @@ export function contextForOnePoll(api: Api, policy: Policy, flags: Flags, warn: 
   });
   census.adopt(policy);
   return { api, census, watchPolicy: undefined, ownPod: flags.pod, dryRun: false };
+}
+
+/** What is wrong with the formulas of a target that has just been polled. Where usage cannot be read, nothing is. */
+export async function adviseOn(
+  target: Target,
+  access: TargetAccess,
+  { uid, values }: TargetStatus,
+): Promise<string[]> {
+  if (!uid || scalesReplicas(target) || target.rules.every(({ learn }) => learn)) return [];
+  const { usage } = await access.lookUp({ needs: 'usage' });
+  return usage ? adviceOn(target, values, usage, Date.now()) : [];
 }

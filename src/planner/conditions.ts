@@ -2,13 +2,12 @@
 import type { Target } from '../sizing/policy.ts';
 import { describeChanges, describeSlot, formatValue } from '../sizing/resources.ts';
 import { formatTime } from '../util/text.ts';
+import { DAY_MS } from '../util/time.ts';
 import { activeBackoffs } from './history/backoff.ts';
 import { changesOnTrial, isOpen, type Revision } from './history/revision.ts';
 import type { Observation } from './model/observation.ts';
 import type { TargetState } from './model/state.ts';
 import type { Condition } from './model/status.ts';
-
-const DAY_MS = 24 * 3_600_000;
 
 export function conditionsOf(
   target: Target,

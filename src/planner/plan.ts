@@ -1,7 +1,6 @@
 // observe -> rollout -> recommend -> rules -> strategy. Each stage has a folder, and none imports another.
-import { estimate } from '../sizing/estimate.ts';
 import { meetsEmptyPool, type Target } from '../sizing/policy.ts';
-import { applyChanges, lowers, REPLICAS, type Resources, slotKey } from '../sizing/resources.ts';
+import { applyChanges, lowers, REPLICAS, slotKey } from '../sizing/resources.ts';
 import { EMPTY_WINDOW, slideWindow } from '../sizing/window.ts';
 import { conditionsOf } from './conditions.ts';
 import { formulaKey, formulasOf } from './history/fingerprint.ts';
@@ -10,11 +9,11 @@ import { isOpen } from './history/revision.ts';
 import type { Action } from './model/actions.ts';
 import { isRecent, showsTrouble, steadyMs } from './model/health.ts';
 import type { Observation } from './model/observation.ts';
-import type { Need, Observed, Proposal, Step } from './model/stages.ts';
+import type { Need, Observed, Proposal, Recommendation, Recommender, Step } from './model/stages.ts';
 import { pendingRefusal, type TargetState, withTransient } from './model/state.ts';
-import type { TargetStatus, Verdict } from './model/status.ts';
+import type { TargetStatus } from './model/status.ts';
 import { observe } from './observe/observe.ts';
-import { recommend, tolerates } from './recommend/formula.ts';
+import { byFormula } from './recommend/formula.ts';
 import { advance } from './rollout/advance.ts';
 import { openRevision } from './rollout/open.ts';
 import { whyReadOnly, withoutWrites } from './rules/pause.ts';
@@ -30,17 +29,23 @@ export interface Plan {
 }
 
 /** Decides what to do about one target. It is pure: the same arguments always give the same plan. */
-export function plan(target: Target, observation: Observation, previous: TargetState): Plan | Need {
+export function plan(
+  target: Target,
+  observation: Observation,
+  previous: TargetState,
+  recommend: Recommender = byFormula,
+): Plan | Need {
   const seen = observe(target, observation, previous);
   const progress = advance(target, seen.observed, seen.state);
   if ('needs' in progress) return progress;
   const observed = { ...seen.observed, latest: progress.latest };
   const { counts, workload, pods, now } = observed;
 
-  const recommended = recommend(target, observed);
-  const estimates = counts ? estimate(target, counts, workload.resources) : [];
+  const recommended = recommend(target, observed, progress.state);
+  if ('needs' in recommended) return recommended;
+  const { estimates } = recommended;
   const readOnly = whyReadOnly(target, observed);
-  const state = withTransient(progress.state, {
+  const state = withTransient(recommended.state, {
     window:
       counts && !meetsEmptyPool(target, counts)
         ? slideWindow(progress.state.transient.window, estimates, now.uptime, target.scaleDownWindowMs)
@@ -55,12 +60,7 @@ export function plan(target: Target, observation: Observation, previous: TargetS
   const step = readOnly ? withoutWrites(wanted, readOnly) : wanted;
 
   // A pod is left alone by a poll that writes a size, since its successor would be made from the template before.
-  const { eviction, condition } = freeStuckPod(
-    target,
-    observed,
-    state.transient,
-    !readOnly && !step.actions?.length,
-  );
+  const { eviction, condition } = freeStuckPod(target, observed, state, !readOnly && !step.actions?.length);
   const found = [...progress.conditions, ...(condition && !step.actions?.length ? [condition] : [])];
   const isStale = !pods && showsTrouble(workload.rollout) && state.transient.podConditions.length > 0;
   const after = withTransient(step.state ?? state, {
@@ -86,7 +86,11 @@ export function plan(target: Target, observation: Observation, previous: TargetS
       })),
       pod: step.shown?.name,
       verdict: step.verdict,
-      conditions: [...(step.conditions ?? []), ...conditionsOf(target, observed, observed.latest, after)],
+      conditions: [
+        ...(step.conditions ?? []),
+        ...recommended.conditions,
+        ...conditionsOf(target, observed, observed.latest, after),
+      ],
       events: [
         ...(observed.limits?.denials ?? []),
         ...(observed.nodes?.denials ?? []),
@@ -107,7 +111,7 @@ function propose(
   target: Target,
   observed: Observed,
   state: TargetState,
-  proposal: Proposal | Verdict,
+  { wanted: proposal, tolerates }: Pick<Recommendation, 'wanted' | 'tolerates'>,
 ): Step | Need {
   const facts = { target, observed, ...state };
   const ruling = 'kind' in proposal ? { verdict: proposal } : applyRules(proposal, facts);
@@ -116,9 +120,8 @@ function propose(
     'allowed' in ruling
       ? { allowed: ruling.allowed, opened: openRevision(target, observed, ruling.allowed, state) }
       : { verdict: ruling.verdict };
-  const isRight = (resources: Resources) => !observed.counts || tolerates(target, observed.counts, resources);
-  const { fallback, ...step } = carryOut(target, observed, decided, state, isRight);
-  if (fallback) return propose(target, onTemplate(observed), state, fallback);
+  const { fallback, ...step } = carryOut(target, observed, decided, state, tolerates);
+  if (fallback) return propose(target, onTemplate(observed), state, { wanted: fallback, tolerates });
   const replicas = applyChanges(observed.size, 'allowed' in ruling ? ruling.allowed.changes : []).get(
     slotKey(REPLICAS),
   );
@@ -140,7 +143,7 @@ function recover(
   given: Observed,
   state: TargetState,
   rollback: Proposal,
-  recommended: Proposal | Verdict,
+  { wanted: recommended, tolerates }: Recommendation,
 ): Step | Need {
   const { latest } = given;
   const observed = latest?.strategy === 'Template' ? onTemplate(given) : given;
@@ -151,10 +154,13 @@ function recover(
     return asked !== undefined && asked !== asks && move && lowers(move) === lowers(back);
   });
   if (isCorrected && !('kind' in recommended)) {
-    const step = propose(target, observed, state, { ...recommended, reason: 'Correction' });
+    const step = propose(target, observed, state, {
+      wanted: { ...recommended, reason: 'Correction' },
+      tolerates,
+    });
     if ('needs' in step || step.verdict.kind === 'resized') return step;
   }
-  return propose(target, observed, state, rollback);
+  return propose(target, observed, state, { wanted: rollback, tolerates });
 }
 
 /** The writes that change no size. */

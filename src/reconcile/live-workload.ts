@@ -1,17 +1,18 @@
 import { writeFailure } from '../kube/api/classify.ts';
 import { ApiError, isAbsent, isConflict } from '../kube/api/errors.ts';
 import { evictPod, type PodDigest, resizePod } from '../kube/pods/pods.ts';
+import { podsOf } from '../kube/workloads/ownership.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
 import { WorkloadClient } from '../kube/workloads/workload-client.ts';
 import type { Action, Answer, Refuser } from '../planner/model/actions.ts';
-import type { Annotation, WorkloadView } from '../planner/model/observation.ts';
+import type { Annotation, PodsView, WorkloadView } from '../planner/model/observation.ts';
 import type { Target } from '../sizing/policy.ts';
-import { isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
+import { containersIn, isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
 import { uptimeMs } from '../util/time.ts';
 import { sleep } from '../util/wait.ts';
 import { ANNOTATION, formatAnnotation, NO_ANNOTATION, parseAnnotation } from './annotation/annotation.ts';
 import type { Context } from './context.ts';
-import { lookUpLimits, lookUpNodes } from './lookups.ts';
+import { lookUpLimits, lookUpNodes, lookUpStranded } from './lookups.ts';
 import { type PauseReading, pauseMetadata, readPause } from './pause.ts';
 import { PodReader } from './pod-reader.ts';
 import type { Recollection, TargetAccess } from './poll.ts';
@@ -65,6 +66,7 @@ export class LiveWorkload {
   access(target: Target, mode: WriteMode): TargetAccess {
     const { api, census, versions } = this.#context;
     let workload: Workload;
+    let pods: PodsView | undefined;
     return {
       now: () => ({ wall: Date.now(), uptime: uptimeMs() }),
       random: Math.random,
@@ -84,7 +86,15 @@ export class LiveWorkload {
       lookUp: async ({ needs }) => {
         if (needs === 'limits') return { limits: await lookUpLimits(api, workload) };
         if (needs === 'nodes') return { nodes: await lookUpNodes(api, workload) };
-        return { pods: await this.#pods.read(target, workload) };
+        if (needs === 'usage') {
+          const { readUsage } = await import('../kube/pods/pod-metrics.ts');
+          return { usage: await readUsage(api, podsOf(workload), containersIn(target.rules)) };
+        }
+        // The planner asks for this only once `PodReader` has given it the pods.
+        if (needs === 'stranded')
+          return { stranded: await lookUpStranded(api, (pods?.pods ?? []) as PodDigest[]) };
+        pods = await this.#pods.read(target, workload);
+        return { pods };
       },
       apply: async (action) => {
         if (action.kind === 'save-history' && workload.object.kind === 'Scale') return CANNOT_SAVE;

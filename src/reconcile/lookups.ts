@@ -1,14 +1,17 @@
 // The costly reads that a plan may ask for. Each right is optional, so a read that RBAC forbids gives an empty answer.
-import type { V1Pod } from '@kubernetes/client-node';
+import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import type { Api } from '../kube/api/api.ts';
-import { isForbidden } from '../kube/api/errors.ts';
+import { NODES } from '../kube/api/calls.ts';
+import { isForbidden, undefinedIfForbidden } from '../kube/api/errors.ts';
 import { readLimitRanges, readQuotas } from '../kube/capacity/namespace-limits.ts';
 import { readDecisiveNodes } from '../kube/capacity/node-room.ts';
 import { readFirst } from '../kube/collections/list.ts';
+import type { PodDigest } from '../kube/pods/pods.ts';
 import { layoutOf } from '../kube/workloads/containers.ts';
 import { podsOf } from '../kube/workloads/ownership.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
 import { limitsFingerprint } from '../planner/history/fingerprint.ts';
+import { mayBeStranded } from '../planner/model/health.ts';
 import {
   type Denial,
   type LimitsView,
@@ -46,9 +49,7 @@ export async function lookUpLimits(api: Api, workload: Workload): Promise<Limits
 async function priorityClassOf(api: Api, workload: Workload): Promise<string | undefined> {
   const named = workload.object.spec?.template.spec?.priorityClassName;
   if (named) return named;
-  const pod = await readFirst<V1Pod>(api, podsOf(workload)).catch((error) => {
-    if (!isForbidden(error)) throw error;
-  });
+  const pod = await readFirst<V1Pod>(api, podsOf(workload)).catch(undefinedIfForbidden);
   return pod?.spec?.priorityClassName || undefined;
 }
 
@@ -63,4 +64,23 @@ export async function lookUpNodes(api: Api, { ref, object, resources }: Workload
     ref.kind === 'DaemonSet' ? { smallestThatHolds: requestOf } : 'largest',
   );
   return { nodes: await unlessForbidden(read, LOSSES.nodes, denials), denials };
+}
+
+/** With more unready pods than this, it is hardly their nodes that are to blame. */
+const MOST_NODES_ASKED = 10;
+
+export async function lookUpStranded(api: Api, pods: readonly PodDigest[]): Promise<ReadonlySet<string>> {
+  const stranded = new Set<string>();
+  for (const { uid, nodeName } of pods
+    .filter((pod) => pod.nodeName && mayBeStranded(pod))
+    .slice(0, MOST_NODES_ASKED)) {
+    // The nanny may list nodes, and not get one.
+    const node = await readFirst<V1Node>(api, {
+      type: NODES,
+      fieldSelector: `metadata.name=${nodeName}`,
+    }).catch(undefinedIfForbidden);
+    if (node?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'Unknown'))
+      stranded.add(uid);
+  }
+  return stranded;
 }

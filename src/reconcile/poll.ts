@@ -3,7 +3,7 @@ import { readFailure } from '../kube/api/classify.ts';
 import { concerns, isOpen } from '../planner/history/revision.ts';
 import type { Action, Answer } from '../planner/model/actions.ts';
 import type { Instant, Lookups, Mode, Observation, WorkloadView } from '../planner/model/observation.ts';
-import type { Need } from '../planner/model/stages.ts';
+import type { Need, Recommender } from '../planner/model/stages.ts';
 import { afterFailedRead, type TargetState } from '../planner/model/state.ts';
 import {
   afterAction,
@@ -13,8 +13,9 @@ import {
   type TargetStatus,
 } from '../planner/model/status.ts';
 import { type Plan, plan } from '../planner/plan.ts';
+import { byFormula } from '../planner/recommend/formula.ts';
 import { record } from '../planner/record.ts';
-import { type Counts, scalesReplicas, type Target } from '../sizing/policy.ts';
+import { type Counts, learns, scalesReplicas, type Target } from '../sizing/policy.ts';
 import { type Failure, jittered } from '../util/backoff.ts';
 import { WorkloadError } from './read-workload.ts';
 
@@ -66,6 +67,10 @@ export async function poll(
   }
 }
 
+/** Learning is loaded only for a target that asks for it. */
+export const recommenderOf = async (target: Target): Promise<Recommender> =>
+  learns(target) ? (await import('../planner/recommend/learning.ts')).byLearning : byFormula;
+
 /** Memory is good only for finding that there is nothing to do. Every write is planned from a fresh read. */
 async function planFromMemory(
   target: Target,
@@ -73,10 +78,11 @@ async function planFromMemory(
   access: TargetAccess,
   mode: Mode,
 ): Promise<Plan | undefined> {
+  const recommend = await recommenderOf(target);
   const recalled = await access.recall();
   const reading = recalled && (await access.readCounts());
   if (!reading || 'failure' in reading) return undefined;
-  const planned = plan(target, { ...recalled, census: reading, now: access.now(), mode }, state);
+  const planned = plan(target, { ...recalled, census: reading, now: access.now(), mode }, state, recommend);
   return 'needs' in planned || planned.actions.length > 0 ? undefined : planned;
 }
 
@@ -86,6 +92,7 @@ async function readAndPlan(
   access: TargetAccess,
   mode: Mode,
 ): Promise<Plan> {
+  const recommend = await recommenderOf(target);
   let census = await access.readCounts();
   // A rollback needs no count. Otherwise a cluster that cannot be counted, or asks for a rest, is spared the further reads.
   if ('failure' in census && (census.failure.retryAfterMs || !mayNeedRollback(target, state, access.now())))
@@ -95,7 +102,12 @@ async function readAndPlan(
     for (let lookups: Lookups = {}; ; ) {
       // The last read may have been slow, and no plan is made from an old count.
       if ('counts' in census) census = await access.readCounts();
-      const planned = plan(target, { ...lookups, census, workload, now: access.now(), mode }, state);
+      const planned = plan(
+        target,
+        { ...lookups, census, workload, now: access.now(), mode },
+        state,
+        recommend,
+      );
       if (!('needs' in planned)) return planned;
       lookups = { ...lookups, ...(await access.lookUp(planned)) };
     }

@@ -1,4 +1,5 @@
 import type { WorkloadEvent } from '../kube/events.ts';
+import type { Reason } from '../planner/history/revision.ts';
 import type { Resize } from '../planner/model/actions.ts';
 import type { Condition, TargetStatus, ValueStatus } from '../planner/model/status.ts';
 import { describeCounts } from '../sizing/policy.ts';
@@ -12,12 +13,23 @@ export interface Announcement {
   event?: WorkloadEvent | undefined;
 }
 
-export function announce(id: string, { counts = {}, events }: TargetStatus): Announcement[] {
+export const CAUSES: Partial<Record<Reason, string>> = {
+  ClusterSize: 'formula',
+  OOM: 'OOM kill',
+  Usage: 'usage',
+};
+
+export function announce(id: string, { counts = {}, values, events }: TargetStatus): Announcement[] {
+  // Only where something is learnt can there be a doubt of the cause.
+  const causeOf = ({ origin }: Resize) =>
+    origin && values.some(({ learning }) => learning) ? CAUSES[origin] : undefined;
   const podResizes = events.filter((entry) => entry.kind === 'resize-pod');
-  const describe = ({ changes }: Resize) => `for ${describeCounts(counts)}: ${describeChanges(changes)}`;
-  const line = (what: string, { changes, reason }: Resize, why = `because ${reason}`) => ({
-    message: `${what} for ${describeCounts(counts)} (${describeChanges(changes)}), ${why}`,
-    fields: { counts, changes: changeFields(changes), reason },
+  const told = (resize: Resize) => (causeOf(resize) ? ` (cause: ${causeOf(resize)})` : '');
+  const describe = (resize: Resize) =>
+    `for ${describeCounts(counts)}: ${describeChanges(resize.changes)}${told(resize)}`;
+  const line = (what: string, resize: Resize, why = `because ${resize.reason}`) => ({
+    message: `${what} for ${describeCounts(counts)} (${describeChanges(resize.changes)}), ${why}${told(resize)}`,
+    fields: { counts, changes: changeFields(resize.changes), reason: resize.reason, cause: causeOf(resize) },
   });
 
   return events.flatMap((entry): Announcement | [] => {
@@ -150,4 +162,8 @@ export const CONDITION_REASONS: Record<Condition['type'], string | undefined> = 
   paused: 'ResizePaused',
   absent: 'Absent',
   stalled: 'RolloutStalled',
+  'cannot-grow': 'CannotGrow',
+  leak: 'MemoryLeak',
+  'fills-limit': 'FillsLimit',
+  'no-usage': 'UsageUnavailable',
 };

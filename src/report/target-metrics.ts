@@ -2,15 +2,17 @@ import {
   CONDITION_TYPES,
   type Condition,
   HOLD_REASONS,
+  LEARNING_CONDITIONS,
   type PlanEvent,
   type TargetStatus,
   type ValueStatus,
 } from '../planner/model/status.ts';
-import { slotsOf, type Target, targetId } from '../sizing/policy.ts';
+import { learns, slotsOf, type Target, targetId } from '../sizing/policy.ts';
 import { asNumber } from '../sizing/quantity.ts';
 import { isReplicas, shrinks, slotKey } from '../sizing/resources.ts';
 import { type Family, formatSample, type Sample } from './exposition.ts';
 
+const COMMON_CONDITIONS = CONDITION_TYPES.slice(0, -LEARNING_CONDITIONS.length);
 const DIRECTIONS = ['up', 'down'];
 const IN_PLACE_RESULTS = ['requested', 'applied', 'fallen-back'];
 
@@ -102,6 +104,12 @@ export function targetFamilies(targets: ReadonlySet<TargetFigures>): Family[] {
           ],
         );
   const slot = ['container', 'field', 'resource'];
+  const learnt = (suffix: string, part: keyof NonNullable<ValueStatus['learning']>, help: string) =>
+    family(suffix, `With learn, ${help}, in cores or bytes`, ['container', 'resource'], ({ values }) =>
+      values.flatMap(({ container, resource, learning }): Sample[] =>
+        learning?.[part] === undefined ? [] : [[[container, resource], asNumber(learning[part])]],
+      ),
+    );
 
   return [
     single(
@@ -121,6 +129,9 @@ export function targetFamilies(targets: ReadonlySet<TargetFigures>): Family[] {
       slot,
       amounts('actual', false),
     ),
+    learnt('peak_resources', 'peak', 'the highest use that is expected at the present count'),
+    learnt('formula_resources', 'formula', 'the request that the formula alone would give'),
+    learnt('learnt_resources', 'learnt', 'the request that the peaks and OOM kills alone would give'),
     family('wanted_replicas', 'The count of replicas that the policy wants', [], amounts('wanted', true)),
     family('actual_replicas', "The count of replicas in the workload's spec", [], amounts('actual', true)),
     single(
@@ -137,8 +148,11 @@ export function targetFamilies(targets: ReadonlySet<TargetFigures>): Family[] {
       'condition',
       `1 while a condition is true of the target. Conditions: ${CONDITION_TYPES.join(', ')}`,
       ['condition'],
-      ({ conditions }) =>
-        CONDITION_TYPES.map((wanted) => [[wanted], Number(conditions.some(({ type }) => type === wanted))]),
+      ({ target, conditions }) =>
+        (learns(target) ? CONDITION_TYPES : COMMON_CONDITIONS).map((wanted) => [
+          [wanted],
+          Number(conditions.some(({ type }) => type === wanted)),
+        ]),
     ),
     single(
       'rollbacks_total',

@@ -5,8 +5,9 @@ import type { History } from '../planner/history/history.ts';
 import type { Revision } from '../planner/history/revision.ts';
 import type { Condition, TargetStatus, ValueStatus } from '../planner/model/status.ts';
 import { estimate } from '../sizing/estimate.ts';
-import { describeCounts, type Target } from '../sizing/policy.ts';
+import { describeCounts, learns, type Target } from '../sizing/policy.ts';
 import { type Change, formatValue, isReplicas, type Slot, shrinks, slotKey } from '../sizing/resources.ts';
+import { CAUSES } from './announcements.ts';
 
 export interface ValueState {
   state:
@@ -91,7 +92,8 @@ function lastChangeOf(
       cause:
         last.reason === 'Rollback' || last.reason === 'Undo'
           ? last.reason.toLowerCase()
-          : describeCounts(last.counts),
+          : describeCounts(last.counts) +
+            (learns(target) && CAUSES[last.reason] ? `, ${CAUSES[last.reason]}` : ''),
     };
   }
   // An annotation that an earlier release wrote has only the time.

@@ -12,8 +12,10 @@ export type Decision = { kind: 'keep' } | { kind: 'resize'; reason: string; chan
  * Compares a pod's resources with what the target wants at these counts. One value out of tolerance
  * moves them all, since a resize costs the same either way.
  */
-export function decide(target: Target, counts: Counts, actual: Resources): Decision {
-  const estimates = estimate(target, counts, actual);
+export const decide = (target: Target, counts: Counts, actual: Resources): Decision =>
+  decideBy(estimate(target, counts, actual), actual);
+
+export function decideBy(estimates: readonly Estimate[], actual: Resources): Decision {
   const faults = estimates.map((slot) => faultOf(slot, actual.get(slotKey(slot))));
   const side = faults.find(Boolean) === 'too high' ? 'lowerTo' : 'raiseTo';
   if (!faults.some(Boolean)) return { kind: 'keep' };

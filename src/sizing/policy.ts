@@ -67,7 +67,13 @@ export interface Rule {
   limit: LimitRule;
   /** In place of the target's. */
   estimator?: Estimator | undefined;
+  /** Which way the size may leave the formula, to follow what the container is seen to need. */
+  learn?: (typeof LEARN_MODES)[number] | undefined;
 }
+
+export const LEARN_MODES = ['up', 'both'] as const;
+
+export const learns = ({ rules }: Target): boolean => rules.some((rule) => rule.learn);
 
 export type LimitRule =
   | { kind: 'ratio'; ratio: Quantity }
@@ -114,8 +120,13 @@ export const unitsOf = memoize(({ rules }: Target): readonly Unit[] => {
   const terms = rules
     .flatMap(formulasOf)
     .flatMap(({ terms, atLeast }) => (atLeast ? [...terms, atLeast] : terms));
-  return UNITS.filter((unit) => terms.some((term) => term.unit === unit));
+  const learntBy = rules.filter((rule) => rule.learn).map(learningUnitOf);
+  return UNITS.filter((unit) => terms.some((term) => term.unit === unit) || learntBy.includes(unit));
 });
+
+/** Use is learnt against the finest thing that the formula counts, or else against nodes. */
+export const learningUnitOf = ({ request }: Rule): Unit =>
+  UNITS.findLast((unit) => request?.terms.some((term) => term.unit === unit)) ?? 'nodes';
 
 /** The values that a target manages: limits first, because `band` looks at them first. */
 export const slotsOf = memoize(({ rules }: Target): readonly (Slot & { rule: Rule })[] => {

@@ -38,6 +38,14 @@ export function formatQuantity(quantity: Quantity, resource: string): string {
   return `${quantity / (spelling?.unit ?? 1n)}${spelling?.suffix}`;
 }
 
+/** Spells an amount for a person, to two or three digits: `3.9Gi`, `412Mi`, `250m`. */
+export function formatRoughly(amount: number, resource: string): string {
+  const round = (value: number) => Number(value.toFixed(value < 10 ? 1 : 0));
+  if (resource === 'cpu') return amount < 1 ? `${round(amount * 1000)}m` : `${round(amount)}`;
+  const power = Math.min(Math.floor(Math.log2(Math.max(amount, 1)) / 10), BINARY_SUFFIXES.length);
+  return `${round(amount / 1024 ** power)}${BINARY_SUFFIXES[power - 1] ?? ''}`;
+}
+
 /** Rounds up to what a container can be given: whole millicores, or whole bytes. */
 export function roundUp(quantity: Quantity, resource: string): Quantity {
   const grain = resource === 'cpu' ? MILLI : ONE;
@@ -47,6 +55,13 @@ export function roundUp(quantity: Quantity, resource: string): Quantity {
 export const divideUp = (dividend: bigint, divisor: bigint): bigint => (dividend + divisor - 1n) / divisor;
 export const larger = (a: Quantity, b: Quantity): Quantity => (a > b ? a : b);
 export const smaller = (a: Quantity, b: Quantity): Quantity => (a < b ? a : b);
+
+/** What use is measured and learnt sizes are given in: millicores, or mebibytes. */
+export const grainOf = (resource: string): Quantity => (resource === 'cpu' ? MILLI : ONE << 20n);
+export const inGrains = (quantity: Quantity, resource: string): number =>
+  Number(quantity) / Number(grainOf(resource));
+export const ofGrains = (grains: number, resource: string): Quantity =>
+  BigInt(Math.ceil(grains)) * grainOf(resource);
 
 /** In cores or bytes, and not exact. */
 export const asNumber = (quantity: Quantity): number => Number(quantity) / Number(ONE);

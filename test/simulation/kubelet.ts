@@ -14,6 +14,9 @@ const INNOCENT = {
   ],
 };
 
+/** Longer than the grace period of a resize. One that outlasts the rollout timeout is what a bad size looks like. */
+const SLOW_RESTART_MS = 120_000;
+
 /** One report of the scheduler and the kubelet on a pod of the model, as the real ones were seen to make it. */
 export function runKubelet(cluster, pod) {
   const { needs, room, containers } = cluster;
@@ -49,12 +52,11 @@ export function runKubelet(cluster, pod) {
     cluster.oomKill(pod, starved);
     return report({ ready: false, oomLoop: starved });
   }
-  pod.restarting &&= cluster.verdict === 'restart';
   // The pod that came last may be on a busier node.
   const needsCpu = pod.ordinal === cluster.replicas - 1 ? (needs.lastPodCpu ?? needs.cpu) : needs.cpu;
   const isWell =
     cluster.now - pod.startedAt >= cluster.startMs &&
-    !pod.restarting &&
+    !(cluster.verdict === 'restart' && cluster.now - pod.restartedAt < SLOW_RESTART_MS) &&
     !(pod.enacted.get(CPU_LIMIT) < needsCpu);
   report({ ready: isWell && !(cluster.now <= pod.unreadyUntil) });
 }
@@ -70,6 +72,6 @@ function answerResize(cluster, pod, fits, starved) {
   return cluster.update(pod, {
     enacted: pod.resources,
     resize: undefined,
-    restarting: verdict === 'restart' && Boolean(cluster.restartsOn),
+    restartedAt: verdict === 'restart' && cluster.restartsOn ? cluster.now : undefined,
   });
 }

@@ -269,6 +269,8 @@ export class ModelCluster {
       ]);
       return { nodes: { nodes: may.nodes ? [{ name: 'node', allocatable }] : [], denials: [] } };
     }
+    if (needs === 'stranded')
+      return { stranded: new Set(this.pods.filter(({ nodeLost }) => nodeLost).map(({ uid }) => uid)) };
     if (needs === 'limits') {
       const max = { requests: room.limitRange, limits: room.limitRange };
       const free = this.pods.reduce((left, pod) => left - totalMemory(pod.resources), this.quota);

@@ -5,6 +5,7 @@ import { estimate } from '../../src/sizing/estimate.ts';
 import { slotsOf } from '../../src/sizing/policy.ts';
 import {
   applyChanges,
+  grows,
   isReplicas,
   lowers,
   lowersMemory,
@@ -119,14 +120,14 @@ export class Referee {
     for (const harm of harmsIn(cluster, next)) this.guilty.add(harm);
     const moved = changes.filter((change) => present.get(slotKey(change)) !== change.to);
     const retreats = moved.filter((change) => this.#isRetreat(change, ranges.get(slotKey(change)), pod));
-    if (retreats.length > 0) this.#checkRetreat(retreats);
+    if (retreats.length > 0) this.#checkRetreat(retreats, moved);
     else if (changes.every(isAskedFor)) this.#checkAdvance(changes, pod, next, replica);
 
     return () => {
       const { excuses } = this.#world;
       // A size that follows an excused one has no good size to go back to either.
       const isDown =
-        cluster.pods.length > 0 &&
+        cluster.replicas > 0 &&
         !cluster.pods.some((one) => one.ready && !one.nodeLost) &&
         // Without the right to read pods, one that is starting looks like one that is failing.
         (!cluster.may.pods ||
@@ -167,9 +168,9 @@ export class Referee {
     return !range || (lowers(change) ? change.to < range.raiseTo : change.to > range.lowerTo);
   }
 
-  #checkRetreat(retreats) {
+  #checkRetreat(retreats, moved) {
     // A container that is never ready does not say which of its lowered values is too low.
-    const isGuilty = retreats.some((change) => this.guilty.has(pairOf(change)));
+    const isGuilty = [...retreats, ...moved.filter(grows)].some((change) => this.guilty.has(pairOf(change)));
     assert(isGuilty || this.#mayBeMistaken, 'it took back a size that works');
     if (isGuilty) for (const change of retreats) this.guilty.add(pairOf(change));
   }
@@ -213,8 +214,11 @@ export class Referee {
   #checkDelays(changes) {
     const { cluster } = this.#world;
     const [last, target] = [this.#lastTemplateWrite, this.#target];
-    this.#lastTemplateWrite = { at: cluster.now, target };
+    this.#lastTemplateWrite = { at: cluster.now, target, changes };
     if (last?.target !== target || changes.some((change) => this.guilty.has(pairOf(change)))) return;
+    // What it takes back by mistake may happen to be what the count now asks for.
+    if (this.#mayBeMistaken && changes.every(({ to }) => last.changes.some(({ from }) => from === to)))
+      return;
     for (const change of changes.filter(({ from }) => from !== undefined))
       assert(
         cluster.now - last.at >= (shrinks(change) ? target.scaleDownDelayMs : target.scaleUpDelayMs),

@@ -15,6 +15,9 @@
     {{- $own = append $own (merge (dict "resources" (list (print $resource "/scale")) "verbs" (list "get" "update")) $named) }}
     {{- $own = append $own (dict "apiGroups" (list "autoscaling") "resources" (list "horizontalpodautoscalers") "verbs" (list "list")) }}
   {{- end }}
+  {{- if contains `"learn":` (toJson .containers) }}
+    {{- $own = append $own (dict "apiGroups" (list "metrics.k8s.io") "resources" (list "pods") "verbs" (list "list")) }}
+  {{- end }}
   {{- $looks := empty .containers | ternary (list "limitranges" "resourcequotas") (list "pods" "limitranges" "resourcequotas") }}
   {{- $own = append $own (dict "apiGroups" (list "") "resources" $looks "verbs" (list "list")) }}
   {{- $_ := set $rules $namespace (append $own (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create"))) }}

@@ -60,6 +60,16 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: "A container of {{ $labels.target }} is OOM-killed again and again. The nanny's log names it."
+        - alert: PodNannyCannotGrow
+          expr: max by (job, target) (max_over_time(pod_nanny_condition{condition="cannot-grow"}[5m])) == 1
+          labels: { severity: critical }
+          annotations:
+            summary: "A container of {{ $labels.target }} is OOM-killed, and the nanny cannot give it more memory. Its log says why."
+        - alert: PodNannyLeak
+          expr: max by (job, target) (max_over_time(pod_nanny_condition{condition="leak"}[5m])) == 1
+          labels: { severity: warning }
+          annotations:
+            summary: "A container of {{ $labels.target }} seems to leak memory. The nanny's log names it."
         - alert: PodNannyPaused
           expr: max by (job, target) (max_over_time(pod_nanny_condition{condition="paused"}[5m])) == 1
           for: 24h

@@ -1,5 +1,5 @@
 import { flagConflicts } from '../../config/flags/flag-conflicts.ts';
-import { FLAGS, type FlagName } from '../../config/flags/flags.ts';
+import { FLAGS, type FlagName, type Flags } from '../../config/flags/flags.ts';
 import { problemsOf, suggest } from '../../config/problems.ts';
 import { workload } from '../../config/values/names.ts';
 import { quote } from '../../util/text.ts';
@@ -22,6 +22,7 @@ export async function commandProblems({ command, flags, operands }: CommandLine)
   if (command === 'import' && operands.length > 0 === flags['from-cluster'])
     problems.push('import: reads either files (- is standard input) or --from-cluster; give one of the two');
   if (commandNamed(command).operands?.most === 1) problems.push(...workloadProblems(command, operands[0]));
+  if (command === 'replay' || command === 'recommend') problems.push(...historyProblems(command, flags));
   if (flags.against === '-' && flags.policy === '-')
     problems.push('--against: standard input is taken by --policy; give a file or a pipe');
   if (flags.given.has('from')) {
@@ -49,4 +50,21 @@ function workloadProblems(command: CommandName, operand: string | undefined): re
   if (operand === undefined)
     return [`${command}: needs a workload; write it like ${invocation(command)} deployment/metrics-server`];
   return problemsOf(command, () => workload.parse(operand));
+}
+
+function historyProblems(
+  command: CommandName,
+  { history, prometheus, policy, target, given }: Flags,
+): string[] {
+  const problems: string[] = [];
+  if (command === 'replay' && history.length + prometheus.length !== 1)
+    problems.push('replay: takes one history; give either --history or --prometheus, once');
+  if ([...history, policy].filter((path) => path === '-').length > 1)
+    problems.push('--history: standard input can be read only once; give a file');
+  const needsNames = command === 'recommend' || (prometheus.length > 0 && !policy);
+  if (needsNames && target?.length !== 1 && !given.has('deployment'))
+    problems.push('--target: must name one workload; write it like deployment/metrics-server');
+  if (command === 'recommend' && !given.has('container'))
+    problems.push('--container: is required; name the container');
+  return problems;
 }

@@ -22,6 +22,8 @@ const SIZING = [
   ...flagsIn('What counts'),
 ];
 const CLUSTER = ['kubeconfig', 'context', 'as', 'as-group', 'request-timeout'] as const;
+const ASSUMPTIONS = ['cores-per-node', 'pods-per-node', 'containers-per-pod'] as const;
+const HISTORY = flagsIn('Histories, for replay and recommend');
 export const NANNY_FLAGS = [...SIZING, ...flagsIn('Running'), ...flagsIn('Connection'), ...flagsIn('Output')];
 
 const ON_A_WORKLOAD = {
@@ -43,18 +45,23 @@ export const COMMANDS = {
     summary: 'Show the sizes for a range of clusters; needs no cluster',
     usage: '[flags]',
     example: '--policy=policy.yaml --nodes=10,100,1000',
-    flags: [
-      'policy',
-      'namespace',
-      'nodes',
-      'cores-per-node',
-      'pods-per-node',
-      'containers-per-pod',
-      'against',
-      'output',
-    ],
+    flags: ['policy', 'namespace', 'nodes', ...ASSUMPTIONS, 'against', 'output'],
     takesNannyFlags: true,
     outputs: ['text', 'json'],
+  },
+  replay: {
+    summary: "Show what a policy would have done to an addon's memory in a history; needs no cluster",
+    usage: '--history=FILE [flags]',
+    example: '--history=week.csv --memory=100Mi --extra-memory=2Mi --max-memory=4Gi --learn-memory=both',
+    flags: ['policy', 'target', 'container', 'namespace', ...ASSUMPTIONS, 'output', ...HISTORY, ...CLUSTER],
+    takesNannyFlags: true,
+    outputs: ['text', 'json', 'svg'],
+  },
+  recommend: {
+    summary: 'Print a policy whose formulas fit a history, or else what the nanny has learnt',
+    usage: '--target=KIND/NAME --container=NAME [flags]',
+    example: '--history=week.csv --target=deployment/metrics-server --container=metrics-server > policy.yaml',
+    flags: ['target', 'container', 'namespace', ...HISTORY, ...CLUSTER],
   },
   check: {
     summary: 'Connect, change nothing, and say whether the nanny would work',
@@ -83,6 +90,11 @@ export const COMMANDS = {
     flags: ['namespace', ...CLUSTER],
   },
   undo: { summary: "Put back the values from before the nanny's last change, and pause", ...ON_A_WORKLOAD },
+  forget: {
+    summary: 'Forget what has been learnt of a workload, so that it follows its formulas and learns anew',
+    ...ON_A_WORKLOAD,
+    flags: ['namespace', ...CLUSTER],
+  },
   import: {
     summary: 'Turn the manifests of addon-resizer, cpvpa and cluster-proportional-autoscaler into one policy',
     usage: 'FILE... | - | --from-cluster',

@@ -13,6 +13,7 @@ import { explainHold } from '../../report/hold-messages.ts';
 import { describeCounts, scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
 import { containersIn, formatValue, REPLICAS, slotKey } from '../../sizing/resources.ts';
 import { messageOf } from '../../util/errors.ts';
+import { adviseOn } from '../one-poll.ts';
 import type { Findings } from './findings.ts';
 
 const ALWAYS = new AbortController().signal;
@@ -27,6 +28,10 @@ const CONDITION_VERDICTS = {
   'oom-loop': 'warn',
   absent: 'note',
   stalled: 'warn',
+  'cannot-grow': 'FAIL',
+  leak: 'warn',
+  'fills-limit': 'note',
+  'no-usage': 'warn',
 } as const;
 
 /** Polls the target as the nanny would once its delays had passed, with a server-side dry run for each write. */
@@ -80,6 +85,7 @@ export async function checkTarget(
   for (const { type, message } of conditions)
     findings.add(CONDITION_VERDICTS[type], type === 'paused' ? `it ${message}` : message);
   for (const cap of describeCaps(values)) findings.add('warn', cap);
+  for (const advice of await adviseOn(target, access, status)) findings.add('warn', advice);
   if (verdict.kind === 'kept' && !scalesReplicas(target))
     await findings.attempt(checkPresentSize(access, workload, findings));
   if (verdict.kind === 'held' && verdict.reason !== 'blocked')

@@ -6,6 +6,7 @@ import {
   EVENTS,
   LIMIT_RANGES,
   NODES,
+  POD_METRICS,
   PODS,
   RESOURCE_QUOTAS,
   type ResourceType,
@@ -18,7 +19,7 @@ import { leaseCall } from '../../kube/lease.ts';
 import { evictionCall, resizeCall } from '../../kube/pods/pods.ts';
 import { scaleCall } from '../../kube/workloads/scale.ts';
 import { watchesWorkloads } from '../../reconcile/workload-versions.ts';
-import { type Policy, scalesReplicas, type Target } from '../../sizing/policy.ts';
+import { learns, type Policy, scalesReplicas, type Target } from '../../sizing/policy.ts';
 
 export interface Permission {
   /** Any one of them will do; the first is the one to ask for. */
@@ -90,7 +91,8 @@ function censusPermissions(policy: Policy, countFromGauges: boolean): Permission
   ];
 }
 
-function targetPermissions({ workload, resizeMode }: Target): Permission[] {
+function targetPermissions(target: Target): Permission[] {
+  const { workload, resizeMode } = target;
   const { namespace } = workload;
   const permissions = [
     required('to read it', workloadCall('get', workload), workloadCall('patch', workload)),
@@ -121,6 +123,11 @@ function targetPermissions({ workload, resizeMode }: Target): Permission[] {
       optional('for the OOM guard, and to watch a resize land', { verb: 'list', type: PODS, namespace }),
     );
 
+  if (learns(target))
+    permissions.push(
+      required('to learn from OOM kills', { verb: 'list', type: PODS, namespace }),
+      required('to learn from usage', { verb: 'list', type: POD_METRICS, namespace }),
+    );
   permissions.push(
     optional('to keep sizes within LimitRanges', { verb: 'list', type: LIMIT_RANGES, namespace }),
   );

@@ -1,22 +1,23 @@
-// `pause`, `resume` and `undo`. Each is one write of the workload, with one of each pod to undo a resize in place, and needs no access to the nanny's pod.
+// `pause`, `resume`, `undo` and `forget`. Each is one write of the workload, with one of each pod to undo a resize in place, and needs no access to the nanny's pod.
 import type { Flags } from '../../config/flags/flags.ts';
 import { workload } from '../../config/values/names.ts';
 import { isConflict } from '../../kube/api/errors.ts';
 import type { Workload } from '../../kube/workloads/workload.ts';
 import { WorkloadClient, type WorkloadWrite } from '../../kube/workloads/workload-client.ts';
-import { planResume, planUndo } from '../../planner/history/intervention.ts';
+import { planForget, planResume, planUndo } from '../../planner/history/intervention.ts';
 import { ANNOTATION, formatAnnotation, parseAnnotation } from '../../reconcile/annotation/annotation.ts';
 import { pauseMetadata } from '../../reconcile/pause.ts';
 import { type Change, describeChanges, workloadId } from '../../sizing/resources.ts';
 import { jittered } from '../../util/backoff.ts';
 import { formatTime, printable } from '../../util/text.ts';
 import { sleep } from '../../util/wait.ts';
-import type { CommandLine } from '../arguments/commands.ts';
+import type { CommandLine, CommandName } from '../arguments/commands.ts';
 import { connect } from '../connect.ts';
 import { type Outcome, say } from '../outcome.ts';
 import { putPodsBack } from './undo-pods.ts';
 
 const ATTEMPTS_ON_CONFLICT = 5;
+const TOO_NEW = { refusal: 'its history is of a newer version; use a newer pod_nanny' };
 
 type Intervention =
   | {
@@ -26,6 +27,8 @@ type Intervention =
     }
   | { refusal: string };
 
+const INTERVENTIONS: Partial<Record<CommandName, typeof pause>> = { pause, resume, undo, forget };
+
 export async function intervene(
   { command, flags, operands }: CommandLine,
   version: string,
@@ -34,7 +37,7 @@ export async function intervene(
   const ref = { ...workload.parse(operands[0] ?? ''), namespace };
   const client = new WorkloadClient(api, ref);
   const subject = `${workloadId(ref)} on ${server}`;
-  const decideOn = command === 'pause' ? pause : command === 'resume' ? resume : undo;
+  const decideOn = INTERVENTIONS[command] ?? pause;
   for (let attempt = 1; ; attempt++) {
     const read = await client.read();
     const intervention = decideOn(read, flags, Date.now());
@@ -98,7 +101,7 @@ function resume(read: Workload, _: Flags, now: number): Intervention {
 
 function undo(read: Workload, flags: Flags, now: number): Intervention {
   const { history: stored, problem } = annotationOf(read);
-  if (problem === 'newer') return { refusal: 'its history is of a newer version; use a newer pod_nanny' };
+  if (problem === 'newer') return TOO_NEW;
   const undoing = planUndo(stored, read.resources, now);
   if ('refusal' in undoing) return { refusal: `${undoing.refusal}. To stop the nanny, use pause` };
   const { changes, history, of } = undoing;
@@ -116,5 +119,14 @@ function undo(read: Workload, flags: Flags, now: number): Intervention {
     },
     inPlace: inPlace ? changes : undefined,
     said: `undid the change of ${formatTime(of.at)} (${describeChanges(changes)})${inPlace ? ' in place' : ''}, and ${said}.${stuck}`,
+  };
+}
+
+function forget(read: Workload, _: Flags, now: number): Intervention {
+  const { history, problem } = annotationOf(read);
+  if (problem === 'newer') return TOO_NEW;
+  return {
+    write: { changes: [], annotations: { [ANNOTATION]: formatAnnotation(planForget(history, now)) } },
+    said: 'what was learnt is forgotten. It goes back to its formulas, and learns anew.',
   };
 }

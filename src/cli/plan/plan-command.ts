@@ -1,13 +1,10 @@
 import type { Flags } from '../../config/flags/flags.ts';
-import { speaksCpa } from '../../config/flags/from-flags.ts';
 import { policyInput } from '../../config/policy/policy-input.ts';
-import { ConfigError } from '../../config/problems.ts';
 import { PolicySource } from '../../config/source.ts';
 import { countResizes } from '../../sizing/growth.ts';
 import {
   type Counts,
   describeCounts,
-  type Policy,
   scalesReplicas,
   type Target,
   targetId,
@@ -18,8 +15,8 @@ import { asNumber, formatQuantity, larger, type Quantity } from '../../sizing/qu
 import { containersIn, formatValue, isReplicas, workloadId } from '../../sizing/resources.ts';
 import { formatJson } from '../../util/text.ts';
 import type { CommandLine } from '../arguments/commands.ts';
-import { sourceOf } from '../connect.ts';
-import { type Outcome, say } from '../outcome.ts';
+import { offlinePolicy } from '../connect.ts';
+import type { Outcome } from '../outcome.ts';
 import { comparePolicies, describeDifferences } from './plan-diff.ts';
 
 const BAR_WIDTH = 16;
@@ -33,14 +30,7 @@ interface TargetPlan {
 /** What the configuration would ask for across cluster sizes, as a table or as JSON. */
 export async function planCommand(line: CommandLine): Promise<Outcome> {
   const { flags } = line;
-  const source = await sourceOf(line, flags.namespace ?? 'default', async (_, defaults) => {
-    if (defaults) return defaults;
-    const remedy = speaksCpa(flags)
-      ? 'pass the parameters as --default-params'
-      : 'save the text as a file named NannyConfiguration and pass --config-dir';
-    throw new ConfigError(`plan does not connect; ${remedy}`);
-  });
-  const policy = await policyOf(source);
+  const policy = await offlinePolicy(line);
 
   const assumptions = {
     coresPerNode: flags['cores-per-node'],
@@ -58,10 +48,10 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
     };
   };
   if (flags.against) {
-    const old = await policyOf(
-      new PolicySource(await policyInput(flags.against, flags.namespace, 'default')),
-      { quietly: true },
-    );
+    const { policy: old, error } = await new PolicySource(
+      await policyInput(flags.against, flags.namespace, 'default'),
+    ).reload();
+    if (!old) throw error;
     const targets = comparePolicies(old, policy, sizes.map(clusterOf));
     return {
       text: flags.output === 'json' ? formatJson({ assumptions, targets }) : describeDifferences(targets),
@@ -92,13 +82,6 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
     text: [...plans.map((one) => asTables(one, flags)), `Assumed for each node: ${each}.`].join('\n\n'),
     status: 0,
   };
-}
-
-async function policyOf(source: PolicySource, { quietly = false } = {}): Promise<Policy> {
-  const { policy, error, warnings } = await source.reload();
-  if (!policy) throw error;
-  if (!quietly) for (const warning of warnings) say(`warning: ${warning}`);
-  return policy;
 }
 
 function asJson({ target, rows, resizes }: TargetPlan) {

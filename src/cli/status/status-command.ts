@@ -3,6 +3,7 @@ import type { ManifestObject } from '../../config/input/manifests.ts';
 import { ConfigError } from '../../config/problems.ts';
 import { workloadCall } from '../../kube/api/calls.ts';
 import { INITIAL_STATE, withTransient } from '../../planner/model/state.ts';
+import type { ValueStatus } from '../../planner/model/status.ts';
 import type { Context } from '../../reconcile/context.ts';
 import { LiveWorkload } from '../../reconcile/live-workload.ts';
 import { poll } from '../../reconcile/poll.ts';
@@ -16,7 +17,7 @@ import type { CommandLine } from '../arguments/commands.ts';
 import { connect, connectWithSource } from '../connect.ts';
 import { configMapsIn } from '../import/import-sources.ts';
 import { readScaler } from '../import/read-scaler.ts';
-import { contextForOnePoll } from '../one-poll.ts';
+import { adviseOn, contextForOnePoll } from '../one-poll.ts';
 import { type Outcome, say } from '../outcome.ts';
 
 /** No delay counts from the start of this process, which is not the nanny's. */
@@ -92,6 +93,7 @@ async function look(context: Context, target: Target) {
       actual,
       wanted,
       ...standing,
+      learning: value.learning && describeLearning(value.learning, value.resource),
       lastChange: lastChange && { ...lastChange, at: formatTime(lastChange.at) },
     };
   });
@@ -105,10 +107,22 @@ async function look(context: Context, target: Target) {
         .filter(({ type }) => type !== 'on-trial')
         .map(({ type, message }) => (type === 'paused' ? `it ${message}` : message)),
       ...(problem && !unread ? [problem] : []),
+      ...(await adviseOn(target, access, status)),
     ],
     error: (unread && problem) || undefined,
   };
 }
+
+const describeLearning = (
+  learning: NonNullable<ValueStatus['learning']>,
+  resource: string,
+): Record<string, string | undefined> =>
+  Object.fromEntries(
+    Object.entries(learning).map(([part, amount]) => [
+      part,
+      amount === undefined ? undefined : formatValue(amount, resource),
+    ]),
+  );
 
 function asTable(server: string, targets: Awaited<ReturnType<typeof look>>[]): string {
   const rows = targets.flatMap(({ target, values }) =>
@@ -127,6 +141,13 @@ function asTable(server: string, targets: Awaited<ReturnType<typeof look>>[]): s
     [...notes, ...(error ? [`could not be read: ${error}`] : [])].map((note) => `${target}: ${note}`),
   );
   const table = formatTable([['TARGET', 'VALUE', 'ACTUAL', 'WANTED', 'STATE', 'LAST CHANGE'], ...rows]);
+  const lessons = targets.flatMap(({ target, values }) =>
+    values.flatMap(({ value, learning: { peak = '-', formula, learnt = '-' } = {} }) =>
+      formula ? [[target, value, peak, formula, learnt]] : [],
+    ),
+  );
+  if (lessons.length > 0)
+    table.push('', ...formatTable([['TARGET', 'VALUE', 'PEAK', 'FORMULA', 'LEARNT'], ...lessons]));
   return [`Server: ${server}`, '', ...table, ...(notes.length > 0 ? ['', ...notes] : [])]
     .map(printable)
     .join('\n');

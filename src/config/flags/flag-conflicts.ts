@@ -11,10 +11,10 @@ export async function flagConflicts(flags: Flags, command: string): Promise<stri
 
   if (flags.given.has('policy')) {
     const counting = flagsIn('What counts').filter((name) => name !== 'use-metrics');
+    // These choose what is replayed.
+    const naming: FlagName[] = command === 'replay' ? [] : ['deployment', 'target', 'container'];
     const sizing: FlagName[] = [
-      'deployment',
-      'target',
-      'container',
+      ...naming,
       ...flagsIn('Sizes'),
       ...flagsIn('Replicas'),
       ...flagsIn('When and how'),
@@ -24,7 +24,7 @@ export async function flagConflicts(flags: Flags, command: string): Promise<stri
   } else {
     const workloads = given('deployment', 'target').length;
     if (workloads === 2) problems.push('--target: cannot be given beside --deployment; keep one');
-    if (workloads === 0 && command !== 'plan')
+    if (workloads === 0 && command !== 'plan' && command !== 'replay')
       problems.push('--deployment: is required, or else --target or --policy; see --help');
 
     problems.push(...kindProblems(flags));
@@ -63,6 +63,12 @@ export async function flagConflicts(flags: Flags, command: string): Promise<stri
     const [min, max] = [flags[`min-${resource}`], flags[`max-${resource}`]];
     if (min !== undefined && max !== undefined && min > max)
       problems.push(`--min-${resource}: is above --max-${resource}; swap or mend them`);
+    if (
+      flags.given.has(`learn-${resource}`) &&
+      !flags.given.has(`max-${resource}`) &&
+      !flags.given.has('policy')
+    )
+      problems.push(`--learn-${resource}: needs --max-${resource}, which no learnt size passes; add it`);
   }
   if (given('node-selector', 'nodelabels').length === 2)
     problems.push('--nodelabels: cannot be given beside --node-selector; keep one');

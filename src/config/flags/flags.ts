@@ -1,4 +1,4 @@
-import { NODE_STATES } from '../../sizing/policy.ts';
+import { LEARN_MODES, NODE_STATES } from '../../sizing/policy.ts';
 import { labelSelector, objectName, qualifiedName, shortName, workload } from '../values/names.ts';
 import { SETTINGS } from '../values/settings.ts';
 import {
@@ -28,6 +28,7 @@ export interface Flag<T = unknown> {
 const flag = <T>(type: ValueType<T>, help: string) => ({ type, help });
 const defaulted = <T>(type: ValueType<T>, value: string, help: string) => ({ type, help, default: value });
 const toggle = (help: string) => defaulted(boolean, 'false', help);
+const column = (what: string) => flag(text('NAME'), `The heading or the number of the column with ${what}`);
 
 /** Every flag, in the groups that `--help` and docs/flags.md show. */
 export const FLAG_GROUPS = {
@@ -54,11 +55,19 @@ export const FLAG_GROUPS = {
     'min-cpu': flag(quantity, 'The least CPU to request'),
     'max-cpu': flag(quantity, 'The most CPU to request'),
     'cpu-limit': defaulted(limitRule, 'equal', 'The CPU limit, in relation to the request'),
+    'learn-cpu': flag(
+      oneOf(LEARN_MODES),
+      'Follow the use of CPU: only above the formula, or both ways. It takes --max-cpu',
+    ),
     memory: flag(quantity, 'Base memory'),
     'extra-memory': flag(quantity, 'Memory for each node, or other counted unit'),
     'min-memory': flag(quantity, 'The least memory to request'),
     'max-memory': flag(quantity, 'The most memory to request'),
     'memory-limit': defaulted(limitRule, 'equal', 'The memory limit, in relation to the request'),
+    'learn-memory': flag(
+      oneOf(LEARN_MODES),
+      'Follow OOM kills and the use of memory, in the same way. It takes --max-memory',
+    ),
     storage: flag(quantity, 'Base ephemeral storage'),
     'extra-storage': flag(quantity, 'Ephemeral storage for each node, or other counted unit'),
     'config-dir': flag(text('DIR'), 'A folder whose file NannyConfiguration overrides these amounts'),
@@ -200,6 +209,31 @@ export const FLAG_GROUPS = {
     for: flag(timeout, 'End the pause after this long'),
     'from-cluster': toggle('Look for the scalers in a cluster, and not in files'),
     output: flag(text('FORMAT'), 'The form of the result'),
+  },
+  'Histories, for replay and recommend': {
+    history: {
+      ...flag(
+        text('FILE'),
+        'CSV with time, nodes and memory, and perhaps cpu, cores, pods and containers; - is standard input. recommend takes several',
+      ),
+      repeats: true as const,
+    },
+    prometheus: {
+      ...flag(
+        text('URL|NAMESPACE/SERVICE:PORT'),
+        "A Prometheus to read the history from, directly or through the API server's proxy. recommend takes several",
+      ),
+      repeats: true as const,
+    },
+    since: defaulted(duration, '336h', 'How long a history to ask Prometheus for'),
+    until: flag(text('TIME'), 'When that history ends, if not now'),
+    'time-column': column('the time'),
+    'nodes-column': column('the count of nodes'),
+    'memory-column': column('the use of memory'),
+    'cpu-column': column('the use of CPU'),
+    'cores-column': column('the count of cores'),
+    'pods-column': column('the count of pods'),
+    'containers-column': column('the count of containers'),
   },
 } satisfies Record<string, Record<string, Flag>>;
 

@@ -87,6 +87,7 @@ export function rulesFromAmounts(flags: Flags, file: NannyConfiguration, warn: W
     resource: name,
     bounds: { min: flags[`min-${name}`], max: flags[`max-${name}`] },
     limit: flags[`${name}-limit`],
+    learn: flags[`learn-${name}`],
   });
   const resources = [
     { ...bounded('cpu'), base: file.baseCPU ?? flags.cpu, extra: file.cpuPerNode ?? flags['extra-cpu'] },
@@ -100,12 +101,13 @@ export function rulesFromAmounts(flags: Flags, file: NannyConfiguration, warn: W
       resource: 'ephemeral-storage',
       bounds: {},
       limit: { kind: 'ratio', ratio: ONE },
+      learn: undefined,
       base: flags.storage,
       extra: flags['extra-storage'],
     },
   ] as const;
 
-  return resources.flatMap(({ name, resource, base, extra = 0n, bounds, limit }): Rule[] => {
+  return resources.flatMap(({ name, resource, base, extra = 0n, bounds, limit, learn }): Rule[] => {
     if (base !== undefined) {
       const terms: Term[] = [{ unit, amount: extra, per: 1 }];
       return [
@@ -114,11 +116,12 @@ export function rulesFromAmounts(flags: Flags, file: NannyConfiguration, warn: W
           resource,
           request: { base, terms, combine: 'sum', ...bounds },
           limit,
+          learn,
         },
       ];
     }
-    const idle = [`extra-${name}`, `min-${name}`, `max-${name}`, `${name}-limit`].filter((flag) =>
-      flags.given.has(flag as FlagName),
+    const idle = [`extra-${name}`, `min-${name}`, `max-${name}`, `${name}-limit`, `learn-${name}`].filter(
+      (flag) => flags.given.has(flag as FlagName),
     );
     if (idle.length > 0 || extra > 0n) {
       const subject = idle.map((flag) => `--${flag}`).join(', ') || `the amount of ${name} per node`;

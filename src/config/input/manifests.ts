@@ -16,14 +16,14 @@ const SPLIT_IT = 'give only the workloads and ConfigMaps, or several smaller fil
 export type ManifestObject = Record<string, unknown>;
 
 /** All of a file, a pipe, or for `-` standard input. Only a command that reads its input once can wait for that. */
-export async function readInput(path: string): Promise<string> {
+export async function readInput(path: string, ifTooLarge = SPLIT_IT): Promise<string> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   try {
     for await (const chunk of path === '-' ? process.stdin : createReadStream(path)) {
       bytes += chunk.length;
       if (bytes > MAX_MEBIBYTES * 2 ** 20)
-        throw new ConfigError(`is larger than the limit of ${MAX_MEBIBYTES} MiB; ${SPLIT_IT}`);
+        throw new ConfigError(`is larger than the limit of ${MAX_MEBIBYTES} MiB; ${ifTooLarge}`);
       chunks.push(chunk);
     }
   } catch (error) {

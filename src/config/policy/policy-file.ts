@@ -21,6 +21,7 @@ import {
   type FormulaEntry,
   type NodesEntry,
   POLICY_SCHEMA,
+  type ResourceEntry,
   type TargetEntry,
 } from './policy-schema.ts';
 
@@ -121,15 +122,17 @@ function rulesOf(container: string, entry: ContainerEntry, report: Report, warn:
   const common = Object.entries({ cpu, memory, 'ephemeral-storage': storage }).flatMap(([name, given]) =>
     given ? [[name, given] as const] : [],
   );
-  const resources = [...common, ...otherResources];
+  const resources: (readonly [string, ResourceEntry])[] = [...common, ...otherResources];
   if (resources.length === 0) report('', 'has nothing to manage; add cpu, memory or ephemeral-storage');
   if (new Map(resources).size < resources.length)
     report('.otherResources', 'repeats a resource of the container; keep one');
   const estimator =
     Object.keys(ownEstimator).length > 0 ? resolveSettings(ownEstimator, warn).estimator : undefined;
 
-  return resources.map(([resource, { limit, ...request }]): Rule => {
+  return resources.map(([resource, { limit, learn, ...request }]): Rule => {
     const place = below(report, `.${resource}`);
+    if (learn && request.max === undefined)
+      place('.learn', 'needs a max beside it, which no learnt size passes; add one');
     if (limit === undefined || 'kind' in limit)
       return {
         container,
@@ -137,6 +140,7 @@ function rulesOf(container: string, entry: ContainerEntry, report: Report, warn:
         request: formulaOf(request, place),
         limit: limit ?? { kind: 'ratio', ratio: ONE },
         estimator,
+        learn,
       };
     const formula = formulaOf(limit, below(place, '.limit'));
     const limitAlone = Object.keys(request).length === 0;
@@ -146,6 +150,7 @@ function rulesOf(container: string, entry: ContainerEntry, report: Report, warn:
       request: limitAlone ? undefined : formulaOf(request, place),
       limit: { kind: 'formula', formula },
       estimator,
+      learn,
     };
   });
 }

@@ -1,6 +1,6 @@
 // The keys of a policy file. policy.schema.json and the chart's schema are generated from this.
 import * as v from 'valibot';
-import { NODE_STATES } from '../../sizing/policy.ts';
+import { LEARN_MODES, NODE_STATES } from '../../sizing/policy.ts';
 import { LADDER_KEYS, LINEAR_KEYS } from '../cpa/replicas.ts';
 import { labelSelector, qualifiedName, shortName, workload } from '../values/names.ts';
 import { SETTINGS } from '../values/settings.ts';
@@ -35,10 +35,20 @@ const FORMULA_KEYS = {
   max: amount('The most'),
 };
 const FORMULA = mapping(FORMULA_KEYS);
-const RESOURCE = mapping({
+const RESOURCE_KEYS = {
   ...FORMULA_KEYS,
   limit: v.optional(
     scalarOrMapping(scalar(limitRule, 'equal, keep, none, or a ratio to the request'), FORMULA),
+  ),
+};
+const RESOURCE = mapping(RESOURCE_KEYS);
+const LEARNABLE = mapping({
+  ...RESOURCE_KEYS,
+  learn: v.optional(
+    scalar(
+      oneOf(LEARN_MODES),
+      'Follow what the container needs: only above the formula, or both ways. It takes a max',
+    ),
   ),
 });
 
@@ -50,8 +60,8 @@ const ESTIMATOR_KEYS = {
   recommendationOffset: setting(SETTINGS.recommendationOffset),
 };
 const CONTAINER = mapping({
-  cpu: v.optional(RESOURCE),
-  memory: v.optional(RESOURCE),
+  cpu: v.optional(LEARNABLE),
+  memory: v.optional(LEARNABLE),
   'ephemeral-storage': v.optional(RESOURCE),
   otherResources: v.optional(
     dictionary(qualifiedName, RESOURCE, 'must map resource names to their formulas'),
@@ -112,4 +122,5 @@ export const POLICY_SCHEMA = mapping({
 export type TargetEntry = v.InferOutput<typeof TARGET>;
 export type ContainerEntry = v.InferOutput<typeof CONTAINER>;
 export type FormulaEntry = v.InferOutput<typeof FORMULA>;
+export type ResourceEntry = v.InferOutput<typeof LEARNABLE>;
 export type NodesEntry = v.InferOutput<typeof NODES>;

@@ -104,13 +104,13 @@ function containersOf(target: Target, inherited: Estimator): [string, Entry][] {
   });
 }
 
-function resourceOf({ resource, request, limit }: Rule): Entry {
+function resourceOf({ resource, request, limit, learn }: Rule): Entry {
   const rule = () => {
     if (limit.kind === 'formula') return formulaEntry(limit.formula, resource);
     if (limit.kind !== 'ratio') return limit.kind;
     return limit.ratio === ONE ? undefined : asNumber(limit.ratio);
   };
-  return pruned({ ...(request && formulaEntry(request, resource)), limit: rule() });
+  return pruned({ ...(request && formulaEntry(request, resource)), limit: rule(), learn });
 }
 
 /** A dialect has either one amount for each unit, or one step for nodes and cores. */

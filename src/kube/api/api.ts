@@ -9,6 +9,8 @@ export const FIELD_MANAGER = 'pod-nanny';
 
 export interface CallOptions {
   query?: Record<string, string | number | undefined>;
+  /** The rest of the path, for a proxy. */
+  below?: string;
   body?: object;
   /** Ask for objects' metadata alone. */
   metadataOnly?: boolean | undefined;
@@ -77,7 +79,7 @@ function toRequest<T>(call: ApiCall, options: CallOptions, openReader: () => Bod
     headers['content-type'] = `application/${call.verb === 'patch' ? 'strategic-merge-patch+' : ''}json`;
   return {
     method: METHODS[call.verb],
-    path: pathOf(call) + (query && `?${query}`),
+    path: pathOf(call) + (options.below ?? '') + (query && `?${query}`),
     headers,
     body: body && JSON.stringify(body),
     readOnly: dryRun,
@@ -90,7 +92,7 @@ function pathOf(call: ApiCall): string {
   if ('url' in call) return call.url;
   const { type, namespace, name, subresource } = call;
   const segments = [namespace && 'namespaces', namespace, type.plural, name, subresource];
-  const root = type.group ? `/apis/${type.group}/v1` : '/api/v1';
+  const root = type.group ? `/apis/${type.group}/${encodeURIComponent(type.version ?? 'v1')}` : '/api/v1';
   return root + segments.map((segment) => (segment ? `/${encodeURIComponent(segment)}` : '')).join('');
 }
 

@@ -2,6 +2,8 @@ import type { WorkloadRef } from '../../sizing/resources.ts';
 
 export interface ResourceType {
   group: string;
+  /** v1, unless it is given. */
+  version?: string | undefined;
   plural: string;
   kind: string;
 }
@@ -11,11 +13,18 @@ export const PODS: ResourceType = { group: '', plural: 'pods', kind: 'Pod' };
 export const CONFIG_MAPS: ResourceType = { group: '', plural: 'configmaps', kind: 'ConfigMap' };
 export const LIMIT_RANGES: ResourceType = { group: '', plural: 'limitranges', kind: 'LimitRange' };
 export const RESOURCE_QUOTAS: ResourceType = { group: '', plural: 'resourcequotas', kind: 'ResourceQuota' };
+export const SERVICES: ResourceType = { group: '', plural: 'services', kind: 'Service' };
 export const EVENTS: ResourceType = { group: '', plural: 'events', kind: 'Event' };
 export const AUTOSCALERS: ResourceType = {
   group: 'autoscaling',
   plural: 'horizontalpodautoscalers',
   kind: 'HorizontalPodAutoscaler',
+};
+export const POD_METRICS: ResourceType = {
+  group: 'metrics.k8s.io',
+  version: 'v1beta1',
+  plural: 'pods',
+  kind: 'PodMetrics',
 };
 export const LEASES: ResourceType = { group: 'coordination.k8s.io', plural: 'leases', kind: 'Lease' };
 
@@ -69,7 +78,9 @@ export function ruleFor(call: ApiCall): Record<string, string[]> {
 export function describeCall(call: ApiCall): string {
   if ('url' in call) return `${call.verb} ${call.url}`;
   const { verb, name, namespace } = call;
-  return [verb, resourceOf(call), name, namespace && `in ${namespace}`].filter(Boolean).join(' ');
+  // Two groups have a resource named pods.
+  const group = call.type === POD_METRICS ? `.${call.type.group}` : '';
+  return [verb, resourceOf(call) + group, name, namespace && `in ${namespace}`].filter(Boolean).join(' ');
 }
 
 /** What to do when RBAC forbids the call, with the rule as YAML that can be pasted. */

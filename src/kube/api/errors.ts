@@ -12,6 +12,8 @@ export class ApiError extends Error {
   readonly code: number;
   /** The message without the call, so that it is the same for all calls that fail alike. */
   readonly explanation: string;
+  /** The answer, if it was no `Status`. */
+  readonly text: string | undefined;
   readonly retryAfterMs: number | undefined;
   /** A 403 from the authorizer, as opposed to one from admission. */
   readonly forbidden: boolean;
@@ -31,6 +33,7 @@ export class ApiError extends Error {
     const explanation = forbidden ? explainDenial(call, said ?? '') : explain(code, said);
     super(`cannot ${describeCall(call)}: ${explanation}`);
     this.code = code;
+    this.text = typeof answer === 'string' ? answer : undefined;
     this.continueToken = (status?.metadata as { continue?: string } | undefined)?.continue;
     this.explanation = explanation;
     this.retryAfterMs = retryAfterMs;
@@ -72,4 +75,8 @@ export const isConflict = (error: unknown): error is ApiError =>
 
 export function undefinedIfAbsent(error: unknown): undefined {
   if (!isAbsent(error)) throw error;
+}
+
+export function undefinedIfForbidden(error: unknown): undefined {
+  if (!isForbidden(error)) throw error;
 }

@@ -74,7 +74,15 @@ function phaseOf({ metadata, status }: V1Pod): PodView['phase'] {
 
 const oomKillsOf = ({ name, state, lastState }: V1ContainerStatus): OomKill[] =>
   [state?.terminated, lastState?.terminated].flatMap((ending) =>
-    ending?.reason === 'OOMKilled' ? [{ container: name, at: timeOf(ending.finishedAt) }] : [],
+    ending?.reason === 'OOMKilled'
+      ? [
+          {
+            container: name,
+            at: timeOf(ending.finishedAt),
+            startedAt: timeOf(ending.startedAt ?? ending.finishedAt),
+          },
+        ]
+      : [],
   );
 
 function resizeCondition({ metadata, status }: V1Pod): PodView['resize'] {

@@ -20,6 +20,8 @@ import { healthOf } from './pod-health.ts';
 /** What the planner sees of a pod, and what it takes to find its owner and to patch it. */
 export interface PodDigest extends PodView {
   owner: Pick<V1OwnerReference, 'kind' | 'name' | 'uid'> | undefined;
+  /** Kept only while it is not ready. */
+  nodeName: string | undefined;
   /** Which template a StatefulSet or DaemonSet made it from. */
   revision: string | undefined;
   shape: PodShape & { containers: ContainerIndex };
@@ -57,6 +59,7 @@ export function digestPods(slots: readonly Slot[], ownPod: string | undefined): 
       incomplete: containers.length < managed.length,
     }));
     const owner = controllerOf(pod);
+    const health = healthOf(pod, statuses);
 
     return {
       uid: metadata.uid ?? '',
@@ -67,7 +70,8 @@ export function digestPods(slots: readonly Slot[], ownPod: string | undefined): 
       ordinal: owner?.kind === 'StatefulSet' ? Number(/\d+$/.exec(metadata.name ?? '')) : undefined,
       owner: owner && intern(owners, owner.uid, MAX_SHARED, () => owner),
       revision: metadata.labels?.['pod-template-generation'] ?? metadata.labels?.['controller-revision-hash'],
-      ...healthOf(pod, statuses),
+      ...health,
+      nodeName: health.ready ? undefined : spec?.nodeName,
       shape,
       writer: writersOf(metadata.managedFields, slots).find((writer) => writer.ownsResources),
     };

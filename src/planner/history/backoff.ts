@@ -2,6 +2,7 @@
 import type { Target } from '../../sizing/policy.ts';
 import type { Quantity } from '../../sizing/quantity.ts';
 import { type Change, grows, lowers, type Slot, slotKey } from '../../sizing/resources.ts';
+import { DAY_MS, HOUR_MS } from '../../util/time.ts';
 import { formulaKey, formulasOf, policyFingerprint } from './fingerprint.ts';
 import type { Revision, SizeFailure } from './revision.ts';
 
@@ -21,7 +22,6 @@ export interface Backoff extends Slot {
   why: string;
 }
 
-const [HOUR_MS, DAY_MS] = [3_600_000, 86_400_000];
 export const LONGEST_BACKOFF_MS = 256 * DAY_MS;
 
 export const sameBackoff = (a: Backoff, b: Pick<Backoff, keyof Slot | 'kind'>): boolean =>

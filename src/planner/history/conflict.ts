@@ -1,7 +1,6 @@
 // When to stop correcting another writer that keeps undoing the nanny's resizes.
+import { HOUR_MS, MINUTE_MS } from '../../util/time.ts';
 
-const MINUTE_MS = 60_000;
-const HOUR_MS = 60 * MINUTE_MS;
 const REVERTS_IN_A_CONFLICT = 3;
 
 /** What is remembered of a resize in order to notice that it was undone. Times are on the wall clock. */

@@ -10,7 +10,13 @@ export const fingerprintOf = (lines: string[]) =>
 
 /** Equal for two pods that have the same values in the slots that the target manages. */
 export const resourcesFingerprint = (target: Target, resources: Size): string =>
-  fingerprintOf(slotsOf(target).map((slot) => `${slotKey(slot)}=${resources.get(slotKey(slot))}`));
+  fingerprinterOf(target)(resources);
+
+const fingerprinterOf = memoize((target: Target) =>
+  memoize((resources: Size) =>
+    fingerprintOf(slotsOf(target).map((slot) => `${slotKey(slot)}=${resources.get(slotKey(slot))}`)),
+  ),
+);
 
 const spell = (part: unknown) =>
   JSON.stringify(part, (_, value) => (typeof value === 'bigint' ? `${value}` : value));

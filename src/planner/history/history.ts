@@ -1,6 +1,7 @@
 // What must survive a restart, and so lives in the workload's annotation, and how two copies of it merge.
 import { type Backoff, sameBackoff } from './backoff.ts';
 import type { WriteRecord } from './conflict.ts';
+import { type Lessons, lacksLessons, mergeLessons, NO_LESSONS } from './learnt.ts';
 import { isOpen, overlaps, type Revision } from './revision.ts';
 
 /** Its times are on the wall clock. */
@@ -16,6 +17,9 @@ export interface History {
   writes: ReadonlyMap<string, WriteRecord>;
   /** The last OOM kill that was seen of each container. A pod takes its own record with it when it is replaced. */
   oomKills: ReadonlyMap<string, number>;
+  learnt: Lessons;
+  /** When a person last ran `forget`. */
+  forgottenAt?: number | undefined;
 }
 
 export const NO_HISTORY: History = {
@@ -24,6 +28,7 @@ export const NO_HISTORY: History = {
   backoffs: [],
   writes: new Map(),
   oomKills: new Map(),
+  learnt: NO_LESSONS,
 };
 
 const MAX_REVISIONS = 8;
@@ -51,9 +56,10 @@ function trimmed(revisions: readonly Revision[]): Revision[] {
 /** The annotation outlives the process, and the copy in memory outlives a writer that deletes or restores the annotation. */
 export function merge(ours: History, found: History): History {
   const oomKills = latestOf(ours.oomKills, found.oomKills, (at) => at);
+  const lessons = mergeUnforgotten(ours, found);
   if ((found.editedAt ?? 0) > (ours.editedAt ?? 0)) {
     // A person has lifted every backoff and hold. What happened has still happened.
-    return { ...found, oomKills, revisions: mergeRevisions(ours, found) };
+    return { ...found, ...lessons, oomKills, revisions: mergeRevisions(ours, found) };
   }
   const overruled = (found.editedAt ?? 0) < (ours.editedAt ?? 0);
   const backoffs = [...ours.backoffs, ...(overruled ? [] : found.backoffs)].sort((a, b) => b.at - a.at);
@@ -67,7 +73,15 @@ export function merge(ours: History, found: History): History {
     ),
     writes: newestWrites(writes),
     oomKills,
+    ...lessons,
   };
+}
+
+function mergeUnforgotten(ours: History, found: History): Pick<History, 'learnt' | 'forgottenAt'> {
+  if (ours.forgottenAt === found.forgottenAt)
+    return { learnt: mergeLessons(ours.learnt, found.learnt), forgottenAt: ours.forgottenAt };
+  const { learnt, forgottenAt } = (found.forgottenAt ?? 0) > (ours.forgottenAt ?? 0) ? found : ours;
+  return { learnt, forgottenAt };
 }
 
 function mergeRevisions(ours: History, found: History): Revision[] {
@@ -75,7 +89,10 @@ function mergeRevisions(ours: History, found: History): Revision[] {
     const other = found.revisions.find((candidate) => sameRevision(candidate, own));
     if (!other) return own;
     // Two replicas made one each in the same instant, and only one was stored.
-    if (other.size.entries().some(([key, value]) => own.size.has(key) && own.size.get(key) !== value))
+    if (
+      other.reason !== own.reason ||
+      other.size.entries().some(([key, value]) => own.size.has(key) && own.size.get(key) !== value)
+    )
       return other;
     // Only the status and what was admitted ever change.
     const { status, startedAt } = other.status.since > own.status.since ? other : own;
@@ -120,7 +137,8 @@ export function lacks(stored: History, ours: History): boolean {
       (own) => !stored.backoffs.some((other) => sameBackoff(other, own) && other.at >= own.at),
     ) ||
     ours.writes.entries().some(([policy, { at }]) => at > (stored.writes.get(policy)?.at ?? 0)) ||
-    ours.oomKills.entries().some(([container, at]) => at > (stored.oomKills.get(container) ?? 0))
+    ours.oomKills.entries().some(([container, at]) => at > (stored.oomKills.get(container) ?? 0)) ||
+    lacksLessons(stored.learnt, ours.learnt)
   );
 }
 

@@ -1,4 +1,4 @@
-// What a person does to the history from outside the nanny: `undo` and `resume`.
+// What a person does to the history from outside the nanny: `undo`, `resume` and `forget`.
 import {
   type Change,
   describeChanges,
@@ -7,6 +7,7 @@ import {
   sizeBefore,
 } from '../../sizing/resources.ts';
 import { type History, withRevision } from './history.ts';
+import { NO_LESSONS } from './learnt.ts';
 import { changesOf, hasSize, overlaps, type Revision } from './revision.ts';
 
 export type Undoing = { changes: readonly Change[]; history: History; of: Revision } | { refusal: string };
@@ -62,6 +63,13 @@ export function planResume(history: History, now: number): History {
   );
   return edited({ ...history, writes, backoffs: [] }, now);
 }
+
+export const planForget = (history: History, now: number): History => ({
+  ...history,
+  savedAt: history.savedAt + 1,
+  learnt: NO_LESSONS,
+  forgottenAt: Math.max(now, (history.forgottenAt ?? 0) + 1),
+});
 
 const edited = (history: History, now: number): History => ({
   ...history,

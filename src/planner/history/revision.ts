@@ -12,11 +12,13 @@ export const STRATEGIES = ['Template', 'InPlace', 'Scale'] as const;
 export type Strategy = (typeof STRATEGIES)[number];
 
 /**
- * `Drift` undoes another writer's change. A `Correction` replaces a failed size with that of a new formula, and a
+ * `OOM` and `Usage` are learnt sizes. `Drift` undoes another writer's change. A `Correction` replaces a failed size with that of a new formula, and a
  * `Fallback` writes the template since a pod cannot be resized. `Found` is a size that pods were seen to have been given.
  */
 export const REASONS = [
   'ClusterSize',
+  'OOM',
+  'Usage',
   'Drift',
   'Correction',
   'Fallback',

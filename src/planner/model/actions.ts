@@ -1,6 +1,7 @@
 import type { Change, Resources } from '../../sizing/resources.ts';
 import type { Failure } from '../../util/backoff.ts';
 import type { History } from '../history/history.ts';
+import type { Reason } from '../history/revision.ts';
 import type { Instant, PodView } from './observation.ts';
 
 /** A write that a plan wants. Each is conditional on the version of the object that the plan saw. */
@@ -15,6 +16,8 @@ export interface Resize {
   fingerprint: string;
   /** Set if it takes back a size that has failed. */
   rollback?: true | undefined;
+  /** The reason of the revision that it carries out. */
+  origin?: Reason | undefined;
 }
 
 export interface WriteWorkload extends Resize {

@@ -7,6 +7,9 @@ import type { Instant, PodShape, PodView, Rollout } from './observation.ts';
 /** How long pods must stay ready to prove a size: a minute, at the default rollout timeout. */
 export const steadyMs = ({ rolloutTimeoutMs }: Target): number => Math.min(rolloutTimeoutMs / 5, 60_000);
 
+/** The most often that pods are listed, for each pod: 5,000 of them once a minute on trial, and otherwise every five. */
+export const LISTING_MS_A_POD = { onTrial: 12, otherwise: 60 };
+
 /** Whether a resize at this time may still be landing, which is worth a closer watch. */
 export const isRecent = ({ rolloutTimeoutMs }: Target, at: number, now: Instant): boolean =>
   now.wall - at < 2 * rolloutTimeoutMs;
@@ -32,6 +35,10 @@ export const isHealthy = (target: Target, pod: PodView, now: Instant): boolean =
 /** Such a pod is not ready, and is not failing either. A sidecar's first write meets one. */
 export const isStarting = ({ rolloutTimeoutMs }: Target, pod: PodView, now: Instant): boolean =>
   !pod.hasRestarted && pod.lacks.length === 0 && now.wall - pod.createdAt < rolloutTimeoutMs;
+
+/** A pod that was not ready yet when its node died shows no sign of that. */
+export const mayBeStranded = ({ phase, ready, hasRestarted }: PodView): boolean =>
+  phase === 'running' && !ready && !hasRestarted;
 
 /** Whether the kubelet has yet to put these values of a pod in force. It leaves a zero out. */
 export const isResizing = ({ resources, actual }: PodShape, slots: readonly Slot[]): boolean =>

@@ -30,6 +30,9 @@ export interface Lookups {
   pods?: PodsView | undefined;
   limits?: LimitsView | undefined;
   nodes?: NodesView | undefined;
+  usage?: UsageView | undefined;
+  /** The UIDs of the pods whose nodes have stopped reporting, where the pods do not show that. */
+  stranded?: ReadonlySet<string> | undefined;
 }
 
 export interface WorkloadView {
@@ -121,6 +124,21 @@ export interface NodeRoom {
   allocatable: ReadonlyMap<string, Quantity>;
 }
 
+/** What the metrics API says of the managed containers. */
+export interface UsageView {
+  samples: readonly Sample[];
+  /** Why it could not be read. */
+  problem?: string | undefined;
+}
+
+export interface Sample {
+  pod: string;
+  container: string;
+  resource: string;
+  at: number;
+  amount: Quantity;
+}
+
 /** What each optional right is for, as a sentence about doing without it. */
 export const LOSSES = {
   oomGuard: 'the OOM guard is off',
@@ -209,4 +227,6 @@ export interface PodShape {
 export interface OomKill {
   container: string;
   at: number;
+  /** When the container that was killed had started. */
+  startedAt: number;
 }

@@ -1,6 +1,7 @@
 // What the stages hand to one another.
 import type { Move } from '../../sizing/decide.ts';
-import type { Counts } from '../../sizing/policy.ts';
+import type { Estimate } from '../../sizing/estimate.ts';
+import type { Counts, Target } from '../../sizing/policy.ts';
 import type { Resources } from '../../sizing/resources.ts';
 import type { Reason, Revision, Strategy } from '../history/revision.ts';
 import type { Action } from './actions.ts';
@@ -33,6 +34,22 @@ export interface Proposal {
   changes: readonly Move[];
   /** Completes "because ...". */
   why: string;
+  /** For a fallback, the reason of the size that could not be given in place. */
+  origin?: Reason | undefined;
+}
+
+/** A source of sizes. */
+export type Recommender = (target: Target, observed: Observed, state: TargetState) => Recommendation | Need;
+
+export interface Recommendation {
+  /** There are none if the cluster could not be counted. */
+  estimates: readonly (Estimate & Pick<ValueStatus, 'learning'>)[];
+  /** A verdict, if there is nothing to propose. */
+  wanted: Proposal | Verdict;
+  /** Whether a pod may be left with these resources. */
+  tolerates(resources: Resources): boolean;
+  state: TargetState;
+  conditions: readonly Condition[];
 }
 
 /** A plan cannot be made without this costly read. */

@@ -3,7 +3,7 @@ import type { Failure } from '../../util/backoff.ts';
 import type { WriteRecord } from '../history/conflict.ts';
 import { type History, NO_HISTORY } from '../history/history.ts';
 import type { Action, Refuser } from './actions.ts';
-import type { Annotation, Instant, LimitsView, NodesView } from './observation.ts';
+import type { Annotation, Instant, LimitsView, NodesView, Sample } from './observation.ts';
 import type { Condition } from './status.ts';
 
 /** All that one target carries from one poll to the next. */
@@ -42,6 +42,22 @@ export interface TransientState {
   evicted?: { name: string; at: number } | undefined;
   /** By UID. Absent until the pods have been seen by a poll that resizes in place. */
   podWrites?: ReadonlyMap<string, PodWrite> | undefined;
+  /** The last read of the metrics API, with the last samples that it gave. */
+  usage?: { readAt: number; samples: readonly Sample[]; problem: string | undefined } | undefined;
+  /** By `formulaKey`, for the resources that are learnt. */
+  lately?: ReadonlyMap<string, Lately> | undefined;
+}
+
+/** The last few hours of a resource that is learnt. Its times are on the wall clock. */
+export interface Lately {
+  /** Each change of the count, the oldest first. */
+  counts: readonly { at: number; count: number }[];
+  sampledAt: number;
+  /** The latest use, as far as it was believed, and the lowest in the present hour. */
+  use: number;
+  low: number;
+  /** The last hour's samples of CPU. */
+  samples: readonly number[];
 }
 
 /** What an open revision's pods cannot tell of their own past. */

@@ -25,6 +25,8 @@ export interface ValueStatus extends Slot {
   actual: Quantity | undefined;
   wanted: Quantity | undefined;
   cappedBy: Cap;
+  /** Present for a request that is learnt. The peak is at the present count, and the learnt size has its margin. */
+  learning?: Record<'peak' | 'formula' | 'learnt', Quantity | undefined> | undefined;
 }
 
 export type Verdict =
@@ -71,6 +73,8 @@ export interface Condition {
   routine?: boolean;
 }
 
+export const LEARNING_CONDITIONS = ['cannot-grow', 'leak', 'fills-limit', 'no-usage'] as const;
+
 export const CONDITION_TYPES = [
   'on-trial',
   'blocked',
@@ -81,6 +85,7 @@ export const CONDITION_TYPES = [
   'paused',
   'absent',
   'stalled',
+  ...LEARNING_CONDITIONS,
 ] as const;
 
 export const held = (reason: Exclude<Hold['reason'], 'fight'>, changes: readonly Change[]): Hold => ({

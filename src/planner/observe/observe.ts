@@ -28,7 +28,8 @@ export function observe(
   const { state: recalled, replicaWrote, events } = recall(target, observation, previous);
   // A pod on a dead node will never answer, which says nothing about its size.
   const live = (pods?.pods ?? []).filter(
-    ({ phase, nodeLost }) => (phase === 'pending' || phase === 'running') && !nodeLost,
+    ({ uid, phase, nodeLost }) =>
+      (phase === 'pending' || phase === 'running') && !nodeLost && !observation.stranded?.has(uid),
   );
   const mayResizePods = target.resizeMode !== 'recreate' && !pods?.denied;
 

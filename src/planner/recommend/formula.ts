@@ -1,24 +1,38 @@
 // The size that the policy's formulas want for the cluster as it was counted.
-import { decide } from '../../sizing/decide.ts';
-import { type Counts, meetsEmptyPool, type Target } from '../../sizing/policy.ts';
-import { type Resources, resizedTo } from '../../sizing/resources.ts';
-import type { Observed, Proposal } from '../model/stages.ts';
+import { decide, decideBy } from '../../sizing/decide.ts';
+import { type Estimate, estimate } from '../../sizing/estimate.ts';
+import { meetsEmptyPool, type Target } from '../../sizing/policy.ts';
+import { resizedTo } from '../../sizing/resources.ts';
+import type { Observed, Proposal, Recommendation } from '../model/stages.ts';
+import type { TargetState } from '../model/state.ts';
 import { held, type Verdict } from '../model/status.ts';
 
-/** A verdict, if there is nothing to propose. */
-export function recommend(target: Target, { census, size, latest }: Observed): Proposal | Verdict {
+export function byFormula(target: Target, observed: Observed, state: TargetState): Recommendation {
+  const { counts, size } = observed;
+  const estimates = counts ? estimate(target, counts, size) : [];
+  return {
+    estimates,
+    wanted: proposalFor(target, observed, estimates),
+    tolerates: (resources) => !counts || decide(target, counts, resources).kind === 'keep',
+    state,
+    conditions: [],
+  };
+}
+
+export function proposalFor(
+  target: Target,
+  { census, size, latest }: Observed,
+  estimates: readonly Estimate[],
+): Proposal | Verdict {
   // Unknown is not zero.
   if ('failure' in census) return { kind: 'failed', stage: 'count', failure: census.failure };
   if (meetsEmptyPool(target, census.counts)) return held('empty-pool', []);
-  const decision = decide(target, census.counts, size);
+  const decision = decideBy(estimates, size);
   // Values are also right if a webhook has rounded them to the right ones.
   if (
     decision.kind === 'keep' ||
-    (latest?.admitted.size && tolerates(target, census.counts, resizedTo(size, latest.admitted)))
+    (latest?.admitted.size && decideBy(estimates, resizedTo(size, latest.admitted)).kind === 'keep')
   )
     return { kind: 'kept' };
   return { reason: 'ClusterSize', changes: decision.changes, why: decision.reason };
 }
-
-export const tolerates = (target: Target, counts: Counts, resources: Resources): boolean =>
-  decide(target, counts, resources).kind === 'keep';

@@ -5,7 +5,16 @@ import { describeChanges, reversed, slotKey } from '../../sizing/resources.ts';
 import { afterSuccess } from '../history/backoff.ts';
 import { withRevision } from '../history/history.ts';
 import { changesOnTrial, concerns, isOpen, type Revision } from '../history/revision.ts';
-import { isRecent, isReplaced, isRolledOut, isSteady, showsTrouble, steadyMs } from '../model/health.ts';
+import {
+  isRecent,
+  isReplaced,
+  isRolledOut,
+  isSteady,
+  LISTING_MS_A_POD,
+  mayBeStranded,
+  showsTrouble,
+  steadyMs,
+} from '../model/health.ts';
 import type { Need, Observed, Proposal } from '../model/stages.ts';
 import { type TargetState, withTransient } from '../model/state.ts';
 import type { Condition, PlanEvent } from '../model/status.ts';
@@ -40,6 +49,8 @@ export function advance(target: Target, observed: Observed, given: TargetState):
   const trial = clocks &&
     before && { target, observed, revision, before, changes, clocks, refusals: given.transient.refusals };
   const status = nextStatus(target, observed, revision, trial, given);
+  const hasFailed = status !== revision.status && status.phase === 'Failed';
+  if (hasFailed && !observed.stranded && observed.live.some(mayBeStranded)) return { needs: 'stranded' };
 
   let { history } = given;
   const next = status === revision.status ? revision : { ...revision, status };
@@ -151,9 +162,6 @@ function isProven({ target, observed, revision, before, clocks }: Trial): boolea
   );
 }
 
-/** The most often that pods are listed, for each pod: 5,000 of them once a minute on trial, and otherwise every five. */
-const LISTING_MS_A_POD = { onTrial: 12, otherwise: 60 };
-
 /** A quiet poll reads no pods. */
 function podsAreDue(target: Target, observed: Observed, { history, transient }: TargetState): boolean {
   const {
@@ -167,7 +175,9 @@ function podsAreDue(target: Target, observed: Observed, { history, transient }: 
   const hasPods = rollout.desired > 0 && (rollout.moves || rollout.updated > 0);
   const onTrial = latest?.before && hasPods && (isOpen(latest) || latest.status.phase === 'Failed');
   const isWatched = hasPods && watchedRevisions(target, observed, history.revisions).length > 0;
-  if (!onTrial && !isWatched && !transient.oomLoop && !showsTrouble(rollout)) return false;
+  // A pod that has stayed ready must be seen to, or its next bad moment would count from its start.
+  const isUnproven = transient.clocks?.pods.values().some(({ proven }) => !proven);
+  if (!onTrial && !isWatched && !isUnproven && !transient.oomLoop && !showsTrouble(rollout)) return false;
   const { podsRead } = transient;
   if (!podsRead) return true;
   const recent = latest !== undefined && isRecent(target, latest.startedAt ?? latest.at, now);

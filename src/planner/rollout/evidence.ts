@@ -96,13 +96,13 @@ export function windClocks(
       !clock.proven && isSteady(target, pod, now) ? { ...clock, proven: true } : clock,
     ] as const;
   };
-  const clocks = pods
-    ? new Map(live.filter(({ hasRun }) => hasRun).map(clockOf))
-    : (earlier?.pods ?? new Map());
+  // Pods that go when a workload is scaled down were meant to.
+  const watched = desired < (earlier?.counts.desired ?? 0) ? undefined : earlier?.pods;
+  const clocks = pods ? new Map(live.filter(({ hasRun }) => hasRun).map(clockOf)) : (watched ?? new Map());
   // A pod of an earlier template, even if that differs only in another nanny's container, was meant to go.
   const rewrittenAt =
     observed.workload.annotation.history.revisions.find(({ strategy }) => strategy === 'Template')?.at ?? 0;
-  const gone = [...(same?.pods ?? [])].filter(
+  const gone = [...((same && watched) ?? [])].filter(
     ([uid, clock]) =>
       !clock.proven && clock.sizedAt >= Math.max(revision.at, rewrittenAt) - 1000 && !clocks.has(uid),
   );

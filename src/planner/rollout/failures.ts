@@ -96,6 +96,13 @@ function refusedCreation({
   // An ordered controller also leaves pods out while an earlier one is not available.
   const isMissingPods =
     lostPods && (!rollout.ordered || available === total) && stillForMs >= steadyMs(target) / 4;
+  // A pod that was about to be created when the size was written. An ordered rollout waits for it anyway.
+  const staysMissing =
+    rollout.ordered &&
+    total < desired &&
+    available === total &&
+    stillForMs >= target.rolloutTimeoutMs &&
+    changes.some(grows);
   // A DaemonSet's status counts each node's oldest pod, so a surge pod that is refused shows nowhere.
   const madeNoSurgePod =
     rollout.surges &&
@@ -104,7 +111,7 @@ function refusedCreation({
     observed.pods?.complete &&
     observed.live.length <= total &&
     available === total;
-  if (!isMissingPods && !madeNoSurgePod) return undefined;
+  if (!isMissingPods && !staysMissing && !madeNoSurgePod) return undefined;
   return {
     cause: 'Unknown',
     blamed: changes,
@@ -164,7 +171,10 @@ function neverReady({
   clocks,
 }: Trial): SizeFailure | undefined {
   const shrunkIn = (pod: PodView) =>
-    changes.filter((change) => lowers(change) && implicates(pod, change, revision));
+    changes.filter(
+      (change) =>
+        lowers(change) && (!pod.oomLoop || change.resource === 'memory') && implicates(pod, change, revision),
+    );
   const isHopeless = (change: Change) =>
     change.field === 'limits' && change.resource === 'memory' && (change.to ?? 0n) < LEAST_MEMORY;
   const overdue = live.filter((pod) => {

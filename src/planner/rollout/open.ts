@@ -47,7 +47,7 @@ export function openRevision(
   const revision: Revision = {
     at,
     strategy,
-    reason: reason === 'ClusterSize' && drift ? 'Drift' : reason,
+    reason: (reason === 'ClusterSize' || reason === 'Usage') && drift ? 'Drift' : reason,
     counts,
     size,
     admitted: new Map(

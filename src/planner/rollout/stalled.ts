@@ -24,7 +24,7 @@ export function whyStalled({ target, observed, revision, before, clocks }: Trial
   if (stillForMs < target.rolloutTimeoutMs) return undefined;
   const waiting = live.find((pod) => pod.waitingFor);
   if (waiting) return stalled(`pod ${waiting.name} is waiting: ${waiting.waitingFor}`);
-  const lost = pods?.pods.find((pod) => pod.nodeLost);
+  const lost = pods?.pods.find((pod) => pod.nodeLost || observed.stranded?.has(pod.uid));
   if (lost) return stalled(`the node of pod ${lost.name} has stopped reporting`);
   const unready = live.find((pod) => !pod.ready);
   return stalled(

@@ -17,10 +17,12 @@ const eachValue =
   });
 
 /** A value never moves to a size that has failed, though it may stay at one, or come down to one from above. */
-export const withinBackoffs: Rule['apply'] = (changes, facts) => {
+export const withinBackoffs: Rule['apply'] = (changes, facts, reason) => {
   const { target, history, observed } = facts;
   const limits = knownLimits(facts);
-  const backoffs = activeBackoffs(target, history.backoffs, observed.now.wall, limits?.fingerprint);
+  const backoffs = activeBackoffs(target, history.backoffs, observed.now.wall, limits?.fingerprint)
+    // A size that may not have been to blame is a better bet than one that gets the container killed.
+    .filter(({ cause }) => reason !== 'OOM' || cause !== 'Unknown');
   if (!limits && backoffs.some((one) => one.limits)) return { needs: 'limits' };
   return eachValue('rollback', (move) => {
     const backoff = backoffs.find((one) => slotKey(one) === slotKey(move) && crosses(one, move.to));
@@ -28,7 +30,7 @@ export const withinBackoffs: Rule['apply'] = (changes, facts) => {
     if (!crosses(backoff, move.from)) return backoff.value;
     if (backoff.kind === 'floor') return lowers(move) ? move.from : backoff.value;
     return grows(move) ? move.from : move.to;
-  })(changes, facts);
+  })(changes, facts, reason);
 };
 
 export const afterOomKill = eachValue('oom-guard', (move, { target, history, observed }) => {

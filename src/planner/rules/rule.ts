@@ -11,7 +11,7 @@ export interface Rule {
   /** For the manual, whose table is made from these. */
   summary: string;
   exempts: readonly Reason[];
-  apply(changes: readonly Move[], facts: Facts): Alteration | Step | Need | undefined;
+  apply(changes: readonly Move[], facts: Facts, reason: Reason): Alteration | Step | Need | undefined;
 }
 
 export interface Facts extends TargetState {

@@ -16,7 +16,7 @@ import { withinAllowances, withinQuotasAndNodes } from './preflight.ts';
 import type { Alteration, Facts, Rule } from './rule.ts';
 
 /** The delays have let these begin already, or the addon is down until they are made. */
-const URGENT = ['Rollback', 'Correction', 'Fallback'] as const;
+const URGENT = ['Rollback', 'Correction', 'Fallback', 'OOM'] as const;
 
 export const RULES: readonly Rule[] = [
   {
@@ -38,7 +38,7 @@ export const RULES: readonly Rule[] = [
   },
   {
     summary: 'A rollout is under way, unless a killed container is to get more memory',
-    exempts: ['Rollback', 'Correction'],
+    exempts: ['Rollback', 'Correction', 'OOM'],
     apply: afterRollout,
   },
   { summary: 'Growth fits the quotas and the nodes', exempts: ['Rollback'], apply: withinQuotasAndNodes },
@@ -59,8 +59,9 @@ export function applyRules(proposal: Proposal, facts: Facts, rules = RULES): Rul
   let caps: Step['caps'];
   let heldBy: Alteration['heldBy'];
   const conditions: Condition[] = [];
-  for (const rule of rules.filter(({ exempts }) => !exempts.includes(proposal.reason))) {
-    const result = rule.apply(changes, facts);
+  const reason = proposal.origin === 'OOM' ? 'OOM' : proposal.reason;
+  for (const rule of rules.filter(({ exempts }) => !exempts.includes(reason))) {
+    const result = rule.apply(changes, facts, reason);
     if (!result) continue;
     if ('needs' in result) return result;
     if ('verdict' in result) return { ...result, caps, conditions };

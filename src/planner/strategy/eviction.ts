@@ -6,13 +6,13 @@ import type { EvictPod } from '../model/actions.ts';
 import { isReplaced, isStarting, showsTrouble, sizedAt, steadyMs } from '../model/health.ts';
 import type { PodView } from '../model/observation.ts';
 import type { Observed } from '../model/stages.ts';
-import { refusalOf, type TransientState } from '../model/state.ts';
+import { refusalOf, type TargetState } from '../model/state.ts';
 import type { Condition } from '../model/status.ts';
 
 export function freeStuckPod(
   target: Target,
   observed: Observed,
-  { refusals, evicted }: TransientState,
+  { history, transient: { refusals, evicted } }: TargetState,
   mayWrite: boolean,
 ): { eviction?: EvictPod | undefined; condition?: Condition | undefined } {
   const {
@@ -30,7 +30,9 @@ export function freeStuckPod(
   // A StatefulSet never replaces a pod that is not ready, and `OnDelete` replaces none, even once the template is mended.
   const isLeft = latest.strategy === 'Template' && (rollout.ordered || !rollout.moves);
   const pod = live.find(
-    (one) => (isLeft && isDownAtOldSize(target, observed, latest, one)) || loopsOn(latest, one),
+    (one) =>
+      (isLeft && isDownAtOldSize(target, observed, latest, one)) ||
+      (latest.strategy === 'InPlace' && history.revisions.some((revision) => loopsOn(revision, one))),
   );
   if (!pod) {
     const seemsStuck = isLeft && !pods.complete && latest.reason === 'Rollback' && !isReplaced(rollout);
@@ -85,10 +87,11 @@ function isDownAtOldSize(
 }
 
 /** A pod that was killed again after its memory was given back in place still has the old limit in force. */
-const loopsOn = (latest: Revision, pod: PodView): boolean =>
-  latest.strategy === 'InPlace' &&
-  latest.reason === 'Rollback' &&
+const loopsOn = ({ strategy, reason, at }: Revision, pod: PodView): boolean =>
+  strategy === 'InPlace' &&
+  reason === 'Rollback' &&
   pod.oomLoop !== undefined &&
   pod.writer?.isNanny === true &&
-  sizedAt(pod) >= latest.at - 1000 &&
-  pod.oomKills.some(({ at }) => at > sizedAt(pod) + 1000);
+  pod.createdAt <= at &&
+  sizedAt(pod) >= at - 1000 &&
+  pod.oomKills.some((kill) => kill.at > sizedAt(pod) + 1000);

@@ -135,6 +135,7 @@ export function reviewPods(
           resources,
           fingerprint,
           rollback,
+          origin: latest?.reason,
           restarts,
         },
       };

@@ -28,8 +28,9 @@ export function carryOut(
     return {
       verdict: { kind: 'failed', stage: 'read', failure: { kind: 'standing', message: pods.denied } },
     };
-  // With no revision, the size is only that of some pod. The others follow it only if it is the right one.
-  if ('verdict' in decided && !observed.latest && decided.verdict.kind !== 'kept')
+  // With no revision that stands, the size is only that of some pod. The others follow it only if it is the right one.
+  const isChance = !observed.latest || (observed.latest.reason === 'Found' && observed.drift !== undefined);
+  if ('verdict' in decided && isChance && decided.verdict.kind !== 'kept')
     return { ...decided, shown: live[0] };
 
   const isNew = 'allowed' in decided;
@@ -57,7 +58,10 @@ export function carryOut(
     due: true,
   }));
   if (changes.length > 0)
-    return { ...step, fallback: { reason: 'Fallback', changes, why: obstacle.message } };
+    return {
+      ...step,
+      fallback: { reason: 'Fallback', changes, why: obstacle.message, origin: latest?.reason },
+    };
   const isToBeReplaced = workload.rollout.moves && pods?.outdated.has(obstacle.pod.uid);
   const message = `${obstacle.message}. The template has that size already: delete the pod to have it replaced`;
   const lacking = differences(

@@ -26,6 +26,7 @@ export function writeWorkload(
     changes,
     reason: reason === 'Fallback' ? 'in place failed' : why,
     rollback: reason === 'Rollback' || undefined,
+    origin: proposal.origin ?? reason,
     fallback,
     resources,
     fingerprint: resourcesFingerprint(target, resources),

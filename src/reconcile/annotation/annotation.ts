@@ -20,6 +20,7 @@ import {
   slot,
   unlessEmpty,
 } from './fields.ts';
+import { formatLearnt, LEARNT } from './learnt.ts';
 import { formatResizes, RESIZE, revisionOf } from './resizes.ts';
 
 export const ANNOTATION = 'pod-nanny/resizes';
@@ -134,6 +135,9 @@ export function parseAnnotation(text: string | undefined, now: number): Annotati
     backoffs: each(LIST, document.bounds, BACKOFF),
     writes: new Map(writes.map(([policy, { admitted: _, ...write }]) => [policy, write])),
     oomKills: new Map(each(entries, document.oomKills, OOM_KILL)),
+    learnt:
+      document.learnt === undefined ? NO_HISTORY.learnt : new Map(each(entries, document.learnt, LEARNT)),
+    forgottenAt: read(count, document.forgottenAt)[0],
   };
   const latest = Math.max(
     history.savedAt,
@@ -169,6 +173,12 @@ function movedBack(history: History, byMs: number, now: number): History {
       ]),
     ),
     oomKills: new Map([...history.oomKills].map(([container, at]) => [container, move(at)])),
+    learnt: new Map(
+      [...history.learnt].map(([key, one]) => [
+        key,
+        { ...one, kill: one.kill && { ...one.kill, at: move(one.kill.at) } },
+      ]),
+    ),
   };
 }
 
@@ -179,6 +189,8 @@ export function formatAnnotation({
   backoffs,
   writes,
   oomKills,
+  learnt,
+  forgottenAt,
 }: History): string {
   // Earlier releases look for what a webhook changed beside the write that it was changed in.
   const admittedAt = (at: number) => {
@@ -193,6 +205,8 @@ export function formatAnnotation({
     at: savedAt > Math.max(0, ...writes.values().map(({ at }) => at)) ? savedAt : undefined,
     editedAt,
     oomKills: unlessEmpty(Object.fromEntries(oomKills)),
+    learnt: unlessEmpty(Object.fromEntries([...learnt].map(([key, one]) => [key, formatLearnt(one)]))),
+    forgottenAt,
     revisions: unlessEmpty(revisions.map(formatRevision)),
     resizes: unlessEmpty(formatResizes(revisions)),
     bounds: unlessEmpty(

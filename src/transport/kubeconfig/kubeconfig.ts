@@ -7,13 +7,12 @@ import {
   rotatingFile,
   tokenFile,
 } from '../endpoint.ts';
-import { CredentialsError } from '../failure.ts';
 import { impersonationHeaders } from '../impersonation.ts';
 import type { Whereabouts } from '../whereabouts.ts';
 import { authProvider } from './auth-provider.ts';
 import { ExecPlugin } from './exec-plugin.ts';
 import { type Entry, KubeconfigFiles } from './kubeconfig-file.ts';
-import { openTunnel } from './proxy.ts';
+import { proxyRoute } from './proxy.ts';
 import { proxyFromEnvironment } from './proxy-choice.ts';
 import { systemCertificates } from './trust.ts';
 
@@ -31,13 +30,9 @@ export function loadKubeconfig(
   if (!server || !/^https?:$/.test(server.protocol))
     throw files.invalid('has a server that is not an http(s) URL');
   const proxyUrl = cluster['proxy-url'] || proxyFromEnvironment(server, env);
-  const proxy = proxyUrl ? URL.parse(proxyUrl) : undefined;
-  if (proxy === null || (proxy && !/^(https?|socks5h?):$/.test(proxy.protocol))) {
-    const problem = 'is not an http, https or socks5 URL';
-    throw cluster['proxy-url']
-      ? files.invalid(`has a proxy-url that ${problem}`)
-      : new CredentialsError(`the proxy that the environment names ${problem}; mend HTTPS_PROXY`);
-  }
+  const invalidProxy = cluster['proxy-url']
+    ? (problem: string) => files.invalid(`has a proxy-url that ${problem}`)
+    : undefined;
 
   const ownCa = pem(cluster, 'certificate-authority', 'cluster CA');
   let system: string | undefined;
@@ -52,11 +47,9 @@ export function loadKubeconfig(
   });
   return {
     server,
-    proxy: proxy && {
-      url: proxy,
-      ca: () => `${ownCa() ?? ''}\n${systemCa()}`,
-      openTunnel: (socket, signal) => openTunnel(socket, proxy, server, signal),
-    },
+    proxy: proxyUrl
+      ? proxyRoute(proxyUrl, server, () => `${ownCa() ?? ''}\n${systemCa()}`, invalidProxy)
+      : undefined,
     namespace: context.namespace || undefined,
     tlsServerName: cluster['tls-server-name'] || undefined,
     skipTlsVerify: cluster['insecure-skip-tls-verify'],

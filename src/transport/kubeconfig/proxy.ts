@@ -3,10 +3,23 @@ import { unescape as percentDecode } from 'node:querystring';
 import { messageOf } from '../../util/errors.ts';
 import { unlessAborted } from '../../util/wait.ts';
 import { clientOn } from '../client.ts';
-import { addressOf, basicAuthorization } from '../endpoint.ts';
+import { addressOf, basicAuthorization, type ProxyRoute } from '../endpoint.ts';
+import { CredentialsError } from '../failure.ts';
 
-/** Turns a socket to a proxy into a socket to the server. */
-export function openTunnel(socket: Socket, proxy: URL, server: URL, signal: AbortSignal): Promise<void> {
+export function proxyRoute(
+  text: string,
+  server: URL,
+  ca: () => string,
+  invalid = (problem: string): Error =>
+    new CredentialsError(`the proxy that the environment names ${problem}; mend HTTPS_PROXY`),
+): ProxyRoute {
+  const url = URL.parse(text);
+  if (!url || !/^(https?|socks5h?):$/.test(url.protocol))
+    throw invalid('is not an http, https or socks5 URL');
+  return { url, ca, openTunnel: (socket, signal) => openTunnel(socket, url, server, signal) };
+}
+
+function openTunnel(socket: Socket, proxy: URL, server: URL, signal: AbortSignal): Promise<void> {
   const login = {
     username: percentDecode(proxy.username),
     password: percentDecode(proxy.password),

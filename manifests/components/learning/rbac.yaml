@@ -1,0 +1,16 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pod-nanny-learning
+rules:
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: pod-nanny-learning
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: pod-nanny-learning }
+subjects:
+  - { kind: ServiceAccount, name: pod-nanny }

@@ -1,0 +1,175 @@
+import { dump } from 'js-yaml';
+import type { Flags } from '../../config/flags/flags.ts';
+import { workloadsOf } from '../../config/flags/from-flags.ts';
+import { PER_UNIT_KEYS, readPolicyFile } from '../../config/policy/policy-file.ts';
+import { WorkloadClient } from '../../kube/workloads/workload-client.ts';
+import { formulaKey } from '../../planner/history/fingerprint.ts';
+import { byFormula } from '../../planner/recommend/formula.ts';
+import { ANNOTATION, parseAnnotation } from '../../reconcile/annotation/annotation.ts';
+import { amountAt, countRange, scaled } from '../../sizing/line.ts';
+import { UNITS } from '../../sizing/policy.ts';
+import { asNumber, formatRoughly, grainOf } from '../../sizing/quantity.ts';
+import { type WorkloadRef, workloadId } from '../../sizing/resources.ts';
+import { countOf, formatDuration } from '../../util/text.ts';
+import { DAY_MS, HOUR_MS } from '../../util/time.ts';
+import type { CommandLine } from '../arguments/commands.ts';
+import { connect } from '../connect.ts';
+import { type Outcome, say } from '../outcome.ts';
+import { figuresOf } from '../replay/charts.ts';
+import { replay } from '../replay/replay.ts';
+import { describeSpan, spanOf, type UsageHistory } from '../usage/rows.ts';
+import { readHistories } from '../usage/sources.ts';
+import { type Fit, fitHistories, fitMemory, fitPoints } from './fit.ts';
+
+/** A size may be below its formula by the threshold, and is then still an eighth above every peak. */
+const [THRESHOLD, MARGIN] = [10, 1.25];
+/** A week has the weekend in it, and most of what happens only now and then. */
+const LONG_ENOUGH_MS = 6.9 * DAY_MS;
+/** The latest part of a history that the policy is tried on. */
+const TRIED_ROWS = 50_000;
+
+interface Evidence {
+  /** Completes "it rests on ...". */
+  source: string;
+  lengthMs: number;
+  windowMs: number;
+  fits: { memory?: Fit | undefined; cpu?: Fit | undefined };
+}
+
+/** Prints a policy whose formulas cover what an addon has used, and on standard error what that rests on. */
+export async function recommendCommand({ flags }: CommandLine, version: string): Promise<Outcome> {
+  const { container } = flags;
+  const [workload] = workloadsOf(flags, flags.namespace ?? 'default');
+  if (!workload) throw new Error('the flags have been checked to name a workload');
+  const histories = await readHistories(flags, version, { workload, container, units: ['nodes'] });
+  const evidence =
+    histories.length > 0 ? fromHistories(histories) : await fromLessons(flags, version, workload);
+  if (!evidence) return { status: 1 };
+
+  const { memory, cpu } = evidence.fits;
+  const entry = {
+    workload: `${workload.kind.toLowerCase()}/${workload.name}`,
+    ...(flags.namespace && { namespace: flags.namespace }),
+    threshold: THRESHOLD,
+    scaleDownWindow: formatDuration(evidence.windowMs),
+    containers: {
+      [container]: {
+        // A percentile says what to request, and not where to throttle.
+        ...(cpu && { cpu: { ...formulaOf(cpu, 'cpu'), limit: 'keep' } }),
+        ...(memory && { memory: formulaOf(memory, 'memory') }),
+      },
+    },
+  };
+  const document = { apiVersion: 'pod-nanny/v1', kind: 'NannyPolicy', targets: [entry] };
+  for (const remark of describe(evidence)) say(remark);
+  for (const target of readPolicyFile(document, workload.namespace, say).targets) {
+    for (const { origin, rows } of histories) {
+      const tried = rows.slice(-TRIED_ROWS);
+      const [down, slack, resizes] = figuresOf(replay(target, tried, byFormula));
+      say(
+        `replayed over ${describeSpan(tried)} of ${origin}, it has ${down} minutes down, ${slack} slack and ${resizes} resizes`,
+      );
+    }
+  }
+  return { text: dump(document, { flowLevel: 5 }).trimEnd(), status: 0 };
+}
+
+function fromHistories(histories: readonly UsageHistory[]): Evidence | undefined {
+  const all = histories.map(({ rows }) => rows);
+  const best = fitMemory(
+    all,
+    UNITS.filter((unit) => all.every(([row]) => row?.counts[unit] !== undefined)),
+  );
+  if (!best) return undefined;
+  const { fit, windowMs } = best;
+  return {
+    source: histories
+      .map(({ origin, rows }) => `${countOf(rows.length, 'row')} over ${describeSpan(rows)} from ${origin}`)
+      .join(', and '),
+    lengthMs: Math.max(...all.map(spanOf)),
+    windowMs,
+    fits: { memory: fit, cpu: fitHistories(all, 'cpu', fit.unit, 0) },
+  };
+}
+
+async function fromLessons(flags: Flags, version: string, named: WorkloadRef): Promise<Evidence | undefined> {
+  const { api, namespace } = await connect(flags, version);
+  const ref = { ...named, namespace };
+  const { object } = await new WorkloadClient(api, ref).read();
+  const { learnt } = parseAnnotation(
+    object.metadata?.annotations?.[ANNOTATION],
+    Number.POSITIVE_INFINITY,
+  ).history;
+  const [memory, cpu] = ['memory', 'cpu'].map((resource) => {
+    const {
+      unit = 'nodes',
+      days = [],
+      kill,
+      hours = 0,
+    } = learnt.get(formulaKey({ container: flags.container, resource })) ?? {};
+    // With no samples, the limit that ended an OOM loop is all that is known.
+    const known = days.length > 0 || !kill?.floor.amount ? days.flatMap(({ peaks }) => peaks) : [kill.floor];
+    const points = known.map(({ count, amount }) => ({
+      count,
+      amount: amount * asNumber(grainOf(resource)),
+    }));
+    return { fit: points.length > 0 ? fitPoints(unit, points) : undefined, hours };
+  });
+  if (!memory?.fit && !cpu?.fit) {
+    say(
+      `nothing has been learnt of ${flags.container} in ${workloadId(ref)}; give --history or --prometheus, or let the nanny run with learn`,
+    );
+    return undefined;
+  }
+  const hours = Math.max(memory?.hours ?? 0, cpu?.hours ?? 0);
+  return {
+    source: `the peaks that the nanny has learnt in ${countOf(hours, 'hour')} of samples`,
+    lengthMs: hours * HOUR_MS,
+    // That is how long the nanny puts a sample down to a higher count.
+    windowMs: 2 * HOUR_MS,
+    fits: { memory: memory?.fit, cpu: cpu?.fit },
+  };
+}
+
+function formulaOf({ unit, line }: Fit, resource: 'memory' | 'cpu'): Record<string, string> {
+  const { base, perUnit } = scaled(line, MARGIN);
+  const spell = (amount: number, isBase: boolean) => {
+    if (resource === 'cpu')
+      return `${isBase ? Math.max(1, Math.ceil(amount * 1000)) : Math.ceil(amount * 1e6) / 1000}m`;
+    return isBase ? `${Math.ceil(amount / 2 ** 20)}Mi` : `${Math.ceil(amount / 2 ** 10)}Ki`;
+  };
+  return { base: spell(base, true), ...(perUnit > 0 && { [PER_UNIT_KEYS[unit]]: spell(perUnit, false) }) };
+}
+
+function describe({ source, lengthMs, windowMs, fits }: Evidence): string[] {
+  const remarks = [`it rests on ${source}`];
+  if (lengthMs < LONG_ENOUGH_MS)
+    remarks.push('warning: the history is short, and less than a week may miss the highest peaks');
+  for (const [resource, fit] of Object.entries(fits)) {
+    if (!fit) continue;
+    const { unit, line, explains, points } = fit;
+    const [lowest, highest] = countRange(points);
+    const at = (count: number) => formatRoughly(amountAt(line, count), resource);
+    const fitness =
+      explains === undefined
+        ? ''
+        : `, and the ${unit} explain ${Math.round(100 * explains)}% of its variation`;
+    const covered = resource === 'cpu' ? 'cpu is mostly' : 'memory is always';
+    remarks.push(
+      `${covered} within ${at(lowest)} at ${lowest} ${unit} and ${at(highest)} at ${highest}${fitness}; the formula adds a quarter`,
+    );
+    if (explains === undefined)
+      remarks.push(
+        `warning: the counts of ${unit} hardly vary, so it is a guess that half of the ${resource} follows them; add the history of a larger or a smaller cluster`,
+      );
+    else if (explains < 0.5 || amountAt(line, highest) < (highest / lowest) ** 0.2 * amountAt(line, lowest))
+      remarks.push(
+        `warning: the use of ${resource} does not follow the count of ${unit}, or only a little, so no formula can foresee it; consider learn`,
+      );
+  }
+  return [
+    ...remarks,
+    `memory falls later than the count does, so a size is kept for a scale-down window of ${formatDuration(windowMs)}`,
+    'to follow an upgrade that needs more, add a max and learn: up',
+  ];
+}

@@ -1,0 +1,131 @@
+import type { Flags } from '../../config/flags/flags.ts';
+import { ConfigError } from '../../config/problems.ts';
+import { recommenderOf } from '../../reconcile/poll.ts';
+import { type Counts, learns, type Policy, type Target, type Unit, unitsOf } from '../../sizing/policy.ts';
+import { formatQuantity } from '../../sizing/quantity.ts';
+import { workloadId } from '../../sizing/resources.ts';
+import { memoize } from '../../util/memoize.ts';
+import { formatJson, formatTable, formatTime, printable } from '../../util/text.ts';
+import type { CommandLine } from '../arguments/commands.ts';
+import { offlinePolicy } from '../connect.ts';
+import type { Outcome } from '../outcome.ts';
+import { describeSpan, type Row, type UsageHistory } from '../usage/rows.ts';
+import { readHistories } from '../usage/sources.ts';
+import { figuresOf, type Showing, svgChart, textChart } from './charts.ts';
+import { type Replay, replay } from './replay.ts';
+
+/** Shows what a policy would have done to an addon's memory, beside what its plain formula would have. */
+export async function replayCommand(line: CommandLine, version: string): Promise<Outcome> {
+  const { flags } = line;
+  const target = chooseContainer(await offlinePolicy(line), flags);
+  const container = target.rules[0]?.container ?? '';
+  const subject = {
+    workload: target.workload,
+    container,
+    units: [...new Set(['nodes' as const, ...unitsOf(target)])],
+  };
+  const [history] = await readHistories(flags, version, subject);
+  if (!history) throw new Error('the flags have been checked to name a history');
+  const rows = withCounts(history, unitsOf(target), flags);
+
+  const plain = { ...target, rules: target.rules.map((rule) => ({ ...rule, learn: undefined })) };
+  const formula = replay(plain, rows, await recommenderOf(plain));
+  const learning = learns(target) ? replay(target, rows, await recommenderOf(target)) : undefined;
+  const showing = { rows, formula, learning };
+  if (flags.output === 'json') return { text: formatJson(asJson(learning ?? formula, formula)), status: 0 };
+  return { text: flags.output === 'svg' ? svgChart(showing) : asText(showing), status: 0 };
+}
+
+/** The one container whose memory is managed, or the one that the flags choose. */
+function chooseContainer({ targets }: Policy, flags: Flags): Target {
+  const all = targets.flatMap((target) =>
+    target.rules
+      .filter(({ resource }) => resource === 'memory')
+      .map(({ container }) => ({ target, container })),
+  );
+  const wanted = flags.target?.[0] ?? (flags.deployment && { kind: 'Deployment', name: flags.deployment });
+  const [chosen, other] = all.filter(
+    ({ target: { workload }, container }) =>
+      (!wanted || (workload.kind === wanted.kind && workload.name === wanted.name)) &&
+      (!flags.given.has('container') || container === flags.container) &&
+      (!flags.namespace || workload.namespace === flags.namespace),
+  );
+  if (all.length === 0)
+    throw new ConfigError('replay: shows memory, and no memory is managed; give --memory');
+  if (!chosen || other) {
+    const choices = all.map(({ target, container }) => `${container} of ${workloadId(target.workload)}`);
+    throw new ConfigError(
+      `replay: shows one container; choose with --target and --container from ${choices.join(', ')}`,
+    );
+  }
+  const { target, container } = chosen;
+  const rules = target.rules.filter((rule) => rule.container === container);
+  return { ...target, rules, resizeMode: 'recreate', paused: false, dryRun: false };
+}
+
+/** A count that the history lacks can be assumed from the nodes, but only if a flag says how. */
+function withCounts({ origin, rows }: UsageHistory, units: readonly Unit[], flags: Flags): readonly Row[] {
+  const lacking = units.filter((unit) => rows[0]?.counts[unit] === undefined);
+  if (lacking.length === 0) return rows;
+  const assumed = {
+    nodes: 1,
+    cores: flags['cores-per-node'],
+    pods: flags['pods-per-node'],
+    containers: flags['pods-per-node'] * flags['containers-per-pod'],
+  };
+  for (const unit of lacking) {
+    const flag = unit === 'cores' ? 'cores-per-node' : 'pods-per-node';
+    if (!flags.given.has(flag))
+      throw new ConfigError(
+        `${origin}: has no ${unit}, which the formula counts; add that column, or give --${flag}`,
+      );
+  }
+  const filled = memoize((counts: Counts) => ({
+    ...counts,
+    ...Object.fromEntries(lacking.map((unit) => [unit, assumed[unit] * (counts.nodes ?? 0)])),
+  }));
+  return rows.map((row) => ({ ...row, counts: filled(row.counts) }));
+}
+
+function asJson(replayed: Replay, formula: Replay) {
+  const figures = ({ minutesDown, slack, resizes }: Replay) => ({
+    minutesDown: Number(minutesDown.toFixed(2)),
+    slack: Number(slack.toFixed(4)),
+    resizes,
+  });
+  const spell = (value: bigint | undefined) => (value === undefined ? null : formatQuantity(value, 'memory'));
+  return {
+    sizes: replayed.sizes.map(({ from, request, limit }) => ({
+      from: new Date(from).toISOString().replace('.000', ''),
+      request: spell(request),
+      limit: spell(limit),
+    })),
+    ...figures(replayed),
+    formula: figures(formula),
+    notes: replayed.notes.map(({ at, type, message }) => ({ at: formatTime(at), condition: type, message })),
+  };
+}
+
+function asText(showing: Showing): string {
+  const { rows, formula, learning } = showing;
+  const table = formatTable([
+    ['', 'Minutes down', 'Slack', 'Resizes'],
+    ...(learning ? [['Learning', ...figuresOf(learning)]] : []),
+    ['The formula', ...figuresOf(formula)],
+  ]);
+  const notes = (learning?.notes ?? []).map(({ at, message }) => `${formatTime(at)}: ${message}.`);
+  if (formula.sizes[0]?.limit === undefined)
+    notes.push(
+      'The policy sets no limit, so no row counts as a kill, and the request is shown in its place.',
+    );
+  return [
+    `Memory over ${describeSpan(rows)}`,
+    '',
+    ...textChart(showing),
+    '',
+    ...table,
+    ...(notes.length > 0 ? ['', ...notes] : []),
+  ]
+    .map(printable)
+    .join('\n');
+}

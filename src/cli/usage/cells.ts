@@ -1,0 +1,77 @@
+// Times and amounts, as Grafana, spreadsheets and people write them.
+import { invalid } from '../../config/values/values.ts';
+
+const ISO =
+  /^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T ]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?))? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$/i;
+/** In seconds this is the year 5138, and in milliseconds 1973. */
+const LEAST_MILLISECONDS = 1e11;
+
+/** In Unix milliseconds. A time with no zone is in UTC. */
+export function parseTime(text: string): number {
+  const unix = Number(text);
+  if (unix >= 0 && unix < 100 * LEAST_MILLISECONDS && text !== '')
+    return Math.round(unix < LEAST_MILLISECONDS ? unix * 1000 : unix);
+  const [, year, month = '', day = '', hour = '0', rest = ':00', zone = ''] = ISO.exec(text) ?? [];
+  const offset = /^[+-]/.test(zone) ? `${zone.slice(0, 3)}:${zone.length > 3 ? zone.slice(-2) : '00'}` : 'Z';
+  const two = (part: string) => part.padStart(2, '0');
+  const at = Date.parse(`${year}-${two(month)}-${two(day)}T${two(hour)}${rest}${offset}`);
+  if (Number.isNaN(at))
+    throw invalid(
+      text,
+      'is not a time; write it like 2030-01-31T18:00:00Z, or in Unix seconds or milliseconds',
+    );
+  return at;
+}
+
+const BYTES = ['k', 'm', 'g', 't'].flatMap((prefix, index): [string, number][] => [
+  [prefix, 1000 ** (index + 1)],
+  [`${prefix}b`, 1000 ** (index + 1)],
+  [`${prefix}i`, 1024 ** (index + 1)],
+  [`${prefix}ib`, 1024 ** (index + 1)],
+]);
+/** Grafana's format for a number that has no unit. */
+const SHORT = Object.entries({ k: 1e3, mil: 1e6, bil: 1e9 });
+
+/** What each suffix, in lower case, multiplies by. */
+export const SUFFIXES = {
+  memory: new Map([...SHORT, ...BYTES, ['b', 1], ['bytes', 1]]),
+  cpu: new Map(Object.entries({ n: 1e-9, u: 1e-6, m: 1e-3, millicores: 1e-3, '%': 0.01, core: 1, cores: 1 })),
+  count: new Map(SHORT),
+};
+export type Measure = keyof typeof SUFFIXES;
+
+const EXAMPLES = { memory: '512Mi, 512 MiB or 536870912', cpu: '0.25 or 250m', count: '42' };
+const BLANK = /^(|-|nan|null|undefined|n\/a|#n\/a|no data|[+-]?inf(inity)?)$/i;
+const AMOUNT = /^\+?([\d.,][\d.,\s']*(?:e[+-]?\d{1,2})?)\s*([a-z%]*)$/i;
+
+/** In bytes, cores or units, and `undefined` for a blank. `bare` is what a number with no suffix is multiplied by. */
+export function parseAmount(
+  text: string,
+  measure: Measure,
+  bare: number,
+  decimalComma: boolean,
+): number | undefined {
+  if (BLANK.test(text)) return undefined;
+  const [, digits = '', suffix = ''] = (text.length < 60 && AMOUNT.exec(text)) || [];
+  const amount = Number(withPoint(digits, measure === 'count' && !suffix, decimalComma) || Number.NaN);
+  const times = suffix ? SUFFIXES[measure].get(suffix.toLowerCase()) : bare;
+  if (Number.isNaN(amount) || !times || amount * times > 2 ** 50)
+    throw invalid(
+      text,
+      `is not ${measure === 'count' ? 'a count' : `an amount of ${measure}`}; write it like ${EXAMPLES[measure]}`,
+    );
+  return amount * times;
+}
+
+/** Leaves out what groups the digits, and makes a decimal comma a point. */
+function withPoint(digits: string, isWhole: boolean, decimalComma: boolean): string {
+  if (/^\d*$/.test(digits)) return digits;
+  const plain = digits.replace(/[\s']/g, '');
+  // One comma or point before three digits groups them in a whole number, and otherwise goes by the file's custom.
+  const isLone = /^\d+[.,]\d{3}$/.test(plain);
+  if (/^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/.test(plain) && !(isLone && decimalComma && !isWhole))
+    return plain.replaceAll(',', '');
+  if (/^[1-9]\d{0,2}(\.\d{3})+(,\d+)?$/.test(plain) && (!isLone || (decimalComma && isWhole)))
+    return plain.replaceAll('.', '').replace(',', '.');
+  return plain.replace(',', '.');
+}
