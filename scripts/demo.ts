@@ -102,5 +102,15 @@ nanny = start('--memory=32Mi', '--extra-memory=0', '--rollout-timeout=30s');
 await until('the rollback', () => nanny.stdout.includes('goes no lower than'));
 await showPod('400m');
 
+say('A new release needs 500Mi, far more than the formula gives. This time the nanny may learn');
+await nanny.stop();
+kubelet.needsMemory = '500Mi';
+nanny = start('--max-memory=2Gi', '--learn-memory=up');
+await until('the addon to run', async () => {
+  const [pod, ...others] = await namespace.pods();
+  return nanny.stdout.includes('736Mi') && others.length === 0 && pod?.status.containerStatuses?.[0].ready;
+});
+console.log(`   The addon runs again, with ${(await addon.resources()).limits.memory}.`);
+
 say('Cleaning up');
 process.exit();

@@ -179,6 +179,10 @@ test.each([
   ['base', {}],
   ['overlays/high-availability', { highAvailability: true }],
   ['overlays/eviction', { eviction: true }],
+  [
+    'overlays/learning',
+    { targets: load(readFileSync('manifests/overlays/learning/policy.yaml', 'utf8')).targets },
+  ],
   ['overlays/monitoring', { monitoring: true }],
   [
     'overlays/in-place',
@@ -338,7 +342,7 @@ test('promtool accepts the alert rules and the metrics that they read', async ()
     'rules.yaml': rules,
     'test.yaml': readFileSync('test/fixtures/alerts.test.yaml'),
   });
-  expect(run('promtool', ['check', 'rules', 'rules.yaml'], { cwd })).toContain('10 rules found');
+  expect(run('promtool', ['check', 'rules', 'rules.yaml'], { cwd })).toContain('12 rules found');
   expect(run('promtool', ['test', 'rules', 'test.yaml'], { cwd })).toContain('SUCCESS');
 
   const nanny = (await setScene(cluster)).start(SIZED_ADDON, '--resize-mode=in-place-or-recreate');

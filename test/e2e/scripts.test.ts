@@ -7,7 +7,11 @@ test.each([
     ['bench/soak.ts', '--seconds=0', '--faults=25', '--seed=7'],
     /^25 faults[\s\S]*The soak passed/,
   ],
-  ['the demo runs', ['scripts/demo.ts'], /in place[\s\S]*rolled back[\s\S]*Cleaning up/],
+  [
+    'the demo runs',
+    ['scripts/demo.ts'],
+    /in place[\s\S]*rolled back[\s\S]*cause: OOM kill[\s\S]*runs again[\s\S]*Cleaning up/,
+  ],
 ])(
   '%s',
   async (_, args, output) => {

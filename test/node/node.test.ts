@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe } from 'vitest';
 import { badSizeCases } from './bad-sizes.ts';
 import { blameCases } from './blame.ts';
 import { imageCases } from './image.ts';
+import { learningCases } from './learning.ts';
 import { startClusterWithNode } from './machine/boot.ts';
 import { memoryLimitCases } from './memory-limits.ts';
 
@@ -16,9 +17,9 @@ afterAll(() => cluster.stop?.());
 describe.for([
   ['the image', imageCases],
   ['bad sizes', badSizeCases],
-  ['blame', blameCases],
+  ['blame and learning', (shared) => [blameCases(shared), learningCases(shared)]],
 ])('%s', ([_, defineCases]) => {
-  describe.concurrent('on a real node', { timeout: 1_800_000 }, () => defineCases(cluster));
+  describe.concurrent('on a real node', { timeout: 1_800_000 }, () => void defineCases(cluster));
 });
 
 // One at a time, since two nannies would share the pages of Node's code.

@@ -1,6 +1,7 @@
 // The nanny as a pod under a tight memory limit. The test and the benchmark share this.
 import { nannyConfiguration } from '../support/fixtures.ts';
 import { both, LEAST_RULES, rule } from '../support/objects.ts';
+import { publishUsage, serveMetricsApi } from '../support/pod-metrics.ts';
 import { CPA_RULES } from '../support/replicas.ts';
 import { eventually, ON_THE_NODE, PATIENT, setNodeScene } from './scene.ts';
 
@@ -16,6 +17,14 @@ export const COMMAND_LINES = {
     ...RESIZER,
     '--config-dir=/etc/config',
     '--use-metrics',
+    '--rollout-timeout=90s',
+  ],
+  'a nanny that learns': [
+    ...RESIZER,
+    '--memory=90Mi',
+    '--extra-memory=6Mi',
+    '--max-memory=1Gi',
+    '--learn-memory=both',
     '--rollout-timeout=90s',
   ],
   cpvpa: [
@@ -41,6 +50,7 @@ const RULES = [
   ...LEAST_RULES,
   ...CPA_RULES,
   rule('pods', 'list'),
+  rule('pods', 'list', 'metrics.k8s.io'),
   { nonResourceURLs: ['/metrics'], verbs: ['get'] },
 ];
 
@@ -95,7 +105,13 @@ export async function runUnderLimit(cluster, context, command, memory) {
   const cgroup = await cluster.cgroupOf(containerID);
   const scrape = async () =>
     (await status()) && cluster.onNode(`wget -q -O - http://${address}:8081/metrics`);
-  const scrapingUntil = (what, condition) => eventually(what, async () => condition(await scrape()));
+  const learns = command.includes('--learn-memory=both');
+  if (learns) await serveMetricsApi(cluster);
+  const scrapingUntil = (what, condition) =>
+    eventually(what, async () => {
+      if (learns) await publishUsage(cluster, namespace, { memory: '24Mi' });
+      return condition(await scrape());
+    });
 
   const scales = command.includes('--configmap=scaler');
   const isSettled = async () => {

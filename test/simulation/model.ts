@@ -10,6 +10,7 @@ import { asNumber } from '../../src/sizing/quantity.ts';
 import { applyChanges, isReplicas } from '../../src/sizing/resources.ts';
 import { runController } from './controller.ts';
 import { runKubelet } from './kubelet.ts';
+import { usageOf } from './metrics.ts';
 import { podObject, templateObject, workloadObject } from './objects.ts';
 import { MI, memoryOf, same, totalMemory } from './sizes.ts';
 
@@ -53,6 +54,9 @@ export class ModelCluster {
   quota = PLENTY;
   /** Which optional rights the nanny has. */
   may = { pods: true, limits: true, nodes: true, evict: true };
+  /** How the metrics API behaves, as metrics.ts names it, and what `main` uses if that is not just what it needs. */
+  metrics = 'truthful';
+  uses = {};
   pods = [];
   evicted = [];
   #serial = 0;
@@ -170,7 +174,8 @@ export class ModelCluster {
   }
 
   oomKill(pod, container = 'main') {
-    if (pod.phase === 'running') this.update(pod, { oomKills: [{ container, at: this.now }] });
+    const startedAt = pod.oomKills[0]?.at ?? pod.startedAt;
+    if (pod.phase === 'running') this.update(pod, { oomKills: [{ container, at: this.now, startedAt }] });
   }
 
   evict(pod) {
@@ -271,6 +276,7 @@ export class ModelCluster {
     }
     if (needs === 'stranded')
       return { stranded: new Set(this.pods.filter(({ nodeLost }) => nodeLost).map(({ uid }) => uid)) };
+    if (needs === 'usage') return { usage: usageOf(this) };
     if (needs === 'limits') {
       const max = { requests: room.limitRange, limits: room.limitRange };
       const free = this.pods.reduce((left, pod) => left - totalMemory(pod.resources), this.quota);

@@ -82,7 +82,9 @@ export function podObject(cluster, pod) {
         oomLoop === container
           ? { waiting: { reason: 'CrashLoopBackOff' } }
           : { running: { startedAt: stamp(Math.max(pod.startedAt, kill?.at ?? 0)) } },
-      lastState: kill && { terminated: { reason: 'OOMKilled', finishedAt: stamp(kill.at) } },
+      lastState: kill && {
+        terminated: { reason: 'OOMKilled', startedAt: stamp(kill.startedAt), finishedAt: stamp(kill.at) },
+      },
     };
   };
   const conditions = [

@@ -81,7 +81,7 @@ export class Referee {
   }
 
   /** Returns what to call if the server takes the write. */
-  beforeWrite({ kind, pod, changes }, { counts, replica }) {
+  beforeWrite({ kind, pod, changes }, seen) {
     const { cluster } = this.#world;
     const target = this.#target;
     this.writes++;
@@ -106,8 +106,27 @@ export class Referee {
 
     const present = pod?.resources ?? cluster.workload.resources;
     const next = changes.some(isReplicas) ? present : cluster.admit(applyChanges(present, changes));
+    const whenTaken = this.judgeResize({ pod, changes, present, next }, seen);
+    return () => {
+      const { excuses } = this.#world;
+      // A size that follows an excused one has no good size to go back to either.
+      const isDown =
+        cluster.pods.length > 0 &&
+        !cluster.pods.some((one) => one.ready && !one.nodeLost) &&
+        // Without the right to read pods, one that is starting looks like one that is failing.
+        (!cluster.may.pods ||
+          cluster.pods.some((one) => one.oomLoop || (one.phase === 'pending' && one.waiting)));
+      const excuse =
+        excuses.of(present) ?? (isDown && harmsIn(cluster, present).length === 0 && EXCUSES.failing);
+      if (excuse) excuses.grant(excuse, next);
+      whenTaken();
+    };
+  }
+
+  judgeResize({ pod, changes, present, next }, { counts, replica }) {
+    const { cluster } = this.#world;
     const ranges = new Map(
-      counts ? estimate(target, counts, new Map()).map((slot) => [slotKey(slot), slot.range]) : [],
+      counts ? estimate(this.#target, counts, new Map()).map((slot) => [slotKey(slot), slot.range]) : [],
     );
     const isAskedFor = (change) =>
       [ranges.get(slotKey(change))?.raiseTo, ranges.get(slotKey(change))?.lowerTo].includes(change.to);
@@ -124,17 +143,6 @@ export class Referee {
     else if (changes.every(isAskedFor)) this.#checkAdvance(changes, pod, next, replica);
 
     return () => {
-      const { excuses } = this.#world;
-      // A size that follows an excused one has no good size to go back to either.
-      const isDown =
-        cluster.replicas > 0 &&
-        !cluster.pods.some((one) => one.ready && !one.nodeLost) &&
-        // Without the right to read pods, one that is starting looks like one that is failing.
-        (!cluster.may.pods ||
-          cluster.pods.some((one) => one.oomLoop || (one.phase === 'pending' && one.waiting)));
-      const excuse =
-        excuses.of(present) ?? (isDown && harmsIn(cluster, present).length === 0 && EXCUSES.failing);
-      if (excuse) excuses.grant(excuse, next);
       for (const change of changes) {
         if (isAskedFor(change) && !retreats.includes(change))
           this.#newest.set(slotKey(change), { value: change.to, at: cluster.now });

@@ -3,6 +3,8 @@ import assert from 'node:assert/strict';
 import { seeded } from '../../bench/soak-faults.ts';
 import { Excuses } from './excuses.ts';
 import { harmsIn } from './harm.ts';
+import { LearningReferee } from './learning-referee.ts';
+import { METRICS } from './metrics.ts';
 import { Referee } from './referee.ts';
 import { Replica } from './replica.ts';
 import { setScene } from './scene.ts';
@@ -14,12 +16,14 @@ const STORM = { polls: 400, periodMs: 10_000 };
 const CALM = { polls: 180, periodMs: 60_000 };
 /** Longer than any backoff that a size can earn. */
 const AGES_MS = 300 * 86_400_000;
+const LEARNING_EVERY = 8;
 const TRACE_LINES = Number(process.env.TRACE_LINES ?? 25);
 
 export async function simulate(seed) {
   const random = seeded(seed);
   const pick = (...choices) => choices[Math.floor(random() * choices.length)];
-  const scene = setScene(random, pick);
+  const learns = seed % LEARNING_EVERY === 0;
+  const scene = setScene(random, pick, { learns });
   const { cluster, faults, elected } = scene;
   const lines = [];
   const world = {
@@ -35,12 +39,20 @@ export async function simulate(seed) {
     },
   };
   const forEachJob = (make) => Object.fromEntries(Object.keys(world.targets).map((job) => [job, make(job)]));
-  world.referees = forEachJob((job) => new Referee(world, job));
+  world.referees = forEachJob(
+    (job) => new (learns && job === 'main' ? LearningReferee : Referee)(world, job),
+  );
   world.replicas = forEachJob((job) => ['a', 'b'].map((name) => new Replica(`${job} ${name}`, job, world)));
   const referees = Object.values(world.referees);
   const troubles = Object.entries(troublesOf(world, pick)).filter(
     ([name]) => name.includes('grows') || random() < 0.4,
   );
+
+  const changeMetrics = () => {
+    cluster.metrics = pick(...METRICS);
+    return cluster.metrics;
+  };
+  if (learns) troubles.push(['the metrics are', [0.02, changeMetrics]]);
 
   async function step(periodMs) {
     cluster.advance(periodMs);
@@ -53,7 +65,7 @@ export async function simulate(seed) {
           world.trace(`the cluster grows ${changeNodes(cluster, 1)}`);
           for (const referee of referees) referee.noteCount();
         }
-        await second.poll();
+        heed(await second.poll());
       };
       heed(await first.poll(elected ? undefined : overtake));
     }
@@ -110,7 +122,16 @@ export async function simulate(seed) {
     cluster.pods = cluster.pods.filter(({ nodeLost }) => !nodeLost);
     world.trace('the faults stop');
     let excuse = await calm();
-    const attainable = !excuse && isAttainable();
+    // A quota that has no room for a surge pod beside the running ones lets no size roll out.
+    const isWedged = cluster.surges && cluster.refusalOf(cluster.workload.resources) !== undefined;
+    if (learns) {
+      // The metrics go on as they were, true or not, and an addon that can grow has no excuse.
+      assert(!excuse, 'the addon never grew to what it needs');
+      const check = world.referees.main.expectNoRunaway();
+      await calm();
+      check();
+    }
+    const attainable = !learns && !excuse && !isWedged && isAttainable();
     // Only a resource that has been guilty may keep the wanted size waiting for longer than the calm.
     if (attainable && referees.some(({ guilty }) => guilty.size > 0)) {
       await step(AGES_MS);

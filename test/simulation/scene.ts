@@ -3,6 +3,7 @@ import { readPolicyFile } from '../../src/config/policy/policy-file.ts';
 import { MILLI } from '../../src/sizing/quantity.ts';
 import { sized } from '../support/fixtures.ts';
 import { both } from '../support/objects.ts';
+import { MOST_MEMORY } from './learning-referee.ts';
 import { ModelCluster } from './model.ts';
 import { MI } from './sizes.ts';
 
@@ -35,9 +36,12 @@ const HAZARDS = {
     }),
 };
 
-export function setScene(random, pick) {
+/** An addon that learns may be born too small. Nothing keeps it from growing, so it must end up running. */
+const LEARNING_NEEDS = [0n, 190n * MI, 700n * MI];
+
+export function setScene(random, pick, { learns }) {
   const style = pick('Deployment', 'Deployment', 'Recreate', 'StatefulSet', 'DaemonSet', 'SurgingDaemonSet');
-  const resizeMode = pick('recreate', 'recreate', 'in-place', 'in-place-or-recreate');
+  const resizeMode = pick('recreate', 'recreate', learns ? 'recreate' : 'in-place', 'in-place-or-recreate');
   const has = {
     side: random() < 0.25,
     replicas: !style.includes('DaemonSet') && random() < 0.25,
@@ -51,7 +55,7 @@ export function setScene(random, pick) {
     ...sized(both(has.side ? { memory: '128Mi' } : {}), 'side'),
   ]);
   const cluster = new ModelCluster(pick(1, 2, 3, MOST_REPLICAS), bornAs, style);
-  const hazards = random() < 0.5 ? [] : Object.keys(HAZARDS).filter(() => random() < 0.25);
+  const hazards = learns || random() < 0.5 ? [] : Object.keys(HAZARDS).filter(() => random() < 0.25);
   for (const name of hazards) HAZARDS[name](cluster, has);
   const traits = {
     startMs: pick(0, 0, 0, 40_000, 200_000),
@@ -64,10 +68,12 @@ export function setScene(random, pick) {
       limits: random() < 0.6,
       nodes: random() < 0.6,
       evict: random() < 0.6,
-      pods: resizeMode !== 'recreate' || random() < 0.8,
+      pods: learns || resizeMode !== 'recreate' || random() < 0.8,
     },
   };
   Object.assign(cluster, traits);
+  const learn = learns && { memory: pick('up', 'both'), cpu: pick(undefined, 'up', 'both') };
+  if (learns) cluster.needs.memory = pick(...LEARNING_NEEDS);
   const settings = {
     resizeMode,
     ...pick({}, { threshold: 5 }, { estimator: 'exponential', minClusterSize: 4 }, { estimator: 'band' }),
@@ -86,8 +92,12 @@ export function setScene(random, pick) {
   const loadMain = () => {
     const storage = has.storage && { 'ephemeral-storage': { base: '100Mi', perNode: '10Mi' } };
     const main = {
-      cpu: { base: `${100 + edits++}m`, perNode: '10m' },
-      memory: { base: '100Mi', perNode: '10Mi' },
+      cpu: { base: `${100 + edits++}m`, perNode: '10m', ...(learn?.cpu && { learn: learn.cpu, max: '8' }) },
+      memory: {
+        base: '100Mi',
+        perNode: '10Mi',
+        ...(learn && { learn: learn.memory, max: `${MOST_MEMORY / MI}Mi` }),
+      },
       ...storage,
     };
     return load({ ...settings, containers: { main } });
@@ -110,6 +120,7 @@ export function setScene(random, pick) {
     pods: cluster.replicas,
     ...has,
     hazards,
+    ...(learns && { learn, needsMi: Number(cluster.needs.memory / MI) }),
     elected,
     ...settings,
     ...traits,

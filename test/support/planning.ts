@@ -2,7 +2,10 @@
 
 import { INITIAL_STATE } from '../../src/planner/model/state.ts';
 import { plan } from '../../src/planner/plan.ts';
+import { byFormula } from '../../src/planner/recommend/formula.ts';
+import { byLearning } from '../../src/planner/recommend/learning.ts';
 import { record } from '../../src/planner/record.ts';
+import { learns } from '../../src/sizing/policy.ts';
 import { describeChanges } from '../../src/sizing/resources.ts';
 import { ModelCluster } from '../simulation/model.ts';
 import { sized, targetFor } from './fixtures.ts';
@@ -43,11 +46,12 @@ class Planner {
     Object.assign(this, { cluster, target, startedAt: cluster.now });
   }
 
-  /** Polls every ten seconds for this long, and returns each thing that it said, without repeats. */
-  pollFor(milliseconds) {
+  /** Polls for this long, and returns each thing that it said, without repeats. */
+  pollFor(milliseconds, periodMs = 10 * SECOND, meanwhile = () => {}) {
     const said = [];
-    for (let elapsed = 0; elapsed < milliseconds; elapsed += 10 * SECOND) {
-      this.cluster.advance(10 * SECOND);
+    for (let elapsed = 0; elapsed < milliseconds; elapsed += periodMs) {
+      meanwhile();
+      this.cluster.advance(periodMs);
       const line = this.poll();
       if (line !== said.at(-1)) said.push(line);
     }
@@ -64,9 +68,15 @@ class Planner {
     const now = { wall: cluster.now + this.skewMs, uptime: cluster.now - this.startedAt };
     const census = nodes === null ? { failure: { kind: 'outage', message: 'no count' } } : { counts };
     const observation = { now, census, workload: cluster.workloadView(target, now.wall), mode: 'live' };
-    let planned = plan(target, observation, this.state);
+    const recommend = learns(target) ? byLearning : byFormula;
+    let planned = plan(target, observation, this.state, recommend);
     while (planned.needs)
-      planned = plan(target, Object.assign(observation, cluster.lookUp(planned, target)), this.state);
+      planned = plan(
+        target,
+        Object.assign(observation, cluster.lookUp(planned, target)),
+        this.state,
+        recommend,
+      );
     Object.assign(this, planned);
     for (const action of planned.actions) {
       const result = (action.kind !== 'save-history' && answer) || cluster.apply(action);

@@ -2,11 +2,13 @@
 import { readFileSync } from 'node:fs';
 import { toJsonSchema } from '@valibot/to-json-schema';
 import { expect, test } from 'vitest';
+import { asCsv, GUESSES, makeHistory, SHAPES } from '../../bench/histories.ts';
 import { FLAG_GROUPS, IGNORED_FLAGS } from '../../src/config/flags/flags.ts';
 import { POLICY_SCHEMA } from '../../src/config/policy/policy-schema.ts';
 import { RULES } from '../../src/planner/rules/rules.ts';
 import { createMetrics } from '../../src/report/metrics.ts';
 import { runNanny } from '../support/nanny.ts';
+import { scratchFile } from '../support/scratch.ts';
 
 const row = (...cells) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
 const table = (headings, rows) =>
@@ -65,6 +67,20 @@ test("the README's plan", async () => {
     'README.md',
     `\`\`\`console\n$ pod_nanny ${command.replace(' --max', ' \\\n    --max')}\n${stdout}\`\`\``,
   );
+});
+
+test("the README's picture", async () => {
+  const { rows, formula } = makeHistory(SHAPES.bursts, 1);
+  const history = `--history=${scratchFile(asCsv(rows))}`;
+  const { stdout } = await runNanny([
+    'replay',
+    history,
+    ...formula(GUESSES.low),
+    '--threshold=10',
+    '--learn-memory=both',
+    '-o=svg',
+  ]);
+  await expect(stdout).toMatchFileSnapshot('../../docs/replay.svg');
 });
 
 test("the migration page's import", async () => {

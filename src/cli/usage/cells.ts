@@ -15,7 +15,12 @@ export function parseTime(text: string): number {
   const offset = /^[+-]/.test(zone) ? `${zone.slice(0, 3)}:${zone.length > 3 ? zone.slice(-2) : '00'}` : 'Z';
   const two = (part: string) => part.padStart(2, '0');
   const at = Date.parse(`${year}-${two(month)}-${two(day)}T${two(hour)}${rest}${offset}`);
-  if (Number.isNaN(at))
+  // Date.parse takes the 30th of February for a day in March.
+  if (
+    Number.isNaN(at) ||
+    (Number(day) > 28 &&
+      Date.UTC(Number(year), Number(month) - 1, Number(day)) >= Date.UTC(Number(year), Number(month)))
+  )
     throw invalid(
       text,
       'is not a time; write it like 2030-01-31T18:00:00Z, or in Unix seconds or milliseconds',

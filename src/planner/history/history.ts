@@ -104,8 +104,11 @@ function mergeRevisions(ours: History, found: History): Revision[] {
   ]);
 }
 
+/** A tie is broken as it is for revisions, and for the same reason. */
 export const newestWrites = (writes: Iterable<[string, WriteRecord]>): History['writes'] =>
-  new Map([...writes].sort(([, a], [, b]) => b.at - a.at).slice(0, MAX_WRITERS));
+  new Map(
+    [...writes].sort(([one, a], [other, b]) => b.at - a.at || (one < other ? -1 : 1)).slice(0, MAX_WRITERS),
+  );
 
 export function latestOf<T>(
   ours: ReadonlyMap<string, T>,

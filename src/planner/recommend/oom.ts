@@ -68,9 +68,11 @@ function afterKill(
   const last = learnt.kill;
   const limit = Math.ceil(limitIn(pod.shape.actual ?? pod.shape.resources, rule));
   if (last && at <= last.at && limit <= last.limit) return given;
-  // More is wanted already, and this pod has yet to get it.
+  // More is wanted already, and this pod has yet to get it, or may not.
   if (last && floorAt(given, count) > 1.1 * limit)
-    return knowing(given, { kill: { ...last, at: Math.max(at, last.at) } });
+    return knowing(given, {
+      kill: { ...last, at: Math.max(at, last.at), limit: Math.max(limit, last.limit) },
+    });
 
   const loops = at - startedAt < LOOP_MS;
   const leaks = !loops && isClimbing(given);

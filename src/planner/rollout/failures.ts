@@ -4,7 +4,7 @@ import { ONE } from '../../sizing/quantity.ts';
 import { type Change, differences, grows, lowers, slotKey, withPartners } from '../../sizing/resources.ts';
 import { formatDuration } from '../../util/text.ts';
 import { type Baseline, concerns, isOpen, type Revision, type SizeFailure } from '../history/revision.ts';
-import { isHealthy, isOverdue, outgrowsNode, sizedAt, steadyMs } from '../model/health.ts';
+import { isHealthy, isOverdue, isReplaced, outgrowsNode, sizedAt, steadyMs } from '../model/health.ts';
 import type { PodView } from '../model/observation.ts';
 import type { Observed } from '../model/stages.ts';
 import type { Clocks, Refusal } from '../model/state.ts';
@@ -214,9 +214,16 @@ function unreadyByStatus({ target, observed, before, changes, clocks }: Trial): 
     workload: { rollout },
     now,
   } = observed;
-  if (pods?.complete !== false || rollout.creationFailure || !clocks.worse || !isWorse(rollout, before))
+  if (pods?.complete !== false || rollout.creationFailure) return undefined;
+  const hasLasted = (since = now.uptime) => now.uptime - since >= target.rolloutTimeoutMs;
+  // The pods that were not ready before may have been only starting, so a rollout that gets nowhere counts too.
+  const isStuck =
+    rollout.updated > 0 && rollout.ready < rollout.desired && (!isReplaced(rollout) || rollout.ready === 0);
+  if (
+    !(isWorse(rollout, before) && hasLasted(clocks.worse?.since)) &&
+    !(isStuck && hasLasted(clocks.stillSince))
+  )
     return undefined;
-  if (now.uptime - clocks.worse.since < target.rolloutTimeoutMs) return undefined;
   // The one pod that can be read does say.
   if (observed.live.some((pod) => !pod.hasRun)) return undefined;
   return {

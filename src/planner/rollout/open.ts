@@ -120,9 +120,10 @@ function startingPoint(
   const atSize = live.filter(({ shape }) => differences(slotsOf(target), shape.resources, size).length === 0);
   const isFailing =
     atSize.some((pod) => pod.oomLoop) ||
-    (live.length > 0
-      ? atSize.length > 0 && !isWell.some(Boolean) && (pods?.complete || ready === 0)
-      : ready === 0 && slotsOf(target).some((slot) => names(rollout.creationFailure ?? '', slot)));
+    (latest?.status.phase !== 'Complete' &&
+      (live.length > 0
+        ? atSize.length > 0 && !isWell.some(Boolean) && (pods?.complete || ready === 0)
+        : ready === 0 && slotsOf(target).some((slot) => names(rollout.creationFailure ?? '', slot))));
   const isUnproven = provesNothing && isOpen(latest) && !isWell.some(Boolean);
   return {
     before: present,

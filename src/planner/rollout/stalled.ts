@@ -1,3 +1,4 @@
+import { changesFrom, grows } from '../../sizing/resources.ts';
 import { formatDuration } from '../../util/text.ts';
 import { isRolledOut, steadyMs } from '../model/health.ts';
 import type { Trial } from './failures.ts';
@@ -22,6 +23,15 @@ export function whyStalled({ target, observed, revision, before, clocks }: Trial
   if (rollout.creationFailure && stillForMs >= steadyMs(target) / 4)
     return stalled(`its pods cannot be created: ${rollout.creationFailure}`);
   if (stillForMs < target.rolloutTimeoutMs) return undefined;
+  const heavy =
+    rollout.total < rollout.desired &&
+    live.find(({ shape }) =>
+      changesFrom(revision.size, shape.resources).some((change) => change.to && grows(change)),
+    );
+  if (heavy)
+    return stalled(
+      `pods are missing, and one with a larger size may be filling a quota. Run: kubectl --namespace=${target.workload.namespace} delete pod ${heavy.name}`,
+    );
   const waiting = live.find((pod) => pod.waitingFor);
   if (waiting) return stalled(`pod ${waiting.name} is waiting: ${waiting.waitingFor}`);
   const lost = pods?.pods.find((pod) => pod.nodeLost || observed.stranded?.has(pod.uid));

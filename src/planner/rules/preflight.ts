@@ -64,9 +64,10 @@ export const withinQuotasAndNodes: Rule['apply'] = (changes, facts) => {
     size,
     mode,
   } = facts.observed;
-  if (strategy !== 'Template' || (mode !== 'check' && rollout.total === 0)) return undefined;
+  if (strategy === 'Scale' || (mode !== 'check' && rollout.total === 0)) return undefined;
   const wanted = applyChanges(size, changes);
-  const tooLarge = fitsNoNode(facts, wanted, changes);
+  // In place, the kubelet says what its node cannot hold, and no pod is lost by asking.
+  const tooLarge = strategy === 'Template' ? fitsNoNode(facts, wanted, changes) : [];
   if ('needs' in tooLarge) return tooLarge;
   const obstructions = [...changes.flatMap((change) => overQuota(facts, wanted, change)), ...tooLarge];
   const blocked = withPartners(
@@ -107,7 +108,10 @@ function overQuota(facts: Facts, wanted: Resources, change: Change): Obstruction
     // The quota has yet to be charged for these at all.
     BigInt(rollout.desired - existing) * next;
   // Where no pod may stop first, the last new pod must fit beside the last old one.
-  const needed = rollout.surges && !rollout.stopsFirst ? larger(growth + old, next) : growth;
+  const needed =
+    facts.observed.strategy === 'Template' && rollout.surges && !rollout.stopsFirst
+      ? larger(growth + old, next)
+      : growth;
 
   return (knownLimits(facts)?.quotas ?? []).flatMap(({ name, free }) => {
     const room = free.get(key);

@@ -32,7 +32,7 @@ export function freeStuckPod(
   const pod = live.find(
     (one) =>
       (isLeft && isDownAtOldSize(target, observed, latest, one)) ||
-      (latest.strategy === 'InPlace' && history.revisions.some((revision) => loopsOn(revision, one))),
+      history.revisions.some((revision) => loopsOn(revision, one)),
   );
   if (!pod) {
     const seemsStuck = isLeft && !pods.complete && latest.reason === 'Rollback' && !isReplaced(rollout);
@@ -87,8 +87,7 @@ function isDownAtOldSize(
 }
 
 /** A pod that was killed again after its memory was given back in place still has the old limit in force. */
-const loopsOn = ({ strategy, reason, at }: Revision, pod: PodView): boolean =>
-  strategy === 'InPlace' &&
+const loopsOn = ({ reason, at }: Revision, pod: PodView): boolean =>
   reason === 'Rollback' &&
   pod.oomLoop !== undefined &&
   pod.writer?.isNanny === true &&
