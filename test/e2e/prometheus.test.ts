@@ -106,6 +106,7 @@ test("a Service is asked through the API server's proxy", async () => {
     metadata: { name: 'prometheus' },
     spec: { ports },
   });
+  await cluster.call('POST', `${namespace.core}/endpoints`, { metadata: { name: 'prometheus' } });
   const through = (server) =>
     recommend(
       `--prometheus=${namespace.name}/prometheus:web`,
