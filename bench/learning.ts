@@ -1,7 +1,6 @@
 // Replays made-up histories through the planner: every shape and guess, for each seed. docs/learning.md has the result.
 import { parseArgs } from 'node:util';
 import { replay } from '../src/cli/replay/replay.ts';
-import { recommenderOf } from '../src/reconcile/poll.ts';
 import { formatTable } from '../src/util/text.ts';
 import { targetFor } from '../test/support/fixtures.ts';
 import { GUESSES, makeHistory, SHAPES } from './histories.ts';
@@ -32,7 +31,7 @@ for (const [sizer, flag] of Object.entries(SIZERS)) {
       const { rows, formula } = makeHistory(shape, Number(seed));
       for (const guess of Object.values(GUESSES)) {
         const target = await targetFor(formula(guess), flag);
-        results.push({ name, ...replay(target, rows, await recommenderOf(target)) });
+        results.push({ name, ...(await replay(target, rows)) });
       }
     }
   }

@@ -13,9 +13,11 @@ image:
   pullPolicy: ""
 imagePullSecrets: []
 
-# `nodes` and `targets` are those of a policy file (docs/policy.md). The RBAC is derived from them.
+# `nodes`, `defaults`, `maxConcurrentRollouts` and `targets` are those of a policy file (docs/policy.md). The RBAC is derived from them.
 # `targets` may also be a map from names of your choice to targets, so that a later file can override one number.
 nodes: {}
+defaults: {}
+maxConcurrentRollouts:
 # Without any, it is files/default-targets.yaml, which sizes metrics-server and gives it limits equal to its requests.
 targets:
 
@@ -67,6 +69,8 @@ rbac:
   create: true
   # Grants list and watch on the targets' kinds in their namespaces. From 20 targets on, that makes a poll far cheaper.
   watchWorkloads: false
+  # The kinds of target, as PLURAL.GROUP, that are cluster-scoped. Calico's Installation is known to be.
+  clusterScoped: []
 podDisruptionBudget:
   # With neither minAvailable nor maxUnavailable, one pod may be unavailable.
   enabled: false

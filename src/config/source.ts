@@ -11,7 +11,7 @@ export interface Dialect {
   /** `undefined` if the text holds nothing. */
   parse(text: string, warn: Warn): Promise<unknown> | unknown;
   /** `document` is `undefined` if the text has been absent or empty from the start. */
-  translate(document: unknown, warn: Warn): Policy;
+  translate(document: unknown, warn: Warn): Promise<Policy> | Policy;
 }
 
 export interface Reload {

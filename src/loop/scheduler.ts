@@ -57,9 +57,11 @@ export class Scheduler {
   /** Polls every target once, and says whether all went well. */
   async runOnce(): Promise<boolean> {
     await this.#reload(Math.random());
-    const succeeded = await Promise.all(
-      [...this.#jobs.values()].map((job) => this.#poll(job, Math.random())),
-    );
+    // A place in the budget is given only once every target has been read, and shrinking waits for a further round.
+    const rounds = this.#policy?.targets.some((target) => target.maxConcurrentRollouts) ? 3 : 1;
+    let succeeded: boolean[] = [];
+    for (let round = 0; round < rounds; round++)
+      succeeded = await Promise.all([...this.#jobs.values()].map((job) => this.#poll(job, Math.random())));
     return !this.#reloads.failing && succeeded.every(Boolean);
   }
 
@@ -132,6 +134,7 @@ export class Scheduler {
   #standBy(): void {
     this.#context.census.stopWatching();
     this.#context.versions?.stopWatching();
+    this.#context.budget?.standBy();
     for (const { reconciler, cadence } of this.#jobs.values()) {
       reconciler.standBy();
       cadence.succeeded();
@@ -179,6 +182,7 @@ export class Scheduler {
     if (policy.targets.length >= TUNED_FROM_TARGETS) tuneForManyTargets();
     this.#context.census.adopt(policy);
     this.#context.versions?.adopt(policy);
+    this.#context.budget?.adopt(policy);
     this.#jobs = new Map();
     for (const target of policy.targets) {
       const id = targetId(target);

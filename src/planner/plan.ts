@@ -2,12 +2,10 @@
 import { meetsEmptyPool, type Target } from '../sizing/policy.ts';
 import { applyChanges, lowers, REPLICAS, slotKey } from '../sizing/resources.ts';
 import { EMPTY_WINDOW, slideWindow } from '../sizing/window.ts';
-import { conditionsOf } from './conditions.ts';
 import { formulaKey, formulasOf } from './history/fingerprint.ts';
 import { lacks, stamped } from './history/history.ts';
-import { isOpen } from './history/revision.ts';
 import type { Action } from './model/actions.ts';
-import { isRecent, showsTrouble, steadyMs } from './model/health.ts';
+import { showsTrouble } from './model/health.ts';
 import type { Observation } from './model/observation.ts';
 import type { Need, Observed, Proposal, Recommendation, Recommender, Step } from './model/stages.ts';
 import { pendingRefusal, type TargetState, withTransient } from './model/state.ts';
@@ -19,6 +17,7 @@ import { openRevision } from './rollout/open.ts';
 import { whyReadOnly, withoutWrites } from './rules/pause.ts';
 import { replicasOverQuota } from './rules/preflight.ts';
 import { applyRules } from './rules/rules.ts';
+import { statusOf } from './status.ts';
 import { freeStuckPod } from './strategy/eviction.ts';
 import { carryOut } from './strategy/strategy.ts';
 
@@ -68,41 +67,15 @@ export function plan(
   });
   const writes = eviction ? [eviction] : (step.actions ?? []);
 
-  const shown = step.shown && (step.shown.shape.actual ?? step.shown.shape.resources);
-  const landing =
-    observed.latest?.before?.running &&
-    isOpen(observed.latest) &&
-    isRecent(target, observed.latest.startedAt ?? observed.latest.at, now);
+  const events = [...seen.events, ...progress.events];
   return {
     actions: [...housekeeping(target, observed, after, writes), ...writes],
     state: after,
-    status: {
-      counts,
-      uid: workload.uid,
-      values: estimates.map(({ range: _, ...value }) => ({
-        ...value,
-        actual: (shown ?? workload.resources).get(slotKey(value)),
-        ...step.caps?.get(slotKey(value)),
-      })),
-      pod: step.shown?.name,
-      verdict: step.verdict,
-      conditions: [
-        ...(step.conditions ?? []),
-        ...recommended.conditions,
-        ...conditionsOf(target, observed, observed.latest, after),
-      ],
-      events: [
-        ...(observed.limits?.denials ?? []),
-        ...(observed.nodes?.denials ?? []),
-        ...seen.events,
-        ...progress.events,
-        ...(step.events ?? []),
-      ],
-      recheckInMs:
-        landing || (writes.length > 0 && workload.rollout.total > 0 && observed.strategy !== 'Scale')
-          ? steadyMs(target) / 6
-          : undefined,
-    },
+    status: statusOf(target, observed, after, recommended, {
+      ...step,
+      actions: writes,
+      events: [...events, ...(step.events ?? [])],
+    }),
   };
 }
 

@@ -1,6 +1,7 @@
 import type { Census } from '../census/census.ts';
 import type { Api } from '../kube/api/api.ts';
 import type { WatchPolicy } from '../kube/collections/mirror.ts';
+import type { RolloutBudget } from './rollout-budget.ts';
 import type { WorkloadVersions } from './workload-versions.ts';
 
 /** What the polls of all targets share. */
@@ -10,6 +11,7 @@ export interface Context {
   /** Absent where a watch would outlive its use, as when polling once. */
   watchPolicy: WatchPolicy | undefined;
   versions?: WorkloadVersions | undefined;
+  budget?: RolloutBudget | undefined;
   /** A pod of the workload, usually the one that holds the nanny. */
   ownPod: string | undefined;
   dryRun: boolean;

@@ -1,12 +1,14 @@
 import { writeFailure } from '../kube/api/classify.ts';
-import { ApiError, isAbsent, isConflict } from '../kube/api/errors.ts';
-import { evictPod, type PodDigest, resizePod } from '../kube/pods/pods.ts';
+import { ApiError, isAbsent, isConflict, WorkloadError } from '../kube/api/errors.ts';
+import type { PodRollout } from '../kube/custom/pod-rollout.ts';
+import { controllerOf, evictPod, type PodDigest, resizePod } from '../kube/pods/pods.ts';
 import { podsOf } from '../kube/workloads/ownership.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
-import { WorkloadClient } from '../kube/workloads/workload-client.ts';
+import { clientFor, type WorkloadClient } from '../kube/workloads/workload-client.ts';
+import { concerns, isOpen } from '../planner/history/revision.ts';
 import type { Action, Answer, Refuser } from '../planner/model/actions.ts';
-import type { Annotation, PodsView, WorkloadView } from '../planner/model/observation.ts';
-import type { Target } from '../sizing/policy.ts';
+import type { Annotation, PodsView, Rollout, WorkloadView } from '../planner/model/observation.ts';
+import { scalesReplicas, slotsOf, type Target, targetId } from '../sizing/policy.ts';
 import { containersIn, isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
 import { uptimeMs } from '../util/time.ts';
 import { sleep } from '../util/wait.ts';
@@ -45,16 +47,18 @@ const OVER_LIMITS = /exceeded quota|failed quota|(maximum|minimum) \S+ usage per
 /** The reads and writes of one workload on the real cluster. It outlives a poll, to keep what it saw and its watch on the pods. */
 export class LiveWorkload {
   readonly #context: Context;
-  readonly #client: WorkloadClient;
+  readonly #client: Promise<WorkloadClient>;
   readonly #pods: PodReader;
   #annotation: { text: string | undefined; parsed: Annotation } = { text: undefined, parsed: NO_ANNOTATION };
+  #podRollout: PodRollout | undefined;
+  #operator: { uid: string; found: WorkloadView['operator'] } | undefined;
   #pause: (PauseReading & { uid: string | undefined }) | undefined;
   /** The workload as it was last read. Any write ends this, since a watch may be slow to bring its result. */
   #lastSeen: { target: Target; version: string | undefined; view: WorkloadView } | undefined;
 
   constructor(context: Context, ref: WorkloadRef) {
     this.#context = context;
-    this.#client = new WorkloadClient(context.api, ref);
+    this.#client = clientFor(context.api, ref);
     this.#pods = new PodReader(context);
   }
 
@@ -64,8 +68,9 @@ export class LiveWorkload {
 
   /** The access for one poll. */
   access(target: Target, mode: WriteMode): TargetAccess {
-    const { api, census, versions } = this.#context;
+    const { api, census, versions, budget } = this.#context;
     let workload: Workload;
+    let view: WorkloadView;
     let pods: PodsView | undefined;
     return {
       now: () => ({ wall: Date.now(), uptime: uptimeMs() }),
@@ -76,16 +81,26 @@ export class LiveWorkload {
       readWorkload: async () => {
         this.#lastSeen = undefined;
         this.#pods.forgetOwnership();
-        workload = await readWorkload(api, this.#client, target);
-        const view = viewOf(workload, target, this.#annotationOf(workload), this.#pauseOf(workload));
+        workload = await readWorkload(api, await this.#client, target);
+        const annotation = this.#annotationOf(workload);
+        const rollout =
+          workload.custom && !scalesReplicas(target)
+            ? await this.#rolloutByPods(target, workload, annotation)
+            : undefined;
+        const operator = await this.#operatorOf(workload);
+        view = viewOf(workload, target, annotation, this.#pauseOf(workload), {
+          ...(rollout && { rollout }),
+          operator,
+        });
         // A copy has the values of the view's getters, and so lets go of the whole object.
         if (versions?.covers(target.workload))
           this.#lastSeen = { target, version: workload.object.metadata?.resourceVersion, view: { ...view } };
         return view;
       },
-      lookUp: async ({ needs }) => {
+      lookUp: async ({ needs, grows = false }) => {
+        if (needs === 'turn') return { turn: budget?.ask(targetId(target), grows) ?? true };
         if (needs === 'limits') return { limits: await lookUpLimits(api, workload) };
-        if (needs === 'nodes') return { nodes: await lookUpNodes(api, workload) };
+        if (needs === 'nodes') return { nodes: await lookUpNodes(api, workload, view.rollout) };
         if (needs === 'usage') {
           const { readUsage } = await import('../kube/pods/pod-metrics.ts');
           return { usage: await readUsage(api, podsOf(workload), containersIn(target.rules)) };
@@ -117,6 +132,27 @@ export class LiveWorkload {
     return present && present === version ? { workload: view, pods: await this.#pods.recall() } : undefined;
   }
 
+  async #rolloutByPods(target: Target, workload: Workload, { history }: Annotation): Promise<Rollout> {
+    const { pods, complete, denied } = await this.#pods.read(target, workload);
+    if (!complete)
+      throw new WorkloadError(`a custom resource is judged by its pods, but the nanny ${denied}`);
+    this.#podRollout ??= new (await import('../kube/custom/pod-rollout.ts')).PodRollout();
+    const latest = history.revisions.find((revision) => concerns(target, revision));
+    const isOnTrial = latest?.strategy === 'Template' && isOpen(latest);
+    return this.#podRollout.of(workload, slotsOf(target), pods as PodDigest[], isOnTrial);
+  }
+
+  /** Kubernetes' own groups have no dot. */
+  async #operatorOf({ object }: Workload): Promise<WorkloadView['operator']> {
+    const owner = controllerOf(object);
+    if (!owner || !/\..*\//.test(owner.apiVersion)) return undefined;
+    if (this.#operator?.uid !== owner.uid) {
+      const target = await (await import('../kube/custom/discovery.ts')).targetOf(this.#context.api, owner);
+      this.#operator = { uid: owner.uid, found: { kind: owner.kind, name: owner.name, target } };
+    }
+    return this.#operator.found;
+  }
+
   /** The annotation changes with each resize, and not with each poll. */
   #annotationOf({ object }: Workload): Annotation {
     const text = object.metadata?.annotations?.[ANNOTATION];
@@ -141,6 +177,7 @@ export class LiveWorkload {
     const options = { signal: mode.permit(), dryRun: mode.serverDryRun };
     options.signal.throwIfAborted();
     this.#lastSeen = undefined;
+    const client = await this.#client;
     if (action.kind === 'evict-pod') {
       await evictPod(this.#context.api, workload.ref.namespace, action.pod, options);
       return action.pod.shape;
@@ -153,7 +190,7 @@ export class LiveWorkload {
       };
     }
     if (action.kind === 'restore-pause') {
-      const restored = await this.#client.write(workload, {
+      const restored = await client.write(workload, {
         ...options,
         changes: [],
         ...pauseMetadata(this.#pause?.text),
@@ -162,13 +199,13 @@ export class LiveWorkload {
       return restored;
     }
     const replicas = action.kind === 'write-workload' ? action.changes.find(isReplicas)?.to : undefined;
-    if (replicas !== undefined) return { resources: await this.#client.scale(workload, replicas, options) };
+    if (replicas !== undefined) return { resources: await client.scale(workload, replicas, options) };
     const changes = action.kind === 'write-workload' ? action.changes : [];
     const isNewer = this.#annotation.parsed.problem === 'newer';
     const annotations: Record<string, string> = isNewer
       ? {}
       : { [ANNOTATION]: formatAnnotation(action.history) };
-    return this.#client.write(workload, { ...options, changes, annotations });
+    return client.write(workload, { ...options, changes, annotations });
   }
 }
 

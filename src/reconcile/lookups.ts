@@ -18,6 +18,7 @@ import {
   LOSSES,
   type Loss,
   type NodesView,
+  type Rollout,
 } from '../planner/model/observation.ts';
 import { podTotal } from '../sizing/confine.ts';
 
@@ -53,16 +54,19 @@ async function priorityClassOf(api: Api, workload: Workload): Promise<string | u
   return pod?.spec?.priorityClassName || undefined;
 }
 
-export async function lookUpNodes(api: Api, { ref, object, resources }: Workload): Promise<NodesView> {
-  const spec = object.spec?.template.spec;
+export async function lookUpNodes(
+  api: Api,
+  workload: Workload,
+  { onEveryNode }: Rollout,
+): Promise<NodesView> {
+  const { object, resources, custom } = workload;
+  // Without a template, a pod shows where its kind may run.
+  const pod = custom?.hasTemplate === false ? await readFirst<V1Pod>(api, podsOf(workload)) : undefined;
+  const spec = pod?.spec ?? object.spec?.template.spec;
   const requestOf = (resource: string) =>
     podTotal(resources, layoutOf(spec), { field: 'requests', resource }, []);
   const denials: Denial[] = [];
-  const read = readDecisiveNodes(
-    api,
-    spec,
-    ref.kind === 'DaemonSet' ? { smallestThatHolds: requestOf } : 'largest',
-  );
+  const read = readDecisiveNodes(api, spec, onEveryNode ? { smallestThatHolds: requestOf } : 'largest');
   return { nodes: await unlessForbidden(read, LOSSES.nodes, denials), denials };
 }
 

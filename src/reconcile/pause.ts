@@ -1,7 +1,7 @@
 // A person pauses with an annotation. `kubectl rollout undo` replaces a Deployment's annotations with those of an
 // older ReplicaSet, and so would end a pause or bring an old one back. It leaves labels alone.
 import type { V1ManagedFieldsEntry, V1ObjectMeta } from '@kubernetes/client-node';
-import type { WorkloadWrite } from '../kube/workloads/workload-client.ts';
+import type { WorkloadWrite } from '../kube/workloads/workload.ts';
 import type { Pause } from '../planner/model/observation.ts';
 import { formatTime, quote } from '../util/text.ts';
 

@@ -7,13 +7,17 @@ import { digestPods, type PodDigest } from '../kube/pods/pods.ts';
 import { type Ownership, podsOf, readOwnership, seemsOwned } from '../kube/workloads/ownership.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
 import type { PodsView } from '../planner/model/observation.ts';
-import { slotsOf, type Target } from '../sizing/policy.ts';
-import { slotKey } from '../sizing/resources.ts';
+import { scalesReplicas, slotsOf, type Target } from '../sizing/policy.ts';
+import { isCustom, slotKey } from '../sizing/resources.ts';
 import type { Context } from './context.ts';
 
 const NONE: ReadonlySet<string> = new Set();
 
-/** Reads one workload's pods as well as RBAC allows. For resizing in place, it keeps a watch on them. */
+/** Every poll reads the pods where they are resized in place, or are all that tells of a rollout. */
+export const watchesPods = (target: Target): boolean =>
+  target.resizeMode !== 'recreate' || (isCustom(target.workload) && !scalesReplicas(target));
+
+/** Reads one workload's pods as well as RBAC allows. */
 export class PodReader {
   readonly #context: Context;
   #watched: { what: string; mirror: Mirror<V1Pod, PodDigest> } | undefined;
@@ -25,11 +29,7 @@ export class PodReader {
   }
 
   async read(target: Target, workload: Workload): Promise<PodsView> {
-    const readers = [
-      ...(target.resizeMode === 'recreate' ? [] : [this.#readOwned]),
-      this.#readListed,
-      this.#readOwnPod,
-    ];
+    const readers = [...(watchesPods(target) ? [this.#readOwned] : []), this.#readListed, this.#readOwnPod];
     let denied: string | undefined;
     for (const reader of readers) {
       try {
@@ -77,7 +77,7 @@ export class PodReader {
       };
     }
     const candidates = [...(await this.#watched.mirror.read()).values()];
-    const ownership = await readOwnership(api, workload);
+    const ownership = await readOwnership(api, workload, slotsOf(target));
     if (versions?.covers(workload.ref))
       this.#known = { ownership, owners: [...new Set(candidates.map((pod) => pod.owner?.uid))] };
     return ownedAmong(candidates, ownership);

@@ -1,9 +1,10 @@
 import type { Reading } from '../census/census.ts';
 import { readFailure } from '../kube/api/classify.ts';
+import { WorkloadError } from '../kube/api/errors.ts';
 import { concerns, isOpen } from '../planner/history/revision.ts';
 import type { Action, Answer } from '../planner/model/actions.ts';
 import type { Instant, Lookups, Mode, Observation, WorkloadView } from '../planner/model/observation.ts';
-import type { Need, Recommender } from '../planner/model/stages.ts';
+import type { Need } from '../planner/model/stages.ts';
 import { afterFailedRead, type TargetState } from '../planner/model/state.ts';
 import {
   afterAction,
@@ -13,11 +14,9 @@ import {
   type TargetStatus,
 } from '../planner/model/status.ts';
 import { type Plan, plan } from '../planner/plan.ts';
-import { byFormula } from '../planner/recommend/formula.ts';
 import { record } from '../planner/record.ts';
 import { type Counts, learns, scalesReplicas, type Target } from '../sizing/policy.ts';
 import { type Failure, jittered } from '../util/backoff.ts';
-import { WorkloadError } from './read-workload.ts';
 
 export type Recollection = Pick<Observation, 'workload' | 'pods'>;
 
@@ -67,9 +66,24 @@ export async function poll(
   }
 }
 
-/** Learning is loaded only for a target that asks for it. */
-export const recommenderOf = async (target: Target): Promise<Recommender> =>
-  learns(target) ? (await import('../planner/recommend/learning.ts')).byLearning : byFormula;
+/** `plan()` for one target. Learning and cron are loaded only for a target that has a use for them. */
+export async function plannerFor(target: Target) {
+  const recommend = learns(target)
+    ? (await import('../planner/recommend/learning.ts')).byLearning
+    : undefined;
+  const windows = target.maintenanceWindows;
+  const calendar =
+    windows.length > 0 ? (await import('../config/policy/maintenance.ts')).calendarOf(windows) : undefined;
+  return (observation: Observation, state: TargetState): Plan | Need =>
+    plan(
+      target,
+      calendar ? { ...observation, nextWindowAt: calendar(observation.now.wall) } : observation,
+      state,
+      recommend,
+    );
+}
+
+export type Planner = Awaited<ReturnType<typeof plannerFor>>;
 
 /** Memory is good only for finding that there is nothing to do. Every write is planned from a fresh read. */
 async function planFromMemory(
@@ -78,11 +92,11 @@ async function planFromMemory(
   access: TargetAccess,
   mode: Mode,
 ): Promise<Plan | undefined> {
-  const recommend = await recommenderOf(target);
+  const planFor = await plannerFor(target);
   const recalled = await access.recall();
   const reading = recalled && (await access.readCounts());
   if (!reading || 'failure' in reading) return undefined;
-  const planned = plan(target, { ...recalled, census: reading, now: access.now(), mode }, state, recommend);
+  const planned = planFor({ ...recalled, census: reading, now: access.now(), mode }, state);
   return 'needs' in planned || planned.actions.length > 0 ? undefined : planned;
 }
 
@@ -92,7 +106,7 @@ async function readAndPlan(
   access: TargetAccess,
   mode: Mode,
 ): Promise<Plan> {
-  const recommend = await recommenderOf(target);
+  const planFor = await plannerFor(target);
   let census = await access.readCounts();
   // A rollback needs no count. Otherwise a cluster that cannot be counted, or asks for a rest, is spared the further reads.
   if ('failure' in census && (census.failure.retryAfterMs || !mayNeedRollback(target, state, access.now())))
@@ -102,12 +116,7 @@ async function readAndPlan(
     for (let lookups: Lookups = {}; ; ) {
       // The last read may have been slow, and no plan is made from an old count.
       if ('counts' in census) census = await access.readCounts();
-      const planned = plan(
-        target,
-        { ...lookups, census, workload, now: access.now(), mode },
-        state,
-        recommend,
-      );
+      const planned = planFor({ ...lookups, census, workload, now: access.now(), mode }, state);
       if (!('needs' in planned)) return planned;
       lookups = { ...lookups, ...(await access.lookUp(planned)) };
     }

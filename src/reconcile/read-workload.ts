@@ -1,33 +1,26 @@
 import { nearest } from '../config/problems.ts';
 import type { Api } from '../kube/api/api.ts';
-import { workloadType } from '../kube/api/calls.ts';
-import { isAbsent } from '../kube/api/errors.ts';
+import { workloadCall } from '../kube/api/calls.ts';
+import { isAbsent, WorkloadError } from '../kube/api/errors.ts';
 import { listSomeNames } from '../kube/collections/list.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
 import type { WorkloadClient } from '../kube/workloads/workload-client.ts';
 import { scalesReplicas, type Target } from '../sizing/policy.ts';
-
-/** The workload, or one of its containers, is not there. */
-export class WorkloadError extends Error {
-  override readonly name = 'WorkloadError';
-  readonly absent: boolean;
-
-  constructor(message: string, { absent = false } = {}) {
-    super(message);
-    this.absent = absent;
-  }
-}
+import { containersIn } from '../sizing/resources.ts';
 
 /** Reads a target's workload. If it or a container is not there, the error says what is. */
 export async function readWorkload(api: Api, client: WorkloadClient, target: Target): Promise<Workload> {
   const { workload: ref, rules, optional } = target;
-  const workload = await client.read({ replicasOnly: scalesReplicas(target) }).catch(async (error) => {
+  const reading = scalesReplicas(target)
+    ? { replicasOnly: true }
+    : { containers: containersIn(rules), layout: target.layout };
+  const workload = await client.read(reading).catch(async (error) => {
     if (!isAbsent(error)) throw error;
-    const type = workloadType(ref.kind);
-    const names = optional ? undefined : await listSomeNames(api, type, ref.namespace).catch(() => undefined);
+    const { type, namespace } = workloadCall('list', ref, api.typeOf(ref.kind));
+    const names = optional ? undefined : await listSomeNames(api, type, namespace).catch(() => undefined);
     const others = names ? `; ${whatExists(type.plural, ref.name, names)}` : '';
     throw new WorkloadError(
-      `${ref.kind} ${ref.name} does not exist in the namespace ${ref.namespace}, so the nanny waits for it${others}`,
+      `${type.kind} ${ref.name} does not exist${namespace ? ` in the namespace ${namespace}` : ''}, so the nanny waits for it${others}`,
       { absent: true },
     );
   });

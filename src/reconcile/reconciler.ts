@@ -3,9 +3,10 @@ import { afterStandingBy, INITIAL_STATE } from '../planner/model/state.ts';
 import type { TargetStatus } from '../planner/model/status.ts';
 import type { Outlets } from '../report/outlets.ts';
 import { TargetReport } from '../report/target-report.ts';
-import type { Target } from '../sizing/policy.ts';
+import { type Target, targetId } from '../sizing/policy.ts';
 import type { Context } from './context.ts';
 import { LiveWorkload } from './live-workload.ts';
+import { watchesPods } from './pod-reader.ts';
 import { poll } from './poll.ts';
 
 /** Looks after one workload for as long as a policy names it. It holds the state from one poll to the next. */
@@ -36,7 +37,7 @@ export class Reconciler {
     this.#epoch++;
     this.#target = target;
     this.#report.retarget(target);
-    if (target.resizeMode === 'recreate') this.#workload.stopWatching();
+    if (!watchesPods(target)) this.#workload.stopWatching();
   }
 
   /** A standby neither polls the target nor answers for it. */
@@ -61,6 +62,7 @@ export class Reconciler {
     const overtaken = () => epoch !== this.#epoch;
     const permit = () => (overtaken() ? AbortSignal.abort() : leadership());
     this.#report.pollBegan();
+    this.#context.budget?.pollBegan(targetId(this.#target));
     const access = this.#workload.access(this.#target, { permit });
     const { state, status } = await poll(
       this.#target,
@@ -70,9 +72,10 @@ export class Reconciler {
     );
 
     this.#state = leadership().aborted ? afterStandingBy(state) : state;
+    if (!leadership().aborted) this.#context.budget?.pollEnded(targetId(this.#target), status);
     if (!overtaken()) return this.#report.publish(status).then(() => status);
     // It may have begun a watch after the last one was stopped.
-    if (this.#retired || this.#target.resizeMode === 'recreate') this.#workload.stopWatching();
+    if (this.#retired || !watchesPods(this.#target)) this.#workload.stopWatching();
     await this.#report.publishWrites(status);
     return undefined;
   }

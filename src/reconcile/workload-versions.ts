@@ -4,7 +4,7 @@ import { isForbidden } from '../kube/api/errors.ts';
 import type { KubeObject } from '../kube/collections/list.ts';
 import { Mirror, type WatchPolicy } from '../kube/collections/mirror.ts';
 import type { Policy } from '../sizing/policy.ts';
-import type { WorkloadRef } from '../sizing/resources.ts';
+import { isCustom, type WorkloadRef } from '../sizing/resources.ts';
 import { uptimeMs } from '../util/time.ts';
 
 /** For fewer targets, a request for each costs less than the watches would. */
@@ -37,7 +37,9 @@ export class WorkloadVersions {
 
   adopt(policy: Policy): void {
     this.#wanted = new Set(
-      watchesWorkloads(policy) ? policy.targets.map(({ workload }) => keyOf(workload)) : [],
+      watchesWorkloads(policy)
+        ? policy.targets.flatMap(({ workload }) => (isCustom(workload) ? [] : keyOf(workload)))
+        : [],
     );
     for (const key of this.#watched.keys()) if (!this.#wanted.has(key)) this.#forget(key);
   }

@@ -17,6 +17,7 @@ export function viewOf(
   target: Target,
   annotation: Annotation,
   pause: PauseReading,
+  { rollout = rolloutOf(workload), operator }: Partial<Pick<WorkloadView, 'rollout' | 'operator'>> = {},
 ): WorkloadView {
   const { metadata = {}, spec } = workload.object;
   let hashes: string[] | undefined;
@@ -26,9 +27,10 @@ export function viewOf(
     annotation,
     pause: parsePause(pause.text),
     pauseIsMisstated: pause.isMisstated,
-    rollout: rolloutOf(workload),
+    rollout,
+    operator,
     get writers() {
-      return writersOf(metadata.managedFields, slotsOf(target));
+      return writersOf(metadata.managedFields, slotsOf(target), workload.custom?.owns);
     },
     get layout() {
       return layoutOf(spec?.template.spec);
@@ -46,9 +48,11 @@ export function viewOf(
     },
     // The second is how earlier releases know the template. To them, another container's resources are a part of it.
     get templateHashes() {
-      hashes ??= [[...workload.containers.keys()], containersIn(target.rules)].map((sized) =>
-        fingerprintOf([JSON.stringify(withoutSizes(spec?.template, sized))]),
-      );
+      hashes ??= workload.custom
+        ? [fingerprintOf(workload.custom.identity())]
+        : [[...workload.containers.keys()], containersIn(target.rules)].map((sized) =>
+            fingerprintOf([JSON.stringify(withoutSizes(spec?.template, sized))]),
+          );
       return hashes;
     },
   };

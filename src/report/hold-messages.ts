@@ -1,6 +1,7 @@
 import { FIELD_MANAGER } from '../kube/api/api.ts';
 import type { Hold } from '../planner/model/status.ts';
 import { isReplicas } from '../sizing/resources.ts';
+import { formatTime } from '../util/text.ts';
 
 /** Why a resize is held back, in words that say what to do if that is not wanted. */
 export function explainHold(hold: Hold): string {
@@ -29,6 +30,10 @@ export function explainHold(hold: Hold): string {
       return 'this is a dry run';
     case 'empty-pool':
       return 'no node passes its filter. If the selector is right, give it a ladder with a step at 0';
+    case 'maintenance-window':
+      return `it waits for its next maintenance window, at ${formatTime(hold.until)}`;
+    case 'rollout-budget':
+      return 'it waits for its turn under maxConcurrentRollouts';
     case 'fight': {
       const scaling = hold.changes.some(isReplicas);
       const [rival, remedy] = scaling

@@ -27,6 +27,8 @@ export class TargetLog {
   events(status: TargetStatus): WorkloadEvent[] {
     const { log, quietLog } = this.#outlets;
     for (const entry of status.events) {
+      if (entry.kind === 'operated')
+        quietLog.notice(`${this.#id} operator`, 'warn', `${this.#id} ${entry.message}`, { target: this.#id });
       if (entry.kind !== 'right-missing') continue;
       const { loss, denial } = entry;
       quietLog.notice(

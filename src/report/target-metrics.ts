@@ -16,6 +16,10 @@ const COMMON_CONDITIONS = CONDITION_TYPES.slice(0, -LEARNING_CONDITIONS.length);
 const DIRECTIONS = ['up', 'down'];
 const IN_PLACE_RESULTS = ['requested', 'applied', 'fallen-back'];
 
+const mayHold = (target: Target, reason: string) =>
+  (reason !== 'maintenance-window' || target.maintenanceWindows.length > 0) &&
+  (reason !== 'rollout-budget' || target.maxConcurrentRollouts !== undefined);
+
 /** What one target's series are made from, when they are scraped. */
 export class TargetFigures {
   target: Target;
@@ -169,7 +173,11 @@ export function targetFamilies(targets: ReadonlySet<TargetFigures>): Family[] {
       'holds_total',
       `Polls that held a resize back. Reasons: ${HOLD_REASONS.join(', ')}`,
       ['reason'],
-      (figures) => counted(figures, HOLD_REASONS),
+      (figures) =>
+        counted(
+          figures,
+          HOLD_REASONS.filter((reason) => mayHold(figures.target, reason)),
+        ),
     ),
     family(
       'in_place_resizes_total',

@@ -5,8 +5,9 @@ import type { History } from '../planner/history/history.ts';
 import type { Revision } from '../planner/history/revision.ts';
 import type { Condition, TargetStatus, ValueStatus } from '../planner/model/status.ts';
 import { estimate } from '../sizing/estimate.ts';
-import { describeCounts, learns, type Target } from '../sizing/policy.ts';
+import { describeCounts, learns, scalesReplicas, type Target } from '../sizing/policy.ts';
 import { type Change, formatValue, isReplicas, type Slot, shrinks, slotKey } from '../sizing/resources.ts';
+import { formatTime } from '../util/text.ts';
 import { CAUSES } from './announcements.ts';
 
 export interface ValueState {
@@ -60,6 +61,8 @@ export function stateOfValue(
   if (has('on-trial') && history.revisions.find(({ size }) => size.has(key))?.lastGood?.has(key))
     return inState('on trial');
   if (verdict.kind === 'held' && verdict.reason === 'empty-pool') return inState('held', verdict.reason);
+  if (hold?.reason === 'maintenance-window')
+    return inState('held', `${hold.reason}, until ${formatTime(hold.until)}`);
   if (hold && hold.reason !== 'dry-run') return inState('held', hold.reason);
   if (hold) return inState('due', whyStillDue(target, among(hold.changes)));
   if (value.cappedBy) return inState('capped', value.cappedBy);
@@ -74,6 +77,7 @@ export function stateOfValue(
 /** What a running nanny may be waiting for, which cannot be seen from outside it. */
 function whyStillDue(target: Target, change: Change | undefined): string | undefined {
   if (target.dryRun) return 'dry-run';
+  if (target.maxConcurrentRollouts && !scalesReplicas(target)) return 'unless it waits for its turn';
   const down = change !== undefined && shrinks(change);
   if (down && target.scaleDownWindowMs > 0) return 'unless the scale-down window holds it';
   return (down ? target.scaleDownDelayMs : target.scaleUpDelayMs) > 0 ? 'unless a delay holds it' : undefined;

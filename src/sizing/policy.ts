@@ -49,13 +49,35 @@ export interface Target {
   dryRun: boolean;
   /** Whether the workload may be absent. */
   optional: boolean;
+  /** If there are any, a write that restarts pods waits for one of them. */
+  maintenanceWindows: readonly MaintenanceWindow[];
+  /** The budget that it shares with the other targets of its policy. */
+  maxConcurrentRollouts?: number | undefined;
+  /** For a custom resource, what the policy says of where its parts are. */
+  layout?: CustomLayout | undefined;
+  /** Set where a workload's containers run in different pods, and so each is a target of its own. */
+  part?: string | undefined;
+}
+
+export interface MaintenanceWindow {
+  /** When it opens, in cron's syntax. */
+  schedule: string;
+  durationMs: number;
+  timeZone: string | undefined;
+}
+
+export interface CustomLayout {
+  podSelector?: string | undefined;
+  /** By container. */
+  resourcesPaths: ReadonlyMap<string, string>;
 }
 
 export const scalesReplicas = ({ rules }: Target): boolean => rules.some(isReplicas);
 
 /** How a target is named in logs and metrics. That of a workload's replicas ends in `/scale`. */
 export const targetId = memoize(
-  (target: Target): string => workloadId(target.workload) + (scalesReplicas(target) ? '/scale' : ''),
+  (target: Target): string =>
+    workloadId(target.workload) + (scalesReplicas(target) ? '/scale' : target.part ? `/${target.part}` : ''),
 );
 
 /** How to size one resource of one container. */

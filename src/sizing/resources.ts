@@ -10,10 +10,13 @@ export const WORKLOAD_KINDS = [
 ] as const;
 
 export interface WorkloadRef {
-  kind: (typeof WORKLOAD_KINDS)[number];
+  /** That of a custom resource is `PLURAL.GROUP`. */
+  kind: (typeof WORKLOAD_KINDS)[number] | `${string}.${string}`;
   namespace: string;
   name: string;
 }
+
+export const isCustom = ({ kind }: Pick<WorkloadRef, 'kind'>): boolean => kind.includes('.');
 
 /** How a workload is named in logs and metrics: `kube-system/deployment/metrics-server`. */
 export const workloadId = ({ namespace, kind, name }: WorkloadRef): string =>

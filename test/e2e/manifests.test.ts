@@ -6,6 +6,8 @@ import { beforeAll, expect, test } from 'vitest';
 import { playKubelet } from '../support/kubelet.ts';
 import { OWN_PORTS, runNanny, startNanny } from '../support/nanny.ts';
 import { both, container, createNamespace, logIn, setNodes, workloadAt } from '../support/objects.ts';
+import { installCrd, runOperator } from '../support/operator.ts';
+import { serveMetricsApi } from '../support/pod-metrics.ts';
 import { SIZED_ADDON, setScene, untilTestEnds, useCluster } from '../support/scene.ts';
 import { mountedVolume, scratchDir } from '../support/scratch.ts';
 import { helm, valuesFile } from '../support/tools.ts';
@@ -51,6 +53,7 @@ beforeAll(async () => {
       spec,
     });
   }
+  await serveMetricsApi(cluster);
   kubectl(['wait', '--for=condition=Established', 'crd', '--all']);
 });
 
@@ -173,6 +176,61 @@ test('the chart derives every right that its targets need', async () => {
       nanny.untilLog(/replicas 1 -> 2/),
     ]),
   );
+});
+
+test('the chart derives the rights for custom resources and for defaults, and no more', async () => {
+  const [namespace, elsewhere] = [await restrictedNamespace(), await restrictedNamespace()];
+  await createNamespace(cluster, 'calico-system');
+  const cache = await (
+    await installCrd(cluster, 'caches.example.com', 'Cache', { scales: '.spec.replicas' })
+  )(elsewhere, 'shared', { replicas: 1 });
+  await (await installCrd(cluster, 'installations.operator.tigera.io', 'Installation', { scope: 'Cluster' }))(
+    elsewhere,
+    'default',
+    {},
+  );
+  await (
+    await installCrd(cluster, 'vmagents.operator.victoriametrics.com', 'VMAgent', {
+      scales: '.spec.shardCount',
+    })
+  )(elsewhere, 'a', {});
+  const [main] = restrictedAddon('main', {}).pod.containers;
+  untilTestEnds(
+    runOperator(cluster, elsewhere, cache, ({ resources }) => ({
+      labels: { app: 'cache' },
+      main: { ...main, resources },
+    })),
+  );
+  const memory = { base: '100Mi' };
+  const values = {
+    image: { repository: 'example.invalid/pod-nanny' },
+    maxConcurrentRollouts: 5,
+    defaults: { namespace: elsewhere.name, maintenanceWindows: [{ schedule: '* * * * *', duration: '1h' }] },
+    targets: [
+      {
+        workload: 'caches.example.com/shared',
+        podSelector: 'app=cache',
+        replicas: { min: 2, nodesPerReplica: 9 },
+        containers: { main: { resourcesPath: 'spec.resources', memory } },
+      },
+      { workload: 'installations.operator.tigera.io/default', containers: { 'calico-typha': { memory } } },
+      { workload: 'vmagents.operator.victoriametrics.com/a', replicas: { nodesPerReplica: 1 } },
+    ],
+  };
+  await helm(cluster, namespace, 'install', 'operated', 'manifests/chart', valuesFile(values));
+  await expectPodToWork(namespace, (nanny) =>
+    until('four writes', () => nanny.logs(/^resized|^scaled/).length === 4),
+  );
+  const granted = loadAll(renderChart(values))
+    .flatMap(({ kind, rules = [] }) => rules.map((one) => ({ kind, ...one })))
+    .filter(({ apiGroups }) => apiGroups[0].includes('.'))
+    .map(({ kind, verbs, resources, resourceNames }) => `${kind} ${verbs} ${resources} ${resourceNames}`);
+  expect(granted).toEqual([
+    'ClusterRole get,patch installations default',
+    'Role get,patch caches shared',
+    'Role get,update caches/scale shared',
+    'Role get,patch vmagents a',
+  ]);
 });
 
 test.each([

@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Api } from '../../src/kube/api/api.ts';
 import { digestPods, resizePod } from '../../src/kube/pods/pods.ts';
-import { WorkloadClient } from '../../src/kube/workloads/workload-client.ts';
+import { clientFor } from '../../src/kube/workloads/workload-client.ts';
 import { MILLI } from '../../src/sizing/quantity.ts';
 import { Agent } from '../../src/transport/agent.ts';
 import { both, container, rule } from '../support/objects.ts';
@@ -67,7 +67,7 @@ test.each(['patch', 'update'])(
       const addon = await namespace.createWorkload({ name, pod: spec });
       const expected = (await addon.read()).spec;
       edit(expected.template.spec);
-      const client = new WorkloadClient(api, { kind: 'Deployment', namespace: namespace.name, name });
+      const client = await clientFor(api, { kind: 'Deployment', namespace: namespace.name, name });
       await client.write(await client.read(), { changes, annotations: {} });
       expect((await addon.read()).spec).toEqual(expected);
     });

@@ -2,6 +2,7 @@
 import { afterAll, beforeAll, describe } from 'vitest';
 import { badSizeCases } from './bad-sizes.ts';
 import { blameCases } from './blame.ts';
+import { customResourceCases } from './custom-resource.ts';
 import { imageCases } from './image.ts';
 import { learningCases } from './learning.ts';
 import { startClusterWithNode } from './machine/boot.ts';
@@ -17,7 +18,10 @@ afterAll(() => cluster.stop?.());
 describe.for([
   ['the image', imageCases],
   ['bad sizes', badSizeCases],
-  ['blame and learning', (shared) => [blameCases(shared), learningCases(shared)]],
+  [
+    'blame, learning and an operator',
+    (shared) => [blameCases, learningCases, customResourceCases].map((cases) => cases(shared)),
+  ],
 ])('%s', ([_, defineCases]) => {
   describe.concurrent('on a real node', { timeout: 1_800_000 }, () => void defineCases(cluster));
 });

@@ -1,6 +1,7 @@
 // What cannot be saved. Each excuse is granted to one size and the pods that have it, and ends when they run again.
 import assert from 'node:assert/strict';
 import { harmsIn } from './harm.ts';
+import { same } from './sizes.ts';
 
 /** docs/safety.md lists each under this name. */
 export const EXCUSES = {
@@ -33,8 +34,12 @@ export class Excuses {
   /** For the sizes that had room before. */
   scale(replicas) {
     const { workload, pods } = this.#cluster;
+    const runsAt = (resources) =>
+      pods.length >= this.#cluster.replicas &&
+      pods.length > 0 &&
+      pods.every((pod) => pod.ready && same(pod.enacted, resources));
     const harmless = [workload, ...pods].filter(
-      ({ resources }) => this.#harmfulValues(resources).length === 0,
+      ({ resources }) => this.#harmfulValues(resources).length === 0 || runsAt(resources),
     );
     this.#cluster.replicas = replicas;
     for (const { resources } of harmless) this.grant(EXCUSES.scaled, resources);

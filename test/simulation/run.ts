@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { seeded } from '../../bench/soak-faults.ts';
 import { Excuses } from './excuses.ts';
+import { simulateFleet } from './fleet.ts';
 import { harmsIn } from './harm.ts';
 import { LearningReferee } from './learning-referee.ts';
 import { METRICS } from './metrics.ts';
@@ -16,14 +17,15 @@ const STORM = { polls: 400, periodMs: 10_000 };
 const CALM = { polls: 180, periodMs: 60_000 };
 /** Longer than any backoff that a size can earn. */
 const AGES_MS = 300 * 86_400_000;
-const LEARNING_EVERY = 8;
+const [LEARNING_EVERY, FLEET_EVERY] = [8, 32];
 const TRACE_LINES = Number(process.env.TRACE_LINES ?? 25);
 
 export async function simulate(seed) {
+  if (seed % FLEET_EVERY === 3) return simulateFleet(seed);
   const random = seeded(seed);
   const pick = (...choices) => choices[Math.floor(random() * choices.length)];
   const learns = seed % LEARNING_EVERY === 0;
-  const scene = setScene(random, pick, { learns });
+  const scene = await setScene(random, pick, { learns });
   const { cluster, faults, elected } = scene;
   const lines = [];
   const world = {

@@ -1,7 +1,6 @@
 // What a seed chooses: the workload, the nannies' policies, the sizes that cannot work, and the faults of the API.
-import { readPolicyFile } from '../../src/config/policy/policy-file.ts';
 import { MILLI } from '../../src/sizing/quantity.ts';
-import { sized } from '../support/fixtures.ts';
+import { policyOf, sized } from '../support/fixtures.ts';
 import { both } from '../support/objects.ts';
 import { MOST_MEMORY } from './learning-referee.ts';
 import { ModelCluster } from './model.ts';
@@ -39,7 +38,7 @@ const HAZARDS = {
 /** An addon that learns may be born too small. Nothing keeps it from growing, so it must end up running. */
 const LEARNING_NEEDS = [0n, 190n * MI, 700n * MI];
 
-export function setScene(random, pick, { learns }) {
+export async function setScene(random, pick, { learns }) {
   const style = pick('Deployment', 'Deployment', 'Recreate', 'StatefulSet', 'DaemonSet', 'SurgingDaemonSet');
   const resizeMode = pick('recreate', 'recreate', learns ? 'recreate' : 'in-place', 'in-place-or-recreate');
   const has = {
@@ -82,35 +81,35 @@ export function setScene(random, pick, { learns }) {
     scaleDownWindow: pick('0', '0', '3m'),
     resizeGracePeriod: '1m',
   };
-  const load = (entry) => {
-    const targets = [{ workload: `${cluster.kind}/addon`, ...entry }];
-    return readPolicyFile({ apiVersion: 'pod-nanny/v1', kind: 'NannyPolicy', targets }, 'ns', () => {})
-      .targets[0];
+  const load = async (entry) =>
+    (await policyOf([{ workload: `${cluster.kind}/addon`, ...entry }])).targets[0];
+  const storage = has.storage && { 'ephemeral-storage': { base: '100Mi', perNode: '10Mi' } };
+  const main = {
+    cpu: { base: '100m', perNode: '10m', ...(learn?.cpu && { learn: learn.cpu, max: '8' }) },
+    memory: {
+      base: '100Mi',
+      perNode: '10Mi',
+      ...(learn && { learn: learn.memory, max: `${MOST_MEMORY / MI}Mi` }),
+    },
+    ...storage,
   };
-  let edits = 0;
   /** Each call gives another formula for CPU. */
   const loadMain = () => {
-    const storage = has.storage && { 'ephemeral-storage': { base: '100Mi', perNode: '10Mi' } };
-    const main = {
-      cpu: { base: `${100 + edits++}m`, perNode: '10m', ...(learn?.cpu && { learn: learn.cpu, max: '8' }) },
-      memory: {
-        base: '100Mi',
-        perNode: '10Mi',
-        ...(learn && { learn: learn.memory, max: `${MOST_MEMORY / MI}Mi` }),
-      },
-      ...storage,
+    const [cpu, ...others] = targets.main.rules;
+    return {
+      ...targets.main,
+      rules: [{ ...cpu, request: { ...cpu.request, base: cpu.request.base + MILLI } }, ...others],
     };
-    return load({ ...settings, containers: { main } });
   };
   const targets = {
-    main: loadMain(),
+    main: await load({ ...settings, containers: { main } }),
     ...(has.side && {
-      side: load({
+      side: await load({
         ...settings,
         containers: { side: { memory: { base: '40Mi', perNode: '4Mi', max: '128Mi' } } },
       }),
     }),
-    ...(has.replicas && { replicas: load({ replicas: { nodesPerReplica: 6, max: MOST_REPLICAS } }) }),
+    ...(has.replicas && { replicas: await load({ replicas: { nodesPerReplica: 6, max: MOST_REPLICAS } }) }),
   };
   // Each run meets only some kinds of trouble, so that one kind does not hide what another would show.
   const faults = new Set(FAULTS.filter(() => random() < 0.4));

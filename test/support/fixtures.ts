@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { parseCommandLine } from '../../src/cli/arguments/command-line.ts';
 import { dialectOf } from '../../src/config/dialects.ts';
 import { readConfigFile } from '../../src/config/input/read-file.ts';
+import { readPolicyFile } from '../../src/config/policy/policy-file.ts';
 import { PolicySource } from '../../src/config/source.ts';
 import { resourcesOf } from '../../src/kube/workloads/containers.ts';
 
@@ -34,3 +35,6 @@ export const sized = (resources, name = 'pod-nanny') => resourcesOf([{ name, res
 
 /** An annotation's text as it would be if all that it tells of had happened `ageMs` earlier. */
 export const agedAnnotation = (text, ageMs) => text.replace(/\b\d{13}\b/g, (time) => `${time - ageMs}`);
+
+export const policyOf = (targets, rest = {}) =>
+  readPolicyFile(JSON.parse(policyFile(targets, rest)), 'ns', () => {});

@@ -1,5 +1,6 @@
 // Calls the planner directly, with the time passed in.
 
+import { calendarOf } from '../../src/config/policy/maintenance.ts';
 import { INITIAL_STATE } from '../../src/planner/model/state.ts';
 import { plan } from '../../src/planner/plan.ts';
 import { byFormula } from '../../src/planner/recommend/formula.ts';
@@ -67,7 +68,14 @@ class Planner {
     const { cluster, target } = this;
     const now = { wall: cluster.now + this.skewMs, uptime: cluster.now - this.startedAt };
     const census = nodes === null ? { failure: { kind: 'outage', message: 'no count' } } : { counts };
-    const observation = { now, census, workload: cluster.workloadView(target, now.wall), mode: 'live' };
+    const nextWindowAt = calendarOf(target.maintenanceWindows)(now.wall);
+    const observation = {
+      now,
+      census,
+      nextWindowAt: target.maintenanceWindows.length > 0 ? nextWindowAt : undefined,
+      workload: cluster.workloadView(target, now.wall),
+      mode: 'live',
+    };
     const recommend = learns(target) ? byLearning : byFormula;
     let planned = plan(target, observation, this.state, recommend);
     while (planned.needs)

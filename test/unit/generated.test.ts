@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { asCsv, GUESSES, makeHistory, SHAPES } from '../../bench/histories.ts';
 import { FLAG_GROUPS, IGNORED_FLAGS } from '../../src/config/flags/flags.ts';
 import { POLICY_SCHEMA } from '../../src/config/policy/policy-schema.ts';
+import { KNOWN_KINDS } from '../../src/kube/custom/known-kinds.ts';
 import { RULES } from '../../src/planner/rules/rules.ts';
 import { createMetrics } from '../../src/report/metrics.ts';
 import { runNanny } from '../support/nanny.ts';
@@ -91,6 +92,9 @@ test("the migration page's import", async () => {
   );
 });
 
+test("the chart's table of custom resources", () =>
+  expect(json(KNOWN_KINDS)).toMatchFileSnapshot('../../manifests/chart/files/known-kinds.json'));
+
 test('the JSON Schemas of the policy file and of the chart', async () => {
   const { $defs, ...root } = toJsonSchema(POLICY_SCHEMA, { typeMode: 'input' });
   // The chart's schema takes parts of this one, so no part may refer to another.
@@ -104,13 +108,15 @@ test('the JSON Schemas of the policy file and of the chart', async () => {
 
   const path = 'manifests/chart/values.schema.json';
   const values = JSON.parse(readFileSync(path, 'utf8'));
-  const { nodes, targets } = schema.properties;
+  const { nodes, defaults, maxConcurrentRollouts, targets } = schema.properties;
   const target = { $ref: '#/definitions/target' };
   values.definitions = { target: targets.items };
   // In a map, null takes out a target that an earlier file gave.
   const additionalProperties = { if: { type: 'null' }, else: target };
   Object.assign(values.properties, {
     nodes,
+    defaults,
+    maxConcurrentRollouts: { anyOf: [{ type: 'null' }, maxConcurrentRollouts] },
     targets: { ...targets, type: ['array', 'object', 'null'], items: target, additionalProperties },
   });
   await expect(json(values)).toMatchFileSnapshot(`../../${path}`);

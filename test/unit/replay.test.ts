@@ -1,7 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { asCsv, GUESSES, makeHistory, SHAPES } from '../../bench/histories.ts';
 import { replay } from '../../src/cli/replay/replay.ts';
-import { byLearning } from '../../src/planner/recommend/learning.ts';
 import { asNumber } from '../../src/sizing/quantity.ts';
 import { policyFile, targetFor } from '../support/fixtures.ts';
 import { runNanny } from '../support/nanny.ts';
@@ -71,7 +70,7 @@ describe('replay', () => {
 describe('on made-up fortnights', () => {
   const learnt = async (shape, guess, seed = 11) => {
     const { rows, formula } = makeHistory(shape, seed);
-    const result = replay(await targetFor(formula(guess), '--learn-memory=both'), rows, byLearning);
+    const result = await replay(await targetFor(formula(guess), '--learn-memory=both'), rows);
     const limitOn = (day) => asNumber(result.sizes.findLast(({ from }) => from <= rows[day * 1440].at).limit);
     return { ...result, limitOn };
   };
@@ -100,7 +99,7 @@ describe('on made-up fortnights', () => {
   test('a slope that the formula lacks is learnt', async () => {
     const { rows } = makeHistory(SHAPES.daily, 5);
     const target = await targetFor('--memory=1Gi', '--max-memory=64Gi', '--learn-memory=both');
-    const { minutesDown, slack } = replay(target, rows, byLearning);
+    const { minutesDown, slack } = await replay(target, rows);
     expect(minutesDown).toBeLessThanOrEqual(3);
     expect(slack).toBeLessThan(0.4);
   });

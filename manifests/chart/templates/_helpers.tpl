@@ -76,13 +76,13 @@ subjects:
   - {kind: ServiceAccount, name: {{ include "pod-nanny.serviceAccount" .root | quote }}, namespace: {{ .root.Release.Namespace | quote }}}
 {{- end }}
 
-{{/* The API resource of a kind, in any spelling that the nanny takes. */}}
+{{/* The API resource of one of Kubernetes' own kinds, in any spelling that the nanny takes. */}}
 {{- define "pod-nanny.resource" -}}
 {{- $kind := lower . | trimSuffix ".apps" }}
 {{- $short := dict "deploy" "deployments" "sts" "statefulsets" "ds" "daemonsets" "rs" "replicasets" "rc" "replicationcontrollers" }}
 {{- $resource := get $short $kind | default (printf "%ss" (trimSuffix "s" $kind)) }}
 {{- if not (has $resource (values $short)) }}
-{{- fail (printf "targets: %q is not a kind of workload; use deployment, statefulset, daemonset or replicaset" .) }}
+{{- fail (printf "targets: %q is not a kind of workload; use deployment, statefulset, daemonset, replicaset or PLURAL.GROUP" .) }}
 {{- end }}
 {{- $resource }}
 {{- end }}

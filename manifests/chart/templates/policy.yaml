@@ -9,5 +9,11 @@ data:
     {{- with .Values.nodes }}
     nodes: {{- toYaml . | nindent 6 }}
     {{- end }}
+    {{- with .Values.defaults }}
+    defaults: {{- toYaml . | nindent 6 }}
+    {{- end }}
+    {{- with .Values.maxConcurrentRollouts }}
+    maxConcurrentRollouts: {{ . }}
+    {{- end }}
     targets: {{- include "pod-nanny.targets" . | fromJsonArray | toYaml | nindent 6 }}
 {{- end }}

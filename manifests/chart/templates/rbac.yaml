@@ -2,18 +2,40 @@
 {{- $targets := include "pod-nanny.targets" . | fromJsonArray }}
 {{- $rules := dict }}
 {{- $inPlaceRules := dict }}
-{{- range $targets }}
-  {{- $namespace := .namespace | default $.Release.Namespace | toString }}
+{{- $clusterRules := list }}
+{{- $knownKinds := .Files.Get "files/known-kinds.json" | fromJson }}
+{{- range $target := $targets }}
+{{- with mergeOverwrite (deepCopy ($.Values.defaults | default dict)) $target }}
+  {{- $kind := splitList "/" .workload | first | lower }}
+  {{- $isCustom := regexMatch `^[^.]+\.[^.]+\..+` $kind }}
+  {{- $known := get $knownKinds $kind | default dict }}
+  {{- $namespace := $known.podsNamespace | default .namespace | default $.Release.Namespace | toString }}
   {{- $mode := .resizeMode | default "recreate" | kebabcase }}
-  {{- $resource := include "pod-nanny.resource" (splitList "/" .workload | first) }}
-  {{- $named := dict "apiGroups" (eq $resource "replicationcontrollers" | ternary "" "apps" | list) "resourceNames" (splitList "/" .workload | rest) }}
-  {{- $own := append (get $rules $namespace | default list) (merge (dict "resources" (list $resource) "verbs" (list "get" "patch")) $named) }}
-  {{- if eq (toString ($.Values.rbac).watchWorkloads) "true" }}
-    {{- $own = append $own (dict "apiGroups" $named.apiGroups "resources" (list $resource) "verbs" (list "list" "watch")) }}
+  {{- $resource := splitList "." $kind | first }}
+  {{- $group := splitList "." $kind | rest | join "." }}
+  {{- if not $isCustom }}
+    {{- $resource = include "pod-nanny.resource" $kind }}
+    {{- $group = eq $resource "replicationcontrollers" | ternary "" "apps" }}
+  {{- end }}
+  {{- $named := dict "apiGroups" (list $group) "resourceNames" (splitList "/" .workload | rest) }}
+  {{- $ofWorkload := list (merge (dict "resources" (list $resource) "verbs" (list "get" "patch")) $named) }}
+  {{- if and (not $isCustom) (eq (toString ($.Values.rbac).watchWorkloads) "true") }}
+    {{- $ofWorkload = append $ofWorkload (dict "apiGroups" $named.apiGroups "resources" (list $resource) "verbs" (list "list" "watch")) }}
+  {{- end }}
+  {{- if and .replicas (not (hasKey $known "replicas")) }}
+    {{- $ofWorkload = append $ofWorkload (merge (dict "resources" (list (print $resource "/scale")) "verbs" (list "get" "update")) $named) }}
+  {{- end }}
+  {{- $own := get $rules $namespace | default list }}
+  {{- if or $known.podsNamespace (has $kind (($.Values.rbac).clusterScoped | default list)) }}
+    {{- $clusterRules = concat $clusterRules $ofWorkload }}
+  {{- else }}
+    {{- $own = concat $own $ofWorkload }}
   {{- end }}
   {{- if .replicas }}
-    {{- $own = append $own (merge (dict "resources" (list (print $resource "/scale")) "verbs" (list "get" "update")) $named) }}
     {{- $own = append $own (dict "apiGroups" (list "autoscaling") "resources" (list "horizontalpodautoscalers") "verbs" (list "list")) }}
+  {{- end }}
+  {{- if and $isCustom .containers }}
+    {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "watch")) }}
   {{- end }}
   {{- if contains `"learn":` (toJson .containers) }}
     {{- $own = append $own (dict "apiGroups" (list "metrics.k8s.io") "resources" (list "pods") "verbs" (list "list")) }}
@@ -22,19 +44,20 @@
   {{- $own = append $own (dict "apiGroups" (list "") "resources" $looks "verbs" (list "list")) }}
   {{- $_ := set $rules $namespace (append $own (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create"))) }}
 
-  {{- if ne $mode "recreate" }}
+  {{- if and .containers (ne $mode "recreate") }}
     {{- $own = get $inPlaceRules $namespace | default list }}
     {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list" "watch")) }}
     {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods/resize") "verbs" (list "patch")) }}
-    {{- if eq $resource "deployments" }}
+    {{- if and (not $isCustom) (eq $resource "deployments") }}
       {{- $own = append $own (dict "apiGroups" (list "apps") "resources" (list "replicasets") "verbs" (list "list")) }}
     {{- end }}
     {{- $_ := set $inPlaceRules $namespace $own }}
   {{- end }}
 {{- end }}
+{{- end }}
 
 {{- $census := list }}
-{{- $keys := toJson (list .Values.nodes $targets) }}
+{{- $keys := toJson (list .Values.nodes .Values.defaults $targets) }}
 {{- /* Even a target that counts no nodes looks at them, to see whether it would still fit one. */}}
 {{- if $targets }}
   {{- $plain := not (regexMatch `"(perCore|coresPer\w+|coresToReplicas|coreLadder|selector|skip|skipTaints|includeUnschedulableNodes)":` $keys) }}
@@ -45,7 +68,7 @@
 {{- end }}
 
 {{- if $census }}
-{{- include "pod-nanny.grant" (dict "root" $ "suffix" "" "namespace" "" "rules" $census) }}
+{{- include "pod-nanny.grant" (dict "root" $ "suffix" "" "namespace" "" "rules" (concat $census $clusterRules)) }}
 {{- end }}
 {{- range $namespace, $own := $rules }}
 {{- include "pod-nanny.grant" (dict "root" $ "suffix" "" "namespace" $namespace "rules" $own) }}

@@ -13,6 +13,7 @@ import { explainHold } from '../../report/hold-messages.ts';
 import { describeCounts, scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
 import { containersIn, formatValue, REPLICAS, slotKey } from '../../sizing/resources.ts';
 import { messageOf } from '../../util/errors.ts';
+import { formatTime } from '../../util/text.ts';
 import { adviseOn } from '../one-poll.ts';
 import type { Findings } from './findings.ts';
 
@@ -34,14 +35,20 @@ const CONDITION_VERDICTS = {
   'no-usage': 'warn',
 } as const;
 
-/** Polls the target as the nanny would once its delays had passed, with a server-side dry run for each write. */
+/** Polls the target as the nanny would once its delays had passed and a window had opened, with a server-side dry run for each write. */
 export async function checkTarget(
   context: Context,
   configured: Target,
   findings: Findings,
   { readOnly }: { readOnly: boolean },
 ): Promise<void> {
-  const target = { ...configured, scaleUpDelayMs: 0, scaleDownDelayMs: 0, scaleDownWindowMs: 0 };
+  const target = {
+    ...configured,
+    scaleUpDelayMs: 0,
+    scaleDownDelayMs: 0,
+    scaleDownWindowMs: 0,
+    maintenanceWindows: [],
+  };
   findings.section(targetId(target));
   const access = new LiveWorkload(context, target.workload).access(target, {
     permit: () => ALWAYS,
@@ -65,6 +72,7 @@ export async function checkTarget(
       'ok',
       `exists, with the container${containers.length === 1 ? '' : 's'} ${containers.join(', ')}`,
     );
+  await describeWindows(configured, findings);
   if (target.resizeMode !== 'recreate') await checkResizeSupport(context.api, target, findings);
 
   const subject = status.pod
@@ -123,6 +131,17 @@ async function rehearse(target: Target, real: TargetAccess, readOnly: boolean) {
   return { status: status.pod ? status : { ...status, values }, workload };
 }
 
+async function describeWindows({ maintenanceWindows: windows }: Target, findings: Findings): Promise<void> {
+  if (windows.length === 0) return;
+  const opensAt = (await import('../../config/policy/maintenance.ts')).calendarOf(windows)(Date.now());
+  findings.add(
+    'note',
+    opensAt
+      ? `a resize that restarts pods waits for the maintenance window at ${formatTime(opensAt)}`
+      : 'a maintenance window is open',
+  );
+}
+
 async function checkResizeSupport(api: Api, { resizeMode }: Target, findings: Findings): Promise<void> {
   const served = await findings.attempt(servesPodResize(api));
   if (served) findings.add('ok', 'the server supports in-place resizes (pods/resize)');
@@ -178,6 +197,7 @@ function warnOfOwners({ writers }: WorkloadView, findings: Findings): void {
 function describeEvent(entry: PlanEvent, findings: Findings, readOnly = false): void {
   if (entry.kind === 'history-lost')
     findings.add('warn', `its annotation pod-nanny/resizes ${entry.message}`);
+  if (entry.kind === 'operated') findings.add('warn', `it ${entry.message}`);
   if (entry.kind === 'right-missing') findings.add('note', `${entry.loss}: ${entry.denial}`);
   if ('rollback' in entry && entry.rollback)
     findings.add('FAIL', `the last resize would be rolled back, because ${entry.reason}`);

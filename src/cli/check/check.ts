@@ -2,6 +2,8 @@ import type { Flags } from '../../config/flags/flags.ts';
 import type { Api } from '../../kube/api/api.ts';
 import { type ApiCall, describeCall } from '../../kube/api/calls.ts';
 import { isAllowed, readServerVersion, readUsername } from '../../kube/api/introspection.ts';
+import { discover } from '../../kube/custom/discovery.ts';
+import { isCustom } from '../../sizing/resources.ts';
 import { messageOf } from '../../util/errors.ts';
 import { countOf, formatJson } from '../../util/text.ts';
 import type { CommandLine } from '../arguments/commands.ts';
@@ -43,7 +45,14 @@ export async function check(line: CommandLine, version: string): Promise<Outcome
 
   findings.section('Rights');
   const readOnly = flags['read-only'];
-  const permissions = permissionsFor(flags, namespace, policy).filter(
+  for (const kind of new Set(
+    policy?.targets
+      .map(({ workload }) => workload)
+      .filter(isCustom)
+      .map(({ kind }) => kind),
+  ))
+    await findings.attempt(discover(api, kind));
+  const permissions = permissionsFor(api, flags, namespace, policy).filter(
     ({ calls }) => !readOnly || READING.includes(calls[0].verb),
   );
   const missing = (await findings.attempt(checkRights(api, permissions, findings))) ?? [];

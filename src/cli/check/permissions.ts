@@ -1,6 +1,7 @@
 import { planCensus } from '../../census/census-plan.ts';
 import { configMapOf } from '../../config/dialects.ts';
 import type { Flags } from '../../config/flags/flags.ts';
+import type { Api } from '../../kube/api/api.ts';
 import {
   type ApiCall,
   EVENTS,
@@ -15,11 +16,13 @@ import {
 } from '../../kube/api/calls.ts';
 import { configMapCall } from '../../kube/config-map.ts';
 import { READ_METRICS } from '../../kube/counting/object-gauge.ts';
+import { usesScale } from '../../kube/custom/known-kinds.ts';
 import { leaseCall } from '../../kube/lease.ts';
 import { evictionCall, resizeCall } from '../../kube/pods/pods.ts';
 import { scaleCall } from '../../kube/workloads/scale.ts';
 import { watchesWorkloads } from '../../reconcile/workload-versions.ts';
 import { learns, type Policy, scalesReplicas, type Target } from '../../sizing/policy.ts';
+import { isCustom } from '../../sizing/resources.ts';
 
 export interface Permission {
   /** Any one of them will do; the first is the one to ask for. */
@@ -40,7 +43,12 @@ const optional = (purpose: string, ...calls: Permission['calls']): Permission =>
 });
 
 /** Every right that the nanny would use, once each. */
-export function permissionsFor(flags: Flags, namespace: string, policy: Policy | undefined): Permission[] {
+export function permissionsFor(
+  api: Api,
+  flags: Flags,
+  namespace: string,
+  policy: Policy | undefined,
+): Permission[] {
   const configMap = configMapOf(flags);
   const leaseVerbs = flags['leader-election-enable'] ? (['get', 'create', 'update'] as const) : [];
   const permissions = [
@@ -52,9 +60,15 @@ export function permissionsFor(flags: Flags, namespace: string, policy: Policy |
       ? [
           ...censusPermissions(policy, flags['use-metrics']),
           ...policy.targets.flatMap((target) =>
-            scalesReplicas(target) ? replicaPermissions(target) : targetPermissions(target),
+            isCustom(target.workload)
+              ? customPermissions(target, api.typeOf(target.workload.kind))
+              : scalesReplicas(target)
+                ? replicaPermissions(target)
+                : targetPermissions(target),
           ),
-          ...(watchesWorkloads(policy) ? policy.targets.flatMap(watchPermissions) : []),
+          ...(watchesWorkloads(policy)
+            ? policy.targets.filter(({ workload }) => !isCustom(workload)).flatMap(watchPermissions)
+            : []),
         ]
       : []),
     ...leaseVerbs.map((verb) =>
@@ -139,6 +153,30 @@ function targetPermissions(target: Target): Permission[] {
   if (resizeMode !== 'in-place' && workload.kind === 'StatefulSet')
     permissions.push(optional('to replace a pod that is stuck at a failed size', evictionCall(namespace)));
   return [...permissions, optional('to record Events', { verb: 'create', type: EVENTS, namespace })];
+}
+
+/** A custom resource is read with `get` and written with `patch`, and nothing else will do. */
+function customPermissions(target: Target, type: ResourceType): Permission[] {
+  const { workload } = target;
+  const { namespace } = workload;
+  const usual = scalesReplicas(target) ? replicaPermissions(target) : targetPermissions(target);
+  const [get, patch] = [workloadCall('get', workload, type), workloadCall('patch', workload, type)];
+  const own = !scalesReplicas(target)
+    ? [
+        required('to resize it', patch),
+        required('to judge it by its pods', { verb: 'list', type: PODS, namespace }),
+        optional('to follow the pods without a list on every poll', { verb: 'watch', type: PODS, namespace }),
+        optional('to replace a pod that is stuck at a failed size', evictionCall(namespace)),
+      ]
+    : usesScale(workload, type)
+      ? [
+          required('to read its replicas', scaleCall('get', workload, type)),
+          required('to set its replicas', scaleCall('update', workload, type)),
+          optional('to remember a fight through a restart', patch),
+        ]
+      : [required('to set its replicas', patch)];
+  const isOfOthers = ({ calls: [call] }: Permission) => 'type' in call && call.type.group !== type.group;
+  return [required('to read it', get), ...own, ...usual.filter(isOfOthers)];
 }
 
 const watchPermissions = ({ workload: { kind, namespace } }: Target): Permission[] =>

@@ -2,8 +2,9 @@
 import type { Flags } from '../../config/flags/flags.ts';
 import { workload } from '../../config/values/names.ts';
 import { isConflict } from '../../kube/api/errors.ts';
-import type { Workload } from '../../kube/workloads/workload.ts';
-import { WorkloadClient, type WorkloadWrite } from '../../kube/workloads/workload-client.ts';
+import { placedIn } from '../../kube/custom/known-kinds.ts';
+import type { Workload, WorkloadWrite } from '../../kube/workloads/workload.ts';
+import { clientFor } from '../../kube/workloads/workload-client.ts';
 import { planForget, planResume, planUndo } from '../../planner/history/intervention.ts';
 import { ANNOTATION, formatAnnotation, parseAnnotation } from '../../reconcile/annotation/annotation.ts';
 import { pauseMetadata } from '../../reconcile/pause.ts';
@@ -34,8 +35,8 @@ export async function intervene(
   version: string,
 ): Promise<Outcome> {
   const { api, namespace, server } = await connect(flags, version);
-  const ref = { ...workload.parse(operands[0] ?? ''), namespace };
-  const client = new WorkloadClient(api, ref);
+  const ref = placedIn(workload.parse(operands[0] ?? ''), namespace);
+  const client = await clientFor(api, ref);
   const subject = `${workloadId(ref)} on ${server}`;
   const decideOn = INTERVENTIONS[command] ?? pause;
   for (let attempt = 1; ; attempt++) {

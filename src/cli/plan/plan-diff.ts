@@ -56,10 +56,13 @@ const differing = (from: Map<string, string>, to: Map<string, string>, absent: s
 
 const settingsOfTarget = (target: Target) =>
   new Map(
-    Object.entries(settingsEntryOf(target)).map(([key, value]) => [
-      key,
-      typeof value === 'object' ? JSON.stringify(value) : `${value}`,
-    ]),
+    Object.entries({
+      ...settingsEntryOf(target),
+      ...(target.maxConcurrentRollouts && { maxConcurrentRollouts: target.maxConcurrentRollouts }),
+      ...(target.layout?.resourcesPaths.size && {
+        resourcesPath: Object.fromEntries(target.layout.resourcesPaths),
+      }),
+    }).map(([key, value]) => [key, typeof value === 'object' ? JSON.stringify(value) : `${value}`]),
   );
 
 const valuesAt = (target: Target | undefined, counts: Counts) =>

@@ -2,9 +2,9 @@ import { dump } from 'js-yaml';
 import type { Flags } from '../../config/flags/flags.ts';
 import { workloadsOf } from '../../config/flags/from-flags.ts';
 import { PER_UNIT_KEYS, readPolicyFile } from '../../config/policy/policy-file.ts';
-import { WorkloadClient } from '../../kube/workloads/workload-client.ts';
+import { placedIn } from '../../kube/custom/known-kinds.ts';
+import { clientFor } from '../../kube/workloads/workload-client.ts';
 import { formulaKey } from '../../planner/history/fingerprint.ts';
-import { byFormula } from '../../planner/recommend/formula.ts';
 import { ANNOTATION, parseAnnotation } from '../../reconcile/annotation/annotation.ts';
 import { amountAt, countRange, scaled } from '../../sizing/line.ts';
 import { UNITS } from '../../sizing/policy.ts';
@@ -62,10 +62,10 @@ export async function recommendCommand({ flags }: CommandLine, version: string):
   };
   const document = { apiVersion: 'pod-nanny/v1', kind: 'NannyPolicy', targets: [entry] };
   for (const remark of describe(evidence)) say(remark);
-  for (const target of readPolicyFile(document, workload.namespace, say).targets) {
+  for (const target of (await readPolicyFile(document, workload.namespace, say)).targets) {
     for (const { origin, rows } of histories) {
       const tried = rows.slice(-TRIED_ROWS);
-      const [down, slack, resizes] = figuresOf(replay(target, tried, byFormula));
+      const [down, slack, resizes] = figuresOf(await replay(target, tried));
       say(
         `replayed over ${describeSpan(tried)} of ${origin}, it has ${down} minutes down, ${slack} slack and ${resizes} resizes`,
       );
@@ -94,8 +94,8 @@ function fromHistories(histories: readonly UsageHistory[]): Evidence | undefined
 
 async function fromLessons(flags: Flags, version: string, named: WorkloadRef): Promise<Evidence | undefined> {
   const { api, namespace } = await connect(flags, version);
-  const ref = { ...named, namespace };
-  const { object } = await new WorkloadClient(api, ref).read();
+  const ref = placedIn(named, namespace);
+  const { object } = await (await clientFor(api, ref)).read();
   const { learnt } = parseAnnotation(
     object.metadata?.annotations?.[ANNOTATION],
     Number.POSITIVE_INFINITY,

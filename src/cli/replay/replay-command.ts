@@ -1,6 +1,5 @@
 import type { Flags } from '../../config/flags/flags.ts';
 import { ConfigError } from '../../config/problems.ts';
-import { recommenderOf } from '../../reconcile/poll.ts';
 import { type Counts, learns, type Policy, type Target, type Unit, unitsOf } from '../../sizing/policy.ts';
 import { formatQuantity } from '../../sizing/quantity.ts';
 import { workloadId } from '../../sizing/resources.ts';
@@ -29,8 +28,8 @@ export async function replayCommand(line: CommandLine, version: string): Promise
   const rows = withCounts(history, unitsOf(target), flags);
 
   const plain = { ...target, rules: target.rules.map((rule) => ({ ...rule, learn: undefined })) };
-  const formula = replay(plain, rows, await recommenderOf(plain));
-  const learning = learns(target) ? replay(target, rows, await recommenderOf(target)) : undefined;
+  const formula = await replay(plain, rows);
+  const learning = learns(target) ? await replay(target, rows) : undefined;
   const showing = { rows, formula, learning };
   if (flags.output === 'json') return { text: formatJson(asJson(learning ?? formula, formula)), status: 0 };
   return { text: flags.output === 'svg' ? svgChart(showing) : asText(showing), status: 0 };
@@ -60,7 +59,9 @@ function chooseContainer({ targets }: Policy, flags: Flags): Target {
   }
   const { target, container } = chosen;
   const rules = target.rules.filter((rule) => rule.container === container);
-  return { ...target, rules, resizeMode: 'recreate', paused: false, dryRun: false };
+  // A resize in place is taken to restart nothing.
+  const maintenanceWindows = target.resizeMode === 'recreate' ? target.maintenanceWindows : [];
+  return { ...target, rules, maintenanceWindows, resizeMode: 'recreate', paused: false, dryRun: false };
 }
 
 /** A count that the history lacks can be assumed from the nodes, but only if a flag says how. */

@@ -2,11 +2,10 @@
 import { NO_HISTORY } from '../../planner/history/history.ts';
 import { steadyMs } from '../../planner/model/health.ts';
 import type { Observation, PodView, UsageView, WorkloadView } from '../../planner/model/observation.ts';
-import type { Recommender } from '../../planner/model/stages.ts';
 import { INITIAL_STATE } from '../../planner/model/state.ts';
 import { type Condition, LEARNING_CONDITIONS } from '../../planner/model/status.ts';
-import { plan } from '../../planner/plan.ts';
 import { record } from '../../planner/record.ts';
+import { plannerFor } from '../../reconcile/poll.ts';
 import { estimate } from '../../sizing/estimate.ts';
 import { learns, type Target } from '../../sizing/policy.ts';
 import { asNumber, type Quantity } from '../../sizing/quantity.ts';
@@ -26,7 +25,8 @@ export interface Replay {
 }
 
 /** The target has one container. */
-export function replay(target: Target, rows: readonly Row[], recommend: Recommender): Replay {
+export async function replay(target: Target, rows: readonly Row[]): Promise<Replay> {
+  const planFor = await plannerFor(target);
   const container = target.rules[0]?.container ?? '';
   const inForce = (field: Slot['field'], resource = 'memory') =>
     pod.shape.resources.get(slotKey({ container, field, resource }));
@@ -70,7 +70,7 @@ export function replay(target: Target, rows: readonly Row[], recommend: Recommen
       usage: isSampled ? usageOf(isKilled ? undefined : row, container, inForce('limits', 'cpu')) : undefined,
       ...UNBOUNDED,
     };
-    const planned = plan(target, observation, state, recommend);
+    const planned = planFor(observation, state);
     if ('needs' in planned) throw new Error(`a replay has no ${planned.needs} to give`);
     state = planned.state;
     const { verdict, conditions } = planned.status;
@@ -97,11 +97,12 @@ export function replay(target: Target, rows: readonly Row[], recommend: Recommen
 
 const NO_PODS: ReadonlySet<string> = new Set();
 const NO_ANNOTATION = { history: NO_HISTORY };
-/** The namespace has no limits, and the nodes are large enough. */
+/** The namespace has no limits, the nodes are large enough, and no other target rolls out. */
 const UNBOUNDED = {
   limits: { allowances: [], quotas: [], fingerprint: '', denials: [] },
   nodes: { nodes: [], denials: [] },
   stranded: NO_PODS,
+  turn: true,
 };
 
 const newPod = (resources: Resources, createdAt: number): PodView => ({

@@ -4,11 +4,13 @@ import { pollPeriodMsOf } from '../../config/flags/from-flags.ts';
 import type { WatchPolicy } from '../../kube/collections/mirror.ts';
 import { Election, unopposed } from '../../loop/leadership.ts';
 import { Scheduler } from '../../loop/scheduler.ts';
+import { RolloutBudget } from '../../reconcile/rollout-budget.ts';
 import { WorkloadVersions } from '../../reconcile/workload-versions.ts';
 import { observeConnections } from '../../report/connections.ts';
 import { createOutlets, type Outlets } from '../../report/outlets.ts';
 import { outageDelayMs } from '../../util/backoff.ts';
 import { formatDuration } from '../../util/text.ts';
+import { uptimeMs } from '../../util/time.ts';
 import { unlessAborted } from '../../util/wait.ts';
 import type { CommandLine } from '../arguments/commands.ts';
 import { connectWithSource } from '../connect.ts';
@@ -52,7 +54,15 @@ export async function run(
       `reading each workload on every poll, which costs more: ${denial}`,
     );
   const versions = watchPolicy && new WorkloadVersions(api, watchPolicy, unwatched);
-  const context = { api, census, watchPolicy, versions, ownPod: flags.pod, dryRun: flags['dry-run'] };
+  const context = {
+    api,
+    census,
+    watchPolicy,
+    versions,
+    budget: new RolloutBudget(uptimeMs),
+    ownPod: flags.pod,
+    dryRun: flags['dry-run'],
+  };
   // A dry run writes no Lease either: it must not keep the real nanny from leading.
   const election =
     flags['leader-election-enable'] && !flags['dry-run']

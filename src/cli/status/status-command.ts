@@ -107,6 +107,7 @@ async function look(context: Context, target: Target) {
         .filter(({ type }) => type !== 'on-trial')
         .map(({ type, message }) => (type === 'paused' ? `it ${message}` : message)),
       ...(problem && !unread ? [problem] : []),
+      ...status.events.flatMap((entry) => (entry.kind === 'operated' ? `it ${entry.message}` : [])),
       ...(await adviseOn(target, access, status)),
     ],
     error: (unread && problem) || undefined,

@@ -2,7 +2,7 @@
 import * as v from 'valibot';
 import { ConfigError } from '../../config/problems.ts';
 import type { Unit } from '../../sizing/policy.ts';
-import type { WorkloadRef } from '../../sizing/resources.ts';
+import { isCustom, type WorkloadRef } from '../../sizing/resources.ts';
 import { formatTime } from '../../util/text.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import type { Prometheus } from './prometheus-client.ts';
@@ -38,7 +38,8 @@ export async function readPrometheus(
 ): Promise<UsageHistory> {
   if ((to - from) / MINUTE_MS > MAX_ROWS)
     throw new ConfigError(`--since: is past the limit of ${MAX_ROWS} minutes; ask for less`);
-  const pods = `${workload.name.replaceAll('.', '\\.')}-.*`;
+  // An operator mostly puts a word of its own before the name.
+  const pods = `${isCustom(workload) ? '(.*-)?' : ''}${workload.name.replaceAll('.', '\\.')}-.*`;
   const labels = `{namespace=${JSON.stringify(workload.namespace)},pod=~${JSON.stringify(pods)},container=${JSON.stringify(container)}}`;
   // The highest, and never the sum, since a pod and its successor overlap.
   const queries = [

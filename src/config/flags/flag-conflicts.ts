@@ -1,3 +1,5 @@
+import { KNOWN_KINDS } from '../../kube/custom/known-kinds.ts';
+import { isCustom } from '../../sizing/resources.ts';
 import { problemsOf } from '../problems.ts';
 import { type FlagName, type Flags, flagsIn } from './flags.ts';
 import { speaksCpa, speaksCpvpa } from './from-flags.ts';
@@ -15,6 +17,8 @@ export async function flagConflicts(flags: Flags, command: string): Promise<stri
     const naming: FlagName[] = command === 'replay' ? [] : ['deployment', 'target', 'container'];
     const sizing: FlagName[] = [
       ...naming,
+      'resources-path',
+      'pod-selector',
       ...flagsIn('Sizes'),
       ...flagsIn('Replicas'),
       ...flagsIn('When and how'),
@@ -28,6 +32,8 @@ export async function flagConflicts(flags: Flags, command: string): Promise<stri
       problems.push('--deployment: is required, or else --target or --policy; see --help');
 
     problems.push(...kindProblems(flags));
+    if (!flags.target?.some(isCustom))
+      refuse(['resources-path', 'pod-selector'], 'is only for a custom resource; remove it');
     if (speaksCpa(flags)) {
       const pace = ['scale-up-delay', 'scale-down-delay', 'scale-down-window'];
       const sizing = [...flagsIn('Sizes'), ...flagsIn('When and how').filter((name) => !pace.includes(name))];
@@ -100,6 +106,8 @@ function kindProblems(flags: Flags): string[] {
   if (!target) return [];
   if (target.length === 0) return ['--target: is empty; write it like deployment/coredns'];
   const has = (kind: string) => target.some((workload) => workload.kind === kind);
+  if (speaksCpa(flags) && target.some(({ kind }) => KNOWN_KINDS[kind]?.replicas === false))
+    return ['--target: its operator decides its replicas; name another kind of workload'];
   if (speaksCpa(flags))
     return has('DaemonSet')
       ? ['--target: a DaemonSet has no count of replicas; name another kind of workload']

@@ -1,5 +1,12 @@
 import { LEARN_MODES, NODE_STATES } from '../../sizing/policy.ts';
-import { labelSelector, objectName, qualifiedName, shortName, workload } from '../values/names.ts';
+import {
+  labelSelector,
+  objectName,
+  qualifiedName,
+  resourcesPath,
+  shortName,
+  workload,
+} from '../values/names.ts';
 import { SETTINGS } from '../values/settings.ts';
 import {
   address,
@@ -36,9 +43,11 @@ export const FLAG_GROUPS = {
     deployment: flag(objectName, 'The Deployment to resize'),
     target: flag(
       listOf(workload),
-      'The Deployment, StatefulSet, DaemonSet or ReplicaSet to resize. For replicas there may be several, and a ReplicationController too',
+      'The Deployment, StatefulSet, DaemonSet or ReplicaSet to resize, or a custom resource as PLURAL.GROUP/NAME. For replicas there may be several, and a ReplicationController too',
     ),
     container: defaulted(shortName, 'pod-nanny', 'The container to resize'),
+    'resources-path': flag(resourcesPath, "Where a custom resource has that container's requests and limits"),
+    'pod-selector': flag(labelSelector, "The labels of a custom resource's pods"),
     namespace: flag(
       shortName,
       'Else $MY_POD_NAMESPACE, $MY_NAMESPACE, or that of the service account or context',

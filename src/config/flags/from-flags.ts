@@ -1,3 +1,4 @@
+import { placedIn } from '../../kube/custom/known-kinds.ts';
 import {
   ALL_NODES,
   filtersNodes,
@@ -25,8 +26,19 @@ export function singleTargetPolicy(flags: Flags, namespace: string, rules: Rule[
   if (speaksCpvpa(flags) && settings.estimator.kind === 'linear' && !flags.given.has('threshold')) {
     settings.estimator = { kind: 'exact' };
   }
+  const { 'resources-path': path, 'pod-selector': podSelector } = flags;
+  const layout =
+    path || podSelector
+      ? { podSelector, resourcesPaths: new Map(path ? [[rules[0]?.container ?? '', path]] : []) }
+      : undefined;
   return {
-    targets: workloadsOf(flags, namespace).map((workload) => ({ workload, nodes, rules, ...settings })),
+    targets: workloadsOf(flags, namespace).map((workload) => ({
+      workload,
+      nodes,
+      rules,
+      ...settings,
+      ...(layout && { layout }),
+    })),
   };
 }
 
@@ -66,10 +78,9 @@ export const nodeFilterOf = (flags: Flags): NodeFilter => ({
 
 /** `plan` needs no workload, so it gets an example. */
 export function workloadsOf({ target, deployment = 'example' }: Flags, namespace: string): WorkloadRef[] {
-  const named = (target ?? [{ kind: 'Deployment', name: deployment } as const]).map((workload) => ({
-    ...workload,
-    namespace,
-  }));
+  const named = (target ?? [{ kind: 'Deployment', name: deployment } as const]).map((workload) =>
+    placedIn(workload, namespace),
+  );
   return [...new Map(named.map((workload) => [workloadId(workload), workload])).values()];
 }
 

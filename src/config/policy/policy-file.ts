@@ -1,4 +1,6 @@
+import { KNOWN_KINDS, placedIn } from '../../kube/custom/known-kinds.ts';
 import {
+  type CustomLayout,
   type Formula,
   ladderTerm,
   NODE_STATES,
@@ -11,7 +13,7 @@ import {
   type Unit,
 } from '../../sizing/policy.ts';
 import { ONE } from '../../sizing/quantity.ts';
-import { type WorkloadRef, workloadId } from '../../sizing/resources.ts';
+import { isCustom, type WorkloadRef, workloadId } from '../../sizing/resources.ts';
 import { replicaRule } from '../cpa/replicas.ts';
 import { ConfigError, type Warn } from '../problems.ts';
 import { resolveSettings } from '../values/settings.ts';
@@ -33,15 +35,23 @@ const below =
   (place, problem) =>
     report(prefix + place, problem);
 
-export function readPolicyFile(document: unknown, defaultNamespace: string, warn: Warn): Policy {
-  const { nodes, targets: entries } = validate(POLICY_SCHEMA, document);
-  const problems: string[] = [];
+export async function readPolicyFile(
+  document: unknown,
+  defaultNamespace: string,
+  warn: Warn,
+): Promise<Policy> {
+  const { nodes, defaults, maxConcurrentRollouts, targets: entries } = validate(POLICY_SCHEMA, document);
+  const problems = await problemsOfWindows([
+    ['defaults', defaults ?? {}],
+    ...entries.map((entry, index) => [`targets[${index}]`, entry] as const),
+  ]);
   const firstUse = new Map<string, string>();
 
-  const targets = entries.flatMap((entry, index) => {
+  const targets = entries.flatMap((own, index) => {
+    const entry = withDefaults(own, defaults ?? {});
     const path = `targets[${index}]`;
     const report: Report = (place, problem) => problems.push(`${path}${place}: ${problem}`);
-    const workload = { ...entry.workload, namespace: entry.namespace ?? defaultNamespace };
+    const workload = placedIn(entry.workload, entry.namespace ?? defaultNamespace);
     const earlier = firstUse.get(workloadId(workload));
     if (earlier)
       report(
@@ -56,7 +66,32 @@ export function readPolicyFile(document: unknown, defaultNamespace: string, warn
   });
 
   if (problems.length > 0) throw new ConfigError(problems);
-  return { targets };
+  return {
+    targets: maxConcurrentRollouts
+      ? targets.map((target) => ({ ...target, maxConcurrentRollouts }))
+      : targets,
+  };
+}
+
+function withDefaults(own: TargetEntry, defaults: Partial<TargetEntry>): TargetEntry {
+  // An offset selects band, which a target that names another estimator does not want.
+  const { acceptanceOffset: _, recommendationOffset: __, ...withoutOffsets } = defaults;
+  const hasOffset = own.acceptanceOffset !== undefined || own.recommendationOffset !== undefined;
+  const inherited = own.estimator && own.estimator !== 'band' ? withoutOffsets : defaults;
+  return { ...inherited, ...(hasOffset && { estimator: undefined }), ...own };
+}
+
+async function problemsOfWindows(
+  places: (readonly [string, Pick<TargetEntry, 'maintenanceWindows'>])[],
+): Promise<string[]> {
+  const problems: string[] = [];
+  for (const [place, { maintenanceWindows = [] }] of places) {
+    for (const [index, window] of maintenanceWindows.entries()) {
+      const problem = (await import('./maintenance.ts')).problemOf(window);
+      if (problem) problems.push(`${place}.maintenanceWindows[${index}].${problem}`);
+    }
+  }
+  return problems;
 }
 
 interface Parts {
@@ -80,9 +115,40 @@ function containersTarget({ entry, workload, nodes, report, warn }: Parts): Targ
   const rules = [...containers].flatMap(([name, container]) =>
     rulesOf(name, container, below(report, `.containers.${name}`), warn),
   );
-  return [
-    { workload, nodes: filterOf('capacity', nodes, entry.nodes), rules, ...resolveSettings(entry, warn) },
-  ];
+  const layout = layoutOf({ entry, workload, report });
+  const target = {
+    workload,
+    nodes: filterOf('capacity', nodes, entry.nodes),
+    rules,
+    ...resolveSettings(entry, warn),
+    ...(layout && { layout }),
+  };
+  if (containers.size < 2 || !KNOWN_KINDS[workload.kind]?.pods.includes('CONTAINER')) return [target];
+  return [...containers.keys()].map((part) => ({
+    ...target,
+    part,
+    rules: rules.filter(({ container }) => container === part),
+  }));
+}
+
+function layoutOf({
+  entry: { containers, podSelector },
+  workload,
+  report,
+}: Pick<Parts, 'entry' | 'workload' | 'report'>): CustomLayout | undefined {
+  const resourcesPaths = new Map<string, string>();
+  const onlyCustom = 'is only for a custom resource; remove it';
+  for (const [name, { resourcesPath: path }] of containers ?? []) {
+    const place = `.containers.${name}.resourcesPath`;
+    if (path && !isCustom(workload)) report(place, onlyCustom);
+    if (path && [...resourcesPaths.values()].includes(path))
+      report(place, "is another container's too; give each its own");
+    if (path) resourcesPaths.set(name, path);
+  }
+  if (podSelector !== undefined && !isCustom(workload)) report('.podSelector', onlyCustom);
+  if (podSelector === '')
+    report('.podSelector', 'is empty, and would match every pod; write it like app=cache');
+  return podSelector || resourcesPaths.size > 0 ? { podSelector, resourcesPaths } : undefined;
 }
 
 /** The replicas are a target of their own, so that a rival of theirs holds up no resize, and the other way round. */
@@ -91,6 +157,8 @@ function replicasTarget({ entry, workload, nodes, report }: Parts): Target[] {
   if (!replicas) return [];
   if (workload.kind === 'DaemonSet')
     report('.replicas', 'cannot be set on a DaemonSet, which has a pod on each node; remove it');
+  if (KNOWN_KINDS[workload.kind]?.replicas === false)
+    report('.replicas', `cannot be set for ${workload.kind}, whose operator decides them; remove it`);
   const { includeUnschedulableNodes: all } = replicas;
   const states = all === undefined ? undefined : { skip: all ? [] : [...NODE_STATES] };
   const { scaleUpDelay, scaleDownDelay, scaleDownWindow, paused, dryRun, optional } = {
@@ -118,7 +186,14 @@ function replicasTarget({ entry, workload, nodes, report }: Parts): Target[] {
 }
 
 function rulesOf(container: string, entry: ContainerEntry, report: Report, warn: Warn): Rule[] {
-  const { cpu, memory, 'ephemeral-storage': storage, otherResources = [], ...ownEstimator } = entry;
+  const {
+    cpu,
+    memory,
+    'ephemeral-storage': storage,
+    otherResources = [],
+    resourcesPath: _,
+    ...ownEstimator
+  } = entry;
   const common = Object.entries({ cpu, memory, 'ephemeral-storage': storage }).flatMap(([name, given]) =>
     given ? [[name, given] as const] : [],
   );

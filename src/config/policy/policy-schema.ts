@@ -1,11 +1,11 @@
 // The keys of a policy file. policy.schema.json and the chart's schema are generated from this.
 import * as v from 'valibot';
-import { LEARN_MODES, NODE_STATES } from '../../sizing/policy.ts';
+import { LEARN_MODES, type MaintenanceWindow, NODE_STATES } from '../../sizing/policy.ts';
 import { LADDER_KEYS, LINEAR_KEYS } from '../cpa/replicas.ts';
-import { labelSelector, qualifiedName, shortName, workload } from '../values/names.ts';
+import { labelSelector, qualifiedName, resourcesPath, shortName, workload } from '../values/names.ts';
 import { SETTINGS } from '../values/settings.ts';
 import { dictionary, ladder, mapping, scalar, scalarOrMapping, toggle } from '../values/shape.ts';
-import { integer, limitRule, oneOf, quantity, type ValueType } from '../values/values.ts';
+import { integer, limitRule, oneOf, quantity, text, timeout, type ValueType } from '../values/values.ts';
 
 const MAX_TARGETS = 1000;
 
@@ -67,6 +67,9 @@ const CONTAINER = mapping({
     dictionary(qualifiedName, RESOURCE, 'must map resource names to their formulas'),
   ),
   ...ESTIMATOR_KEYS,
+  resourcesPath: v.optional(
+    scalar(resourcesPath, "Where a custom resource has this container's requests and limits"),
+  ),
 });
 
 const NODES = v.nullish(
@@ -93,12 +96,22 @@ const PACE_KEYS = {
   dryRun: toggle('Decide and log, but change nothing'),
 };
 
-const TARGET = mapping({
-  workload: scalar(workload, 'KIND/NAME of a Deployment, StatefulSet, DaemonSet or ReplicaSet'),
+const MAX_WINDOWS = 20;
+const WINDOW = v.pipe(
+  mapping({
+    schedule: scalar(text('CRON'), 'When it opens, such as "0 2 * * sat"'),
+    duration: scalar(timeout, 'How long it stays open'),
+    timeZone: v.optional(scalar(text('ZONE'), 'Such as Europe/Berlin. By default UTC')),
+  }),
+  v.transform(
+    ({ schedule, duration, timeZone }): MaintenanceWindow => ({ schedule, durationMs: duration, timeZone }),
+  ),
+);
+
+/** `defaults` can give each of these once for all targets. */
+const SETTING_KEYS = {
   namespace: v.optional(scalar(shortName, "By default the nanny's own")),
   optional: toggle('The workload may be absent'),
-  containers: v.optional(dictionary(shortName, CONTAINER, 'must map container names to their resources')),
-  replicas: v.optional(mapping({ ...LINEAR_KEYS, ...LADDER_KEYS, ...PACE_KEYS })),
   ...ESTIMATOR_KEYS,
   ...PACE_KEYS,
   oomGuard: setting(SETTINGS.oomGuard),
@@ -106,6 +119,24 @@ const TARGET = mapping({
   resizeGracePeriod: setting(SETTINGS.resizeGracePeriod),
   rolloutTimeout: setting(SETTINGS.rolloutTimeout),
   rollback: toggle(SETTINGS.rollback.help),
+  maintenanceWindows: v.optional(
+    v.pipe(
+      v.array(WINDOW, 'must be a list, such as [{schedule: "0 2 * * sat", duration: 4h}]'),
+      v.maxLength(MAX_WINDOWS, `has more than ${MAX_WINDOWS} windows; keep fewer`),
+      v.description('A write that restarts pods waits for one of these'),
+    ),
+  ),
+};
+
+const TARGET = mapping({
+  workload: scalar(
+    workload,
+    'KIND/NAME of a Deployment, StatefulSet, DaemonSet or ReplicaSet, or PLURAL.GROUP/NAME of a custom resource',
+  ),
+  podSelector: v.optional(scalar(labelSelector, "The labels of a custom resource's pods")),
+  containers: v.optional(dictionary(shortName, CONTAINER, 'must map container names to their resources')),
+  replicas: v.optional(mapping({ ...LINEAR_KEYS, ...LADDER_KEYS, ...PACE_KEYS })),
+  ...SETTING_KEYS,
 });
 
 export const POLICY_SCHEMA = mapping({
@@ -113,6 +144,10 @@ export const POLICY_SCHEMA = mapping({
   kind: scalar(oneOf(['NannyPolicy'])),
   metadata: v.optional(v.pipe(v.unknown(), v.description('Accepted, and without effect'))),
   nodes: NODES,
+  defaults: v.nullish(mapping(SETTING_KEYS)),
+  maxConcurrentRollouts: v.optional(
+    scalar(integer(1, MAX_TARGETS), 'The most rollouts to have under way. By default there is no limit'),
+  ),
   targets: v.pipe(
     v.array(TARGET, 'must be a list of targets'),
     v.maxLength(MAX_TARGETS, `has more than ${MAX_TARGETS} entries; split it between nannies`),

@@ -38,6 +38,7 @@ export const settingsEntryOf = (target: Target): Entry =>
     nodes: nodesOf(target.nodes, ALL_NODES),
     ...estimatorOf(target.estimator),
     ...settingsIn(target, DEFAULTS),
+    podSelector: target.layout?.podSelector,
   });
 
 const DEFAULTS = resolveSettings({}, () => {});
@@ -75,6 +76,9 @@ function settingsIn(target: Settings, inherited: Settings): Entry {
     paused: own('paused'),
     dryRun: own('dryRun'),
     optional: own('optional'),
+    maintenanceWindows: own('maintenanceWindows')?.map(({ schedule, durationMs, timeZone }) =>
+      pruned({ schedule, duration: time(durationMs), timeZone }),
+    ),
   };
 }
 
@@ -97,6 +101,7 @@ function containersOf(target: Target, inherited: Estimator): [string, Entry][] {
       name,
       pruned({
         ...estimator,
+        resourcesPath: target.layout?.resourcesPaths.get(name),
         ...entries(rules.filter(isCommon)),
         otherResources: others.length > 0 ? entries(others) : undefined,
       }),

@@ -1,5 +1,6 @@
+import { PATH_PATTERN } from '../../kube/custom/paths.ts';
 import { WORKLOAD_KINDS, type WorkloadRef } from '../../sizing/resources.ts';
-import { suggest } from '../problems.ts';
+import { nearest, suggest } from '../problems.ts';
 import { invalid, type ValueType } from './values.ts';
 
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
@@ -38,10 +39,10 @@ const SHORT_KINDS = {
   ReplicationController: 'rc',
 };
 
-/** `KIND/NAME`, with the kind spelt in any way that kubectl takes. */
+/** `KIND/NAME`, with the kind spelt in any way that kubectl takes, or `PLURAL.GROUP/NAME`. */
 export const workload: ValueType<Omit<WorkloadRef, 'namespace'>> = {
   placeholder: 'KIND/NAME',
-  schema: { pattern: `^[A-Za-z.]+/${SUBDOMAIN}$` },
+  schema: { pattern: `^[A-Za-z0-9.-]+/${SUBDOMAIN}$` },
   parse(value) {
     const [, typed, name = ''] = /^([^/]+)\/(.*)$/s.exec(value) ?? [];
     if (!typed) throw invalid(value, 'is not KIND/NAME; write it like deployment/metrics-server');
@@ -50,12 +51,27 @@ export const workload: ValueType<Omit<WorkloadRef, 'namespace'>> = {
       [candidate.toLowerCase(), `${candidate.toLowerCase()}s`, SHORT_KINDS[candidate]].includes(spelling),
     );
     if (kind) return { kind, name: objectName.parse(name) };
+    // A CRD's group has a dot of its own.
+    if (spelling.length <= 253 && new RegExp(`^${LABEL}(\\.${LABEL}){2,}$`).test(typed.toLowerCase()))
+      return { kind: typed.toLowerCase() as WorkloadRef['kind'], name: objectName.parse(name) };
     throw invalid(
       typed,
       `is not a kind of workload; ${suggest(
         typed,
         WORKLOAD_KINDS.map((known) => known.toLowerCase()),
-      )}`,
+      )}${nearest(typed, WORKLOAD_KINDS) ? '' : ', or PLURAL.GROUP for a custom resource'}`,
+    );
+  },
+};
+
+export const resourcesPath: ValueType<string> = {
+  placeholder: 'PATH',
+  schema: { pattern: PATH_PATTERN },
+  parse(value) {
+    if (value.length <= 1000 && new RegExp(PATH_PATTERN).test(value)) return value.replace(/^\./, '');
+    throw invalid(
+      value,
+      'is not a path under spec; write it like spec.server.resources or spec.containers[name=main].resources',
     );
   },
 };

@@ -77,8 +77,10 @@ type Values = { [Key in keyof typeof SETTINGS]: ReturnType<(typeof SETTINGS)[Key
 /** Only what the user wrote. */
 export type GivenSettings = { [Key in keyof Values]?: Values[Key] | undefined } & Partial<
   Record<'paused' | 'dryRun' | 'optional', boolean | undefined>
->;
+> & { maintenanceWindows?: Target['maintenanceWindows'] | undefined };
 export type Settings = Omit<Target, 'workload' | 'nodes' | 'rules'>;
+
+const NO_WINDOWS: Target['maintenanceWindows'] = [];
 
 export function resolveSettings(given: GivenSettings, warn: Warn): Settings {
   const value = <Key extends keyof Values>(key: Key) =>
@@ -119,5 +121,6 @@ export function resolveSettings(given: GivenSettings, warn: Warn): Settings {
     paused: given.paused ?? false,
     dryRun: given.dryRun ?? false,
     optional: given.optional ?? false,
+    maintenanceWindows: given.maintenanceWindows ?? NO_WINDOWS,
   };
 }

@@ -1,8 +1,9 @@
 import type { V1Status } from '@kubernetes/client-node';
+import type { WorkloadRef } from '../../sizing/resources.ts';
 import type { Agent, Request } from '../../transport/agent.ts';
 import { type BodyReader, badBody, jsonReader } from '../../transport/body.ts';
 import { StatusError } from '../../transport/failure.ts';
-import type { ApiCall, ResourceCall } from './calls.ts';
+import { type ApiCall, type ResourceCall, type ResourceType, workloadType } from './calls.ts';
 import { ApiError } from './errors.ts';
 
 export const FIELD_MANAGER = 'pod-nanny';
@@ -12,6 +13,8 @@ export interface CallOptions {
   /** The rest of the path, for a proxy. */
   below?: string;
   body?: object;
+  /** A custom resource takes no strategic merge patch. */
+  mergePatch?: boolean;
   /** Ask for objects' metadata alone. */
   metadataOnly?: boolean | undefined;
   /** Have the server check a write and store nothing. */
@@ -30,10 +33,16 @@ const METHODS = {
 
 /** Sends an `ApiCall` as an HTTP request, and turns a refusal into an `ApiError`. */
 export class Api {
+  /** The custom resources that discovery has found, by `PLURAL.GROUP`. */
+  readonly discovered = new Map<string, ResourceType>();
   readonly #agent: Agent;
 
   constructor(agent: Agent) {
     this.#agent = agent;
+  }
+
+  typeOf(kind: WorkloadRef['kind']): ResourceType {
+    return this.discovered.get(kind) ?? workloadType(kind);
   }
 
   /** An object or list, which must be of the kind that was asked for. */
@@ -76,7 +85,8 @@ function toRequest<T>(call: ApiCall, options: CallOptions, openReader: () => Bod
     accept: 'url' in call ? '*/*' : metadataOnly ? `${partial},application/json` : 'application/json',
   };
   if (body)
-    headers['content-type'] = `application/${call.verb === 'patch' ? 'strategic-merge-patch+' : ''}json`;
+    headers['content-type'] =
+      `application/${call.verb === 'patch' ? `${options.mergePatch ? '' : 'strategic-'}merge-patch+` : ''}json`;
   return {
     method: METHODS[call.verb],
     path: pathOf(call) + (options.below ?? '') + (query && `?${query}`),

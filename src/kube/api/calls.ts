@@ -6,6 +6,9 @@ export interface ResourceType {
   version?: string | undefined;
   plural: string;
   kind: string;
+  /** These two are known only of a custom resource. */
+  clusterScoped?: boolean;
+  hasScale?: boolean;
 }
 
 export const NODES: ResourceType = { group: '', plural: 'nodes', kind: 'Node' };
@@ -28,11 +31,12 @@ export const POD_METRICS: ResourceType = {
 };
 export const LEASES: ResourceType = { group: 'coordination.k8s.io', plural: 'leases', kind: 'Lease' };
 
-export const workloadType = (kind: WorkloadRef['kind']): ResourceType => ({
-  group: kind === 'ReplicationController' ? '' : 'apps',
-  plural: `${kind.toLowerCase()}s`,
-  kind,
-});
+/** For a custom resource this is enough to name a right. A request takes the type that `Api.typeOf` gives. */
+export function workloadType(kind: WorkloadRef['kind']): ResourceType {
+  const [, plural, group] = /^([^.]+)\.(.+)$/.exec(kind) ?? [];
+  if (plural && group) return { group, plural, kind };
+  return { group: kind === 'ReplicationController' ? '' : 'apps', plural: `${kind.toLowerCase()}s`, kind };
+}
 
 export interface ResourceCall {
   verb: 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch';
@@ -50,10 +54,11 @@ export type ApiCall = ResourceCall | { verb: 'get'; url: string };
 export const workloadCall = (
   verb: ResourceCall['verb'],
   { kind, namespace, name }: WorkloadRef,
+  type = workloadType(kind),
 ): ResourceCall => ({
   verb,
-  type: workloadType(kind),
-  namespace,
+  type,
+  namespace: type.clusterScoped ? undefined : namespace,
   name,
 });
 
@@ -78,7 +83,7 @@ export function ruleFor(call: ApiCall): Record<string, string[]> {
 export function describeCall(call: ApiCall): string {
   if ('url' in call) return `${call.verb} ${call.url}`;
   const { verb, name, namespace } = call;
-  // Two groups have a resource named pods.
+  // Kubernetes' own resources are known by their names, but two groups have one named pods.
   const group = call.type === POD_METRICS ? `.${call.type.group}` : '';
   return [verb, resourceOf(call) + group, name, namespace && `in ${namespace}`].filter(Boolean).join(' ');
 }

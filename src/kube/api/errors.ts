@@ -28,7 +28,7 @@ export class ApiError extends Error {
   /** `answer` is the server's `Status`, or else whatever text it sent. */
   constructor(call: ApiCall, code: number, answer: V1Status | string | undefined, retryAfterMs?: number) {
     const status = typeof answer === 'string' ? undefined : answer;
-    const said = status?.message && clip(String(status.message), MAX_MESSAGE_LENGTH);
+    const said = status?.message && clip(withoutObject(String(status.message)), MAX_MESSAGE_LENGTH);
     const forbidden = code === 403 && RBAC_DENIAL.test(said ?? '') && !IMPERSONATION_DENIAL.test(said ?? '');
     const explanation = forbidden ? explainDenial(call, said ?? '') : explain(code, said);
     super(`cannot ${describeCall(call)}: ${explanation}`);
@@ -45,6 +45,12 @@ export class ApiError extends Error {
   }
 }
 
+/** The refusal of a patch quotes the whole object, which may hold credentials, before it gives the cause. */
+const withoutObject = (message: string) =>
+  /is invalid: patch: Invalid value: /.test(message)
+    ? (/strict decoding error: .*/.exec(message)?.[0] ?? 'the patch is invalid, as with an unknown field')
+    : message;
+
 function explainDenial(call: ApiCall, said: string): string {
   // A role with `resourceNames` forbids a misspelt name just as it forbids one that it leaves out.
   const doubt =
@@ -60,6 +66,17 @@ function explain(code: number, said: string | undefined): string {
   // API Priority and Fairness answers in plain text.
   if (code === 429) return `${said ?? 'the server is throttling requests'} (429)`;
   return `${said ?? 'the answer is not from an API server'} (${code})`;
+}
+
+/** The workload, or one of its containers, is not there. */
+export class WorkloadError extends Error {
+  override readonly name = 'WorkloadError';
+  readonly absent: boolean;
+
+  constructor(message: string, { absent = false } = {}) {
+    super(message);
+    this.absent = absent;
+  }
 }
 
 /** An answer arrived, but the count in it cannot be trusted. */

@@ -102,7 +102,11 @@ export const readFirst = async <T>(api: Api, collection: Collection): Promise<T 
   (await readPage<T>(api, collection, 1)).items[0];
 
 /** Enough names to help someone who has mistyped one. */
-export async function listSomeNames(api: Api, type: ResourceType, namespace: string): Promise<string[]> {
+export async function listSomeNames(
+  api: Api,
+  type: ResourceType,
+  namespace: string | undefined,
+): Promise<string[]> {
   const page = await readPage<KubeObject>(api, { type, namespace, metadataOnly: true }, 30);
   return [...page.items.map((object) => object.metadata?.name ?? ''), ...(page.continue ? ['...'] : [])];
 }

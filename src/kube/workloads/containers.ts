@@ -87,23 +87,29 @@ export function editedSpec(spec: V1PodSpec | undefined, changes: readonly Change
 
 type FieldSet = { [field: string]: FieldSet | undefined };
 
+function ownsInTemplate({ fieldsV1 }: V1ManagedFieldsEntry, { container, field, resource }: Slot): boolean {
+  const spec = (fieldsV1 as FieldSet | undefined)?.['f:spec'];
+  if (isReplicas({ container })) return spec?.['f:replicas'] !== undefined;
+  const podSpec = spec?.['f:template']?.['f:spec'] ?? spec;
+  return LISTS.some(
+    (list) =>
+      podSpec?.[`f:${list}`]?.[`k:{"name":"${container}"}`]?.['f:resources']?.[`f:${field}`]?.[
+        `f:${resource}`
+      ],
+  );
+}
+
 /** Who has written this workload or pod, the latest first. */
-export function writersOf(entries: V1ManagedFieldsEntry[] | undefined, slots: readonly Slot[]): Writer[] {
+export function writersOf(
+  entries: V1ManagedFieldsEntry[] | undefined,
+  slots: readonly Slot[],
+  owns = ownsInTemplate,
+): Writer[] {
   return (entries ?? [])
     .filter((entry) => entry.subresource !== 'status')
-    .map(({ manager = 'unknown', time, fieldsV1 }) => {
-      const spec = (fieldsV1 as FieldSet | undefined)?.['f:spec'];
-      const podSpec = spec?.['f:template']?.['f:spec'] ?? spec;
-      const ownsResources = slots.some(({ container, field, resource }) =>
-        isReplicas({ container })
-          ? spec?.['f:replicas']
-          : LISTS.some(
-              (list) =>
-                podSpec?.[`f:${list}`]?.[`k:{"name":"${container}"}`]?.['f:resources']?.[`f:${field}`]?.[
-                  `f:${resource}`
-                ],
-            ),
-      );
+    .map((entry) => {
+      const { manager = 'unknown', time } = entry;
+      const ownsResources = slots.some((slot) => owns(entry, slot));
       return { manager, isNanny: manager === FIELD_MANAGER, at: timeOf(time), ownsResources };
     })
     .sort((a, b) => b.at - a.at);

@@ -1,5 +1,5 @@
 import type { V1StatefulSetStatus } from '@kubernetes/client-node';
-import type { WorkloadRef } from '../../sizing/resources.ts';
+import { differences, isCustom, type Slot, slotKey, type WorkloadRef } from '../../sizing/resources.ts';
 import type { Api } from '../api/api.ts';
 import { PODS, workloadType } from '../api/calls.ts';
 import { type Collection, type KubeObject, listAll } from '../collections/list.ts';
@@ -22,7 +22,13 @@ export const podsOf = (workload: Workload): Collection => ({
 });
 
 /** Follows owner references by uid: labels alone would also match a stranger's pods. */
-export async function readOwnership(api: Api, workload: Workload): Promise<Ownership> {
+export async function readOwnership(
+  api: Api,
+  workload: Workload,
+  slots: readonly Slot[],
+): Promise<Ownership> {
+  // An operator's chain of owners may pass through anything, so there the selector must be enough.
+  if (workload.custom) return { owns: () => true, isOutdated: (pod) => !hasSizeOf(workload, slots, pod) };
   const { metadata = {}, status } = workload.object;
   const { uid = '' } = metadata;
   const unobserved = (status?.observedGeneration ?? Number.NaN) < (metadata.generation ?? 0);
@@ -53,8 +59,16 @@ export async function readOwnership(api: Api, workload: Workload): Promise<Owner
 
 /** Judges by the owner's name, which takes no further right. That is enough for looking at a pod, not for writing. */
 export function seemsOwned({ owner }: PodDigest, { kind, name }: WorkloadRef): boolean {
-  if (!owner) return true;
+  if (!owner || isCustom({ kind })) return true;
   if (kind !== 'Deployment') return owner.kind === kind && owner.name === name;
   // A ReplicaSet is named after its Deployment and a hash, which has no dash.
   return owner.kind === 'ReplicaSet' && owner.name.slice(0, owner.name.lastIndexOf('-')) === name;
 }
+
+/** A value that the resource leaves unset is its operator's to choose. */
+export const hasSizeOf = ({ resources }: Workload, slots: readonly Slot[], pod: PodDigest): boolean =>
+  differences(
+    slots.filter((slot) => resources.has(slotKey(slot))),
+    resources,
+    pod.shape.resources,
+  ).length === 0;

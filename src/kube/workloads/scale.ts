@@ -1,12 +1,16 @@
 import type { V1HorizontalPodAutoscaler, V1Scale } from '@kubernetes/client-node';
 import type { WorkloadRef } from '../../sizing/resources.ts';
 import type { Api, CallOptions } from '../api/api.ts';
-import { AUTOSCALERS, type ResourceCall, workloadCall } from '../api/calls.ts';
+import { AUTOSCALERS, type ResourceCall, type ResourceType, workloadCall } from '../api/calls.ts';
 import { listAll } from '../collections/list.ts';
 import type { Workload, WorkloadObject } from './workload.ts';
 
-export const scaleCall = (verb: 'get' | 'update' | 'patch', ref: WorkloadRef): ResourceCall => ({
-  ...workloadCall(verb, ref),
+export const scaleCall = (
+  verb: 'get' | 'update' | 'patch',
+  ref: WorkloadRef,
+  type?: ResourceType,
+): ResourceCall => ({
+  ...workloadCall(verb, ref, type),
   subresource: 'scale',
   answerKind: 'Scale',
 });
@@ -26,20 +30,21 @@ export async function writeScale(
   replicas: number,
   options: Pick<CallOptions, 'dryRun' | 'signal'>,
 ): Promise<number> {
+  const call = scaleCall(verb, ref, api.typeOf(ref.kind));
   const metadata = {
     name: ref.name,
-    namespace: ref.namespace,
+    namespace: call.namespace,
     resourceVersion: object.metadata?.resourceVersion,
   };
   const body = { apiVersion: 'autoscaling/v1', kind: 'Scale', metadata, spec: { replicas } };
-  return (await api.object<V1Scale>(scaleCall(verb, ref), { ...options, body })).spec?.replicas ?? 0;
+  return (await api.object<V1Scale>(call, { ...options, body })).spec?.replicas ?? 0;
 }
 
 /** The names of the HorizontalPodAutoscalers that scale the workload. */
 export async function findAutoscalers(api: Api, { kind, namespace, name }: WorkloadRef): Promise<string[]> {
   const names: string[] = [];
   await listAll<V1HorizontalPodAutoscaler>(api, { type: AUTOSCALERS, namespace }, ({ metadata, spec }) => {
-    if (spec?.scaleTargetRef.kind === kind && spec.scaleTargetRef.name === name)
+    if (spec?.scaleTargetRef.kind === api.typeOf(kind).kind && spec.scaleTargetRef.name === name)
       names.push(metadata?.name ?? '');
   });
   return names;

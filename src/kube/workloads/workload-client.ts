@@ -1,21 +1,29 @@
 import { asNumber, type Quantity } from '../../sizing/quantity.ts';
-import { type Change, isReplicas, type Resources, type WorkloadRef } from '../../sizing/resources.ts';
+import { isCustom, isReplicas, type Resources, type WorkloadRef } from '../../sizing/resources.ts';
 import type { Api, CallOptions } from '../api/api.ts';
 import { workloadCall } from '../api/calls.ts';
 import { isForbidden } from '../api/errors.ts';
 import { editedSpec, specPatch } from './containers.ts';
 import { readScale, writeScale } from './scale.ts';
-import { describeWorkload, type Workload, type WorkloadObject, withReplicas } from './workload.ts';
+import {
+  describeWorkload,
+  type Reading,
+  type Workload,
+  type WorkloadObject,
+  type WorkloadWrite,
+  withReplicas,
+} from './workload.ts';
 
-export interface WorkloadWrite extends Pick<CallOptions, 'dryRun' | 'signal'> {
-  changes: readonly Change[];
-  /** null removes one. */
-  annotations: Record<string, string | null>;
-  labels?: Record<string, string | null>;
-}
+export type WorkloadClient = Pick<BuiltInClient, 'read' | 'write' | 'scale'>;
+
+/** What custom resources take is loaded only for one. */
+export const clientFor = async (api: Api, ref: WorkloadRef): Promise<WorkloadClient> =>
+  isCustom(ref)
+    ? new (await import('../custom/custom-client.ts')).CustomClient(api, ref)
+    : new BuiltInClient(api, ref);
 
 /** Reads and writes one workload with whichever verbs RBAC grants. Every write fails with 409 if it has changed since it was read. */
-export class WorkloadClient {
+class BuiltInClient {
   readonly #api: Api;
   readonly #ref: WorkloadRef;
   readonly #reading = new Alternatives();
@@ -28,7 +36,7 @@ export class WorkloadClient {
   }
 
   /** Where only the replicas matter, the scale will do, which is all that cpa's roles allow. */
-  async read({ replicasOnly = false } = {}): Promise<Workload> {
+  async read({ replicasOnly }: Reading = {}): Promise<Workload> {
     const get = () => this.#call('get', {});
     const object = replicasOnly
       ? await this.#reading.run(get, () => readScale(this.#api, this.#ref), { essential: 'fallback' })

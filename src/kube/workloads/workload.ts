@@ -1,6 +1,21 @@
-import type { V1DaemonSet, V1Deployment, V1LabelSelector, V1StatefulSet } from '@kubernetes/client-node';
+import type {
+  V1DaemonSet,
+  V1Deployment,
+  V1LabelSelector,
+  V1ManagedFieldsEntry,
+  V1StatefulSet,
+} from '@kubernetes/client-node';
+import type { CustomLayout } from '../../sizing/policy.ts';
 import { ONE } from '../../sizing/quantity.ts';
-import { REPLICAS, type Resources, slotKey, type WorkloadRef } from '../../sizing/resources.ts';
+import {
+  type Change,
+  REPLICAS,
+  type Resources,
+  type Slot,
+  slotKey,
+  type WorkloadRef,
+} from '../../sizing/resources.ts';
+import type { CallOptions } from '../api/api.ts';
 import { type ContainerIndex, containersOf, indexContainers, resourcesOf } from './containers.ts';
 
 export type WorkloadObject = V1Deployment | V1StatefulSet | V1DaemonSet;
@@ -10,8 +25,29 @@ export interface Workload {
   containers: ContainerIndex;
   /** Those of the pod template, and the count of replicas. */
   resources: Resources;
-  /** As the server sent it, with any fields that this program has never heard of. */
+  /** As the server sent it, with any fields that this program has never heard of. That of a custom resource is made up to look so. */
   object: WorkloadObject;
+  custom?: {
+    podSelector: string;
+    hasTemplate: boolean;
+    /** What else than a size could be to blame for its pods' failure. */
+    identity(): string[];
+    owns(entry: V1ManagedFieldsEntry, slot: Slot): boolean;
+  };
+}
+
+/** What is wanted of a workload. A command that has no policy says nothing. */
+export interface Reading {
+  replicasOnly?: boolean;
+  containers?: readonly string[];
+  layout?: CustomLayout | undefined;
+}
+
+export interface WorkloadWrite extends Pick<CallOptions, 'dryRun' | 'signal'> {
+  changes: readonly Change[];
+  /** null removes one. */
+  annotations: Record<string, string | null>;
+  labels?: Record<string, string | null>;
 }
 
 export function describeWorkload(ref: WorkloadRef, object: WorkloadObject): Workload {
@@ -24,9 +60,11 @@ export function describeWorkload(ref: WorkloadRef, object: WorkloadObject): Work
 export const withReplicas = (resources: Resources, replicas: number | undefined): Resources =>
   replicas === undefined ? resources : new Map(resources).set(slotKey(REPLICAS), BigInt(replicas) * ONE);
 
-/** The workload's label selector in the syntax of a query. */
-export function selectorOf({ object }: Workload): string {
-  const { matchLabels = {}, matchExpressions = [] }: V1LabelSelector = object.spec?.selector ?? {};
+export const selectorOf = ({ object, custom }: Workload): string =>
+  custom?.podSelector ?? selectorText(object.spec?.selector ?? {});
+
+/** A label selector in the syntax of a query. */
+export function selectorText({ matchLabels = {}, matchExpressions = [] }: V1LabelSelector): string {
   const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
     if (operator === 'Exists') return key;
     return operator === 'DoesNotExist' ? `!${key}` : `${key} ${operator.toLowerCase()} (${values.join(',')})`;

@@ -94,8 +94,9 @@ function mergeRevisions(ours: History, found: History): Revision[] {
       other.size.entries().some(([key, value]) => own.size.has(key) && own.size.get(key) !== value)
     )
       return other;
-    // Only the status and what was admitted ever change.
-    const { status, startedAt } = other.status.since > own.status.since ? other : own;
+    // Only the status and what was admitted ever change. Of two in the same instant, a stored end wins.
+    const { status, startedAt } =
+      (other.status.since - own.status.since || (isOpen(other) ? 0 : 1)) > 0 ? other : own;
     return { ...own, status, startedAt, admitted: own.admitted.size > 0 ? own.admitted : other.admitted };
   });
   return trimmed([

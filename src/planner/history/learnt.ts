@@ -56,16 +56,21 @@ export type Lessons = ReadonlyMap<string, Learnt>;
 
 export const NO_LESSONS: Lessons = new Map();
 
-/** The copy with more evidence wins, except that no kill is lost. */
+const highestIn = ({ days }: Learnt) =>
+  Math.max(0, ...days.flatMap(({ peaks }) => peaks.map(({ amount }) => amount)));
+
+/** The copy with more evidence wins, or else the more cautious one, so that two replicas agree. No kill is lost. */
 export function mergeLessons(ours: Lessons, found: Lessons): Lessons {
   if (found.size === 0) return ours;
   const merged = new Map(ours);
   for (const [key, other] of found) {
     const own = merged.get(key) ?? other;
     if (own.unit !== other.unit) continue;
-    const longer = other.hours > own.hours || own.hourAt === undefined ? other : own;
-    const isNews = other.kill && other.kill.hour >= own.hours && other.kill.at > (own.kill?.at ?? 0);
-    merged.set(key, isNews ? { ...longer, kill: other.kill } : longer);
+    const longer = (other.hours - own.hours || highestIn(other) - highestIn(own)) > 0 ? other : own;
+    const { kill } = longer === own ? other : own;
+    // An older one is absent because it has lapsed.
+    const isNews = kill && kill.hour >= longer.hours - 1 && kill.at > (longer.kill?.at ?? 0);
+    merged.set(key, isNews ? { ...longer, kill } : longer);
   }
   return merged;
 }

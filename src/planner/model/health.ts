@@ -1,8 +1,9 @@
 // What a pod or a workload's status shows of a size, and how long it is given to show it.
 import type { Target } from '../../sizing/policy.ts';
 import { differences, type Slot } from '../../sizing/resources.ts';
-import type { Baseline } from '../history/revision.ts';
+import type { Baseline, Strategy } from '../history/revision.ts';
 import type { Instant, PodShape, PodView, Rollout } from './observation.ts';
+import type { Observed } from './stages.ts';
 
 /** How long pods must stay ready to prove a size: a minute, at the default rollout timeout. */
 export const steadyMs = ({ rolloutTimeoutMs }: Target): number => Math.min(rolloutTimeoutMs / 5, 60_000);
@@ -57,3 +58,16 @@ export const isRolledOut = (rollout: Rollout, { unready }: Baseline): boolean =>
   isReplaced(rollout) && rollout.ready >= Math.max(rollout.desired - unready, Math.min(rollout.desired, 1));
 
 export const showsTrouble = ({ total, ready }: Rollout): boolean => ready < total;
+
+export const restartsOn = (shape: PodShape, changes: readonly Slot[]): boolean =>
+  changes.some(({ container, resource }) => shape.restartsOn.includes(`${container} ${resource}`));
+
+/** Whether these changes stop a container, if they are made in this way. */
+export function restartsPods(
+  strategy: Strategy,
+  { workload: { rollout }, live }: Observed,
+  changes: readonly Slot[],
+): boolean {
+  if (strategy === 'InPlace') return live.some(({ shape }) => restartsOn(shape, changes));
+  return strategy === 'Template' && rollout.moves && !(rollout.controlled && rollout.desired === 0);
+}

@@ -20,6 +20,8 @@ export interface Observation extends Lookups {
   census: { counts: Counts } | { failure: Failure };
   workload: WorkloadView;
   mode: Mode;
+  /** Present while all of the target's maintenance windows are closed. */
+  nextWindowAt?: number | undefined;
 }
 
 /** A `dry-run` says what it would do and has no actions. A `check` also looks for trouble where a live nanny would just try. */
@@ -33,6 +35,8 @@ export interface Lookups {
   usage?: UsageView | undefined;
   /** The UIDs of the pods whose nodes have stopped reporting, where the pods do not show that. */
   stranded?: ReadonlySet<string> | undefined;
+  /** Whether the budget of rollouts has a place for this target now. */
+  turn?: boolean | undefined;
 }
 
 export interface WorkloadView {
@@ -53,6 +57,8 @@ export interface WorkloadView {
   templateHashes: readonly string[];
   /** Whether `kubectl rollout undo` has left the pause's annotation wrong. `pause` is right all the same. */
   pauseIsMisstated: boolean;
+  /** The custom resource that controls it, and how a policy names that. */
+  operator?: { kind: string; name: string; target: string } | undefined;
 }
 
 /** The history that a workload holds. It is the same object for as long as its text is the same. */
@@ -95,6 +101,8 @@ export interface Rollout {
   /** Whether the status tells of pods that cannot be created, and if so why. */
   tellsOfRefusals: boolean;
   creationFailure: string | undefined;
+  /** Set where an operator stands between the size and the pods, and may not pass it on. */
+  indirect?: true;
 }
 
 export interface LimitsView {

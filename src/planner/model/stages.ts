@@ -55,6 +55,8 @@ export interface Recommendation {
 /** A plan cannot be made without this costly read. */
 export interface Need {
   needs: keyof Lookups;
+  /** With `turn`, whether it is wanted for growth. */
+  grows?: boolean;
 }
 
 /** What has been decided. Whatever is left out is empty, or stays as it is. */

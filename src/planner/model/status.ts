@@ -19,6 +19,8 @@ export interface TargetStatus {
   events: readonly PlanEvent[];
   /** Set while a resize is landing, which should not wait for the end of a long poll period. */
   recheckInMs?: number | undefined;
+  /** Whether it takes a place in the budget of rollouts. Absent if there is no budget, or the workload was not read. */
+  isRollingOut?: boolean | undefined;
 }
 
 export interface ValueStatus extends Slot {
@@ -49,11 +51,16 @@ export const HOLD_REASONS = [
   'paused',
   'dry-run',
   'empty-pool',
+  'maintenance-window',
+  'rollout-budget',
 ] as const;
+
+export type PlainHold = Exclude<(typeof HOLD_REASONS)[number], 'fight' | 'maintenance-window'>;
 
 /** A resize that is wanted and does not happen yet. */
 export type Hold = { kind: 'held'; changes: readonly Change[] } & (
-  | { reason: Exclude<(typeof HOLD_REASONS)[number], 'fight'> }
+  | { reason: PlainHold }
+  | { reason: 'maintenance-window'; until: number }
   | { reason: 'fight'; rival: Writer | undefined; until: number }
 );
 
@@ -63,6 +70,7 @@ export type PlanEvent =
   | { kind: 'pods-applied'; pods: string[] }
   | { kind: 'trial-ended'; passed: boolean; changes: readonly Change[] }
   | { kind: 'history-lost'; message: string }
+  | { kind: 'operated'; message: string }
   | Denial;
 
 /** Something that is true of a target for a while, whatever each poll's verdict is. */
@@ -88,7 +96,7 @@ export const CONDITION_TYPES = [
   ...LEARNING_CONDITIONS,
 ] as const;
 
-export const held = (reason: Exclude<Hold['reason'], 'fight'>, changes: readonly Change[]): Hold => ({
+export const held = (reason: PlainHold, changes: readonly Change[]): Hold => ({
   kind: 'held',
   reason,
   changes,

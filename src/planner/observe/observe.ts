@@ -56,8 +56,16 @@ export function observe(
   return {
     observed: { ...observation, counts, strategy, latest, size, template, live, drift, replicaWrote },
     state: withTransient({ ...recalled, history }, { drift: noticed, oomLoop }),
-    events,
+    events: [...events, ...warnOfOperator(target, observation)],
   };
+}
+
+/** An operator writes its workloads again whenever they differ from its own resource. */
+function warnOfOperator({ resizeMode }: Target, { workload: { operator } }: Observation): PlanEvent[] {
+  if (!operator || resizeMode === 'in-place') return [];
+  const { kind, name, target } = operator;
+  const message = `is controlled by the ${kind} ${name}, whose operator may undo every change. Use the target ${target} instead`;
+  return [{ kind: 'operated', message }];
 }
 
 function strategyOf(

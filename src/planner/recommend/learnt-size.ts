@@ -5,7 +5,7 @@ import { amountAt } from '../../sizing/line.ts';
 import type { Formula, Rule } from '../../sizing/policy.ts';
 import { asNumber, inGrains, larger, ofGrains, type Quantity } from '../../sizing/quantity.ts';
 import { type Resources, slotKey } from '../../sizing/resources.ts';
-import { DAY_MS } from '../../util/time.ts';
+import { DAY_MS, HOUR_MS } from '../../util/time.ts';
 import { formulaKey } from '../history/fingerprint.ts';
 import type { Observed, Recommendation } from '../model/stages.ts';
 import { floorAt } from './oom.ts';
@@ -91,7 +91,9 @@ const ratioOf = ({ limit }: Rule) => (limit.kind === 'ratio' ? asNumber(limit.ra
 function requestsFor(study: Study, { latest, counts = {}, now }: Observed, formula: number) {
   const { rule, count, learnt, lately } = study;
   const line = peakLine(study);
-  const peakAt = (at: number) => Math.max(amountAt(line, at), lately.use);
+  // Memory may be held for long after the count has fallen.
+  const use = now.wall - lately.sampledAt < HOUR_MS ? lately.use : 0;
+  const peakAt = (at: number) => Math.max(amountAt(line, at), use);
   const doubt = 1 + EARLY.margin * Math.max(0, 1 - learnt.hours / (HOURS_A_DAY * EARLY.days));
   const taughtAt = (at: number, margin: number, share = 1) =>
     Math.max(peakAt(at) * margin * doubt, (share * floorAt(study, at)) / ratioOf(rule));

@@ -1,7 +1,16 @@
 // Every way in which a size can fail, whatever the strategy. Each compares the pods with how they were before.
 import { slotsOf, type Target } from '../../sizing/policy.ts';
 import { ONE } from '../../sizing/quantity.ts';
-import { type Change, differences, grows, lowers, slotKey, withPartners } from '../../sizing/resources.ts';
+import {
+  type Change,
+  changesFrom,
+  differences,
+  grows,
+  lowers,
+  shrinks,
+  slotKey,
+  withPartners,
+} from '../../sizing/resources.ts';
 import { formatDuration } from '../../util/text.ts';
 import { type Baseline, concerns, isOpen, type Revision, type SizeFailure } from '../history/revision.ts';
 import { isHealthy, isOverdue, isReplaced, outgrowsNode, sizedAt, steadyMs } from '../model/health.ts';
@@ -109,7 +118,7 @@ function refusedCreation({
     updated < desired - partition &&
     stillForMs >= target.rolloutTimeoutMs &&
     observed.pods?.complete &&
-    observed.live.length <= total &&
+    observed.pods.pods.filter(({ phase }) => phase !== 'finished').length <= total &&
     available === total;
   if (!isMissingPods && !staysMissing && !madeNoSurgePod) return undefined;
   return {
@@ -177,12 +186,18 @@ function neverReady({
     );
   const isHopeless = (change: Change) =>
     change.field === 'limits' && change.resource === 'memory' && (change.to ?? 0n) < LEAST_MEMORY;
+  // A pod that is left from another size, and has less of something, may be unready for that.
+  const hasOtherCause = (pod: PodView) =>
+    !pod.oomLoop &&
+    sizedAt(pod) < revision.at - 1000 &&
+    changesFrom(revision.size, pod.shape.resources).some(shrinks);
   const overdue = live.filter((pod) => {
     const clock = clocks.pods.get(pod.uid);
     const since =
       clock?.since ?? (pod.scheduled && shrunkIn(pod).some(isHopeless) ? pod.createdAt : now.wall);
     return (
       !clock?.proven &&
+      !hasOtherCause(pod) &&
       isOverdue(target, since, now) &&
       !isHealthy(target, pod, now) &&
       shrunkIn(pod).length > 0
@@ -218,7 +233,9 @@ function unreadyByStatus({ target, observed, before, changes, clocks }: Trial): 
   const hasLasted = (since = now.uptime) => now.uptime - since >= target.rolloutTimeoutMs;
   // The pods that were not ready before may have been only starting, so a rollout that gets nowhere counts too.
   const isStuck =
-    rollout.updated > 0 && rollout.ready < rollout.desired && (!isReplaced(rollout) || rollout.ready === 0);
+    (rollout.updated > 0 || rollout.ordered) &&
+    rollout.ready < rollout.desired &&
+    (!isReplaced(rollout) || rollout.ready === 0);
   if (
     !(isWorse(rollout, before) && hasLasted(clocks.worse?.since)) &&
     !(isStuck && hasLasted(clocks.stillSince))

@@ -37,6 +37,10 @@ export function whyStalled({ target, observed, revision, before, clocks }: Trial
   const lost = pods?.pods.find((pod) => pod.nodeLost || observed.stranded?.has(pod.uid));
   if (lost) return stalled(`the node of pod ${lost.name} has stopped reporting`);
   const unready = live.find((pod) => !pod.ready);
+  if (rollout.indirect && !unready)
+    return stalled(
+      "its operator has not passed the size on to the pods; check the operator's log, and any resourcesPath and podSelector",
+    );
   return stalled(
     unready
       ? `pod ${unready.name} is not ready`

@@ -5,7 +5,7 @@ import { steadyMs } from '../model/health.ts';
 import type { LimitsView } from '../model/observation.ts';
 import type { Need, Observed, Step } from '../model/stages.ts';
 import type { TargetState } from '../model/state.ts';
-import type { Hold } from '../model/status.ts';
+import type { PlainHold } from '../model/status.ts';
 
 export interface Rule {
   /** For the manual, whose table is made from these. */
@@ -23,7 +23,7 @@ export interface Facts extends TargetState {
 export interface Alteration extends Pick<Step, 'caps' | 'conditions'> {
   changes: readonly Move[];
   /** What the resize is said to be held by, if this leaves no cause for it. */
-  heldBy?: Exclude<Hold['reason'], 'fight'>;
+  heldBy?: PlainHold;
 }
 
 /** The limits of the namespace, if they were read lately enough for a plan that writes nothing. */

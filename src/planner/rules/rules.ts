@@ -3,6 +3,7 @@ import { describeFault, type Move } from '../../sizing/decide.ts';
 import { slotKey } from '../../sizing/resources.ts';
 import type { Need, Proposal, Step } from '../model/stages.ts';
 import { type Condition, held } from '../model/status.ts';
+import { underChangeControl } from './change-control.ts';
 import {
   afterOomKill,
   afterScaleDownDelay,
@@ -43,6 +44,12 @@ export const RULES: readonly Rule[] = [
   },
   { summary: 'Growth fits the quotas and the nodes', exempts: ['Rollback'], apply: withinQuotasAndNodes },
   { summary: 'Backoff after a refused write of the same size', exempts: [], apply: afterRefusal },
+  {
+    summary:
+      'A restart waits for a maintenance window and for the budget of rollouts, unless a killed container is to get more memory',
+    exempts: ['Rollback', 'Correction', 'OOM'],
+    apply: underChangeControl,
+  },
   {
     summary: 'The pods and the limits are read afresh before the template is written',
     exempts: ['Rollback'],

@@ -29,8 +29,12 @@ export function freeStuckPod(
   });
   // A StatefulSet never replaces a pod that is not ready, and `OnDelete` replaces none, even once the template is mended.
   const isLeft = latest.strategy === 'Template' && (rollout.ordered || !rollout.moves);
+  // A resize in place does not end an OOM loop, and hides that the pod is of an earlier template.
+  const loopsUnseen = ({ uid, oomLoop, writer }: PodView) =>
+    rollout.ordered && oomLoop && writer?.isNanny && pods.outdated.has(uid);
   const pod = live.find(
     (one) =>
+      loopsUnseen(one) ||
       (isLeft && isDownAtOldSize(target, observed, latest, one)) ||
       history.revisions.some((revision) => loopsOn(revision, one)),
   );

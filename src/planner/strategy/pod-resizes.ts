@@ -16,7 +16,7 @@ import { holdUntil } from '../history/conflict.ts';
 import { resourcesFingerprint } from '../history/fingerprint.ts';
 import { asAskedFor, changesOnTrial, isOpen } from '../history/revision.ts';
 import type { ResizePod } from '../model/actions.ts';
-import { isResizing, sizedAt, steadyMs, unchangedForMs } from '../model/health.ts';
+import { isResizing, restartsOn, sizedAt, steadyMs, unchangedForMs } from '../model/health.ts';
 import type { PodShape, PodView } from '../model/observation.ts';
 import type { Observed } from '../model/stages.ts';
 import type { PodWrite, TargetState } from '../model/state.ts';
@@ -28,7 +28,7 @@ export const RESIZABLE = ['cpu', 'memory'];
 export interface PodResize extends Paced {
   pod: PodView;
   next?: (ResizePod & { restarts: boolean }) | undefined;
-  /** Present if it should be resized, but the OOM guard or another writer holds that back. */
+  /** Present if it should be resized, but the OOM guard, another writer or a window holds that back. */
   hold?: Hold | undefined;
   /** Why it has failed. */
   problem?: string | undefined;
@@ -73,9 +73,7 @@ export function reviewPods(
     const wanted = all.length > 0 && goal.tolerates(kept) ? [] : all;
     const guarded = withPartners(wanted, isGuarded);
     const changes = wanted.filter((change) => !guarded.includes(change));
-    const restarts = changes.some(({ container, resource }) =>
-      shape.restartsOn.includes(`${container} ${resource}`),
-    );
+    const restarts = restartsOn(shape, changes);
     return {
       isUpdated: changes.length === 0,
       guarded,
@@ -123,6 +121,13 @@ export function reviewPods(
           : undefined;
       if (until && now.wall < until)
         return { ...standing, hold: { kind: 'held', reason: 'fight', changes, rival: pod.writer, until } };
+      // A rollout that has begun is finished, but a pod that is born later waits, unless it is down anyway.
+      const { nextWindowAt } = observed;
+      if (restarts && nextWindowAt !== undefined && !(latest && isOpen(latest)) && pod.oomKills.length === 0)
+        return {
+          ...standing,
+          hold: { kind: 'held', reason: 'maintenance-window', changes, until: nextWindowAt },
+        };
       const resources = applyChanges(pod.shape.resources, changes);
       const rollback = isRollback || undefined;
       return {

@@ -1,0 +1,71 @@
+// Where well-known operators keep what the nanny needs, from each project's API types. The chart has a generated copy.
+import type { WorkloadRef } from '../../sizing/resources.ts';
+import type { ResourceType } from '../api/calls.ts';
+
+export interface KnownKind {
+  /** The path of each container's resources. */
+  resources: Record<string, string>;
+  /** A label selector, in which NAME stands for the object's name and CONTAINER for the container's. */
+  pods: string;
+  /** A path that has a better one, once the operator has written it. */
+  podsAt?: string;
+  /** The path of the count of replicas, where `/scale` is missing or sets shards. False where the count is not ours to set. */
+  replicas?: string | false;
+  /** Set for a cluster-scoped kind, whose pods are always there. */
+  podsNamespace?: string;
+}
+
+const instanceOf = (name: string) => `app.kubernetes.io/name=${name},app.kubernetes.io/instance=NAME`;
+
+export const KNOWN_KINDS: Record<string, KnownKind> = {
+  'prometheuses.monitoring.coreos.com': {
+    resources: { prometheus: 'spec.resources' },
+    pods: instanceOf('prometheus'),
+    podsAt: 'status.selector',
+    replicas: 'spec.replicas',
+  },
+  'alertmanagers.monitoring.coreos.com': {
+    resources: { alertmanager: 'spec.resources' },
+    pods: instanceOf('alertmanager'),
+    podsAt: 'status.selector',
+  },
+  'thanosrulers.monitoring.coreos.com': {
+    resources: { 'thanos-ruler': 'spec.resources' },
+    pods: 'thanos-ruler=NAME',
+    replicas: 'spec.replicas',
+  },
+  'vmagents.operator.victoriametrics.com': {
+    resources: { vmagent: 'spec.resources' },
+    pods: instanceOf('vmagent'),
+    replicas: 'spec.replicaCount',
+  },
+  'vmsingles.operator.victoriametrics.com': {
+    resources: { vmsingle: 'spec.resources' },
+    pods: instanceOf('vmsingle'),
+    replicas: false,
+  },
+  'opentelemetrycollectors.opentelemetry.io': {
+    resources: { 'otc-container': 'spec.resources' },
+    pods: '',
+    podsAt: 'status.scale.selector',
+  },
+  'installations.operator.tigera.io': {
+    resources: {
+      'calico-typha': 'spec.typhaDeployment.spec.template.spec.containers[name=calico-typha].resources',
+      'calico-node': 'spec.calicoNodeDaemonSet.spec.template.spec.containers[name=calico-node].resources',
+    },
+    pods: 'k8s-app=CONTAINER',
+    replicas: false,
+    podsNamespace: 'calico-system',
+  },
+};
+
+/** Before discovery, a kind that the table does not know is taken to have a scale. */
+export const usesScale = ({ kind }: WorkloadRef, { hasScale = true }: ResourceType): boolean =>
+  hasScale && KNOWN_KINDS[kind]?.replicas === undefined;
+
+/** A workload in the namespace that its pods are in. */
+export const placedIn = (named: Omit<WorkloadRef, 'namespace'>, namespace: string): WorkloadRef => ({
+  ...named,
+  namespace: KNOWN_KINDS[named.kind]?.podsNamespace ?? namespace,
+});

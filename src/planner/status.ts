@@ -1,0 +1,56 @@
+// Puts what the stages have found into the status that is reported.
+import type { Target } from '../sizing/policy.ts';
+import { slotKey } from '../sizing/resources.ts';
+import { conditionsOf } from './conditions.ts';
+import { isOpen } from './history/revision.ts';
+import { isRecent, restartsPods, steadyMs } from './model/health.ts';
+import type { Observed, Recommendation, Step } from './model/stages.ts';
+import type { TargetState } from './model/state.ts';
+import type { TargetStatus } from './model/status.ts';
+import { isUnderWay } from './rollout/under-way.ts';
+
+export function statusOf(
+  target: Target,
+  observed: Observed,
+  state: TargetState,
+  recommended: Recommendation,
+  step: Step,
+): TargetStatus {
+  const { counts, workload, latest, strategy, limits, nodes, now } = observed;
+  const { verdict, actions = [], shown } = step;
+  const actual = shown ? (shown.shape.actual ?? shown.shape.resources) : workload.resources;
+  const isLanding =
+    (latest?.before?.running && isOpen(latest) && isRecent(target, latest.startedAt ?? latest.at, now)) ||
+    (actions.length > 0 && workload.rollout.total > 0 && strategy !== 'Scale');
+  const waitsItsTurn = verdict.kind === 'held' && verdict.reason === 'rollout-budget';
+  const beginsRestarts =
+    strategy !== 'Scale' &&
+    actions.some(
+      (action) =>
+        'changes' in action &&
+        restartsPods('pod' in action ? 'InPlace' : 'Template', observed, action.changes),
+    );
+  const isRollingOut =
+    target.maxConcurrentRollouts === undefined
+      ? undefined
+      : beginsRestarts || isUnderWay(target, observed, state.transient.clocks);
+  return {
+    counts,
+    uid: workload.uid,
+    values: recommended.estimates.map(({ range: _, ...value }) => ({
+      ...value,
+      actual: actual.get(slotKey(value)),
+      ...step.caps?.get(slotKey(value)),
+    })),
+    pod: shown?.name,
+    verdict,
+    conditions: [
+      ...(step.conditions ?? []),
+      ...recommended.conditions,
+      ...conditionsOf(target, observed, latest, state),
+    ],
+    events: [...(limits?.denials ?? []), ...(nodes?.denials ?? []), ...(step.events ?? [])],
+    isRollingOut,
+    recheckInMs: isLanding || waitsItsTurn ? steadyMs(target) / 6 : undefined,
+  };
+}

@@ -1,0 +1,141 @@
+// One seeded run of change control: a nanny with several workloads, maintenance windows and a budget of rollouts.
+import assert from 'node:assert/strict';
+import { seeded } from '../../bench/soak-faults.ts';
+import { INITIAL_STATE } from '../../src/planner/model/state.ts';
+import { poll } from '../../src/reconcile/poll.ts';
+import { RolloutBudget } from '../../src/reconcile/rollout-budget.ts';
+import { targetId } from '../../src/sizing/policy.ts';
+import { lowers } from '../../src/sizing/resources.ts';
+import { TransportError } from '../../src/transport/failure.ts';
+import { policyOf, sized } from '../support/fixtures.ts';
+import { both } from '../support/objects.ts';
+import { range } from '../support/wait.ts';
+import { ModelCluster } from './model.ts';
+import { MI, memoryOf } from './sizes.ts';
+
+const [PERIOD_MS, MINUTE_MS, TIMEOUT_MS] = [20_000, 60_000, 300_000];
+const POLLS = { storm: 250, calm: 250 };
+const WINDOW = { schedule: '*/30 * * * *', duration: '20m' };
+const isInWindow = (now) => now % (30 * MINUTE_MS) < 20 * MINUTE_MS;
+/** The first addon cannot run with less. */
+const NEEDS = 170n * MI;
+
+export async function simulateFleet(seed) {
+  const random = seeded(seed);
+  const pick = (...choices) => choices[Math.floor(random() * choices.length)];
+  const [places, hasWindows] = [pick(1, 1, 2), random() < 0.6];
+  const clusters = range(0, 4).map(() => {
+    const cluster = new ModelCluster(
+      pick(1, 3),
+      sized(both({ memory: '256Mi' }), 'main'),
+      pick('Deployment', 'Recreate', 'StatefulSet', 'DaemonSet'),
+    );
+    return Object.assign(cluster, { startMs: pick(0, 40_000), movedAt: 0 });
+  });
+  clusters[0].needs.memory = NEEDS;
+  const policy = await policyOf(
+    clusters.map(({ kind }, index) => ({
+      workload: `${kind}/addon-${index}`,
+      containers: { main: { memory: { base: '100Mi', perNode: '10Mi' } } },
+    })),
+    { maxConcurrentRollouts: places, defaults: hasWindows ? { maintenanceWindows: [WINDOW] } : {} },
+  );
+  const result = { polls: 0, writes: 0, attainable: true };
+  const nanny = {};
+  const restart = () => {
+    const startedAt = clusters[0].now;
+    Object.assign(nanny, {
+      startedAt,
+      states: [],
+      budget: new RolloutBudget(() => clusters[0].now - startedAt),
+    });
+    nanny.budget.adopt(policy);
+  };
+  const isRollingOut = (cluster) =>
+    // A rescue asks for no place, so a poll that runs beside it cannot know of it.
+    cluster.rescuedAt !== cluster.now &&
+    cluster.now - cluster.movedAt < TIMEOUT_MS &&
+    (cluster.pods.length < cluster.replicas ||
+      cluster.pods.some((pod) => cluster.isOutdated(pod) || !pod.ready));
+
+  function judge(cluster, { changes }) {
+    const isRescue =
+      cluster === clusters[0] && !changes.some(lowers) && cluster.now - cluster.killedAt < 61 * MINUTE_MS;
+    cluster.rescuedAt = isRescue ? cluster.now : undefined;
+    if (isRescue) return;
+    assert(!hasWindows || isInWindow(cluster.now), 'it restarted pods outside a window');
+    assert(
+      clusters.filter((other) => other !== cluster && isRollingOut(other)).length < places,
+      'it went over the budget',
+    );
+  }
+
+  async function pollOne(index, nodes, faulty) {
+    const [cluster, target] = [clusters[index], policy.targets[index]];
+    const { budget, states, startedAt } = nanny;
+    const strikes = () => faulty && random() < 0.03;
+    const access = {
+      now: () => ({ wall: cluster.now, uptime: cluster.now - startedAt }),
+      random,
+      pause: async () => {},
+      readCounts: async () => ({ counts: { nodes } }),
+      recall: async () => undefined,
+      async readWorkload() {
+        if (strikes()) throw new TransportError('reset', 'no answer');
+        return cluster.workloadView(target);
+      },
+      lookUp: async (need) =>
+        need.needs === 'turn'
+          ? { turn: budget.ask(targetId(target), need.grows) }
+          : cluster.lookUp(need, target),
+      async apply(action) {
+        if (action.kind === 'write-workload') {
+          judge(cluster, action);
+          result.writes++;
+          cluster.movedAt = cluster.now;
+        }
+        const answer = cluster.apply(action);
+        return strikes() ? { kind: 'unanswered', failure: { kind: 'outage', message: 'no answer' } } : answer;
+      },
+    };
+    budget.pollBegan(targetId(target));
+    const { state, status } = await poll(target, states[index] ?? INITIAL_STATE, access, 'live');
+    budget.pollEnded(targetId(target), status);
+    states[index] = state;
+    result.polls++;
+  }
+
+  try {
+    for (const cluster of clusters) for (const _ of range(0, 3)) cluster.advance(TIMEOUT_MS);
+    restart();
+    let nodes = 10;
+    for (const step of range(0, POLLS.storm + POLLS.calm)) {
+      const faulty = step < POLLS.storm;
+      if (faulty && random() < 0.1) nodes = Math.max(1, nodes + pick(-9, -2, 1, 2, 9));
+      if (faulty && random() < 0.02) restart();
+      if (step === POLLS.storm) nodes = Math.max(nodes, 20);
+      // The last addon's rollouts get nowhere during the storm, which must not hold the others up for ever.
+      clusters[3].startsWaitFor = faulty && seed % 64 === 3 ? 'ContainerCreating' : undefined;
+      if (step === POLLS.storm) clusters[3].movedAt = 0;
+      for (const cluster of clusters) cluster.advance(PERIOD_MS);
+      if (clusters[0].pods.some(({ oomLoop }) => oomLoop)) clusters[0].killedAt = clusters[0].now;
+      // They run at once, in any order.
+      await Promise.all(
+        range(0, 4)
+          .sort(() => random() - 0.5)
+          .map((index) => pollOne(index, nodes, faulty)),
+      );
+    }
+    for (const { pods, workload } of clusters)
+      assert(
+        memoryOf(workload.resources) >= BigInt(100 + 10 * nodes) * MI && pods.every(({ ready }) => ready),
+        'an addon never got its turn, or ended up down',
+      );
+    return result;
+  } catch (error) {
+    throw new Error(
+      `seed ${seed}: ${error.message}\n${JSON.stringify({ places, hasWindows, styles: clusters.map(({ style }) => style) })}`,
+      { cause: error },
+    );
+  }
+}
