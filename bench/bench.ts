@@ -1,4 +1,4 @@
-// Measures the built nanny against a real API server, on Linux. docs/performance.md has the method.
+// Measures the built nanny against a real API server, on Linux. README.md has the method.
 import { writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { resolve } from 'node:path';

@@ -1,4 +1,4 @@
-// Runs the real planner against a model cluster on a virtual clock. docs/architecture.md says what it checks.
+// Runs the real planner against a model cluster on a virtual clock. CONTRIBUTING.md says what it checks.
 import { parseArgs } from 'node:util';
 import { simulate, summarize } from '../test/simulation/run.ts';
 

@@ -9,13 +9,13 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
+    # The emulated node is made of Debian's packages, and the image test takes root and mounts.
+    container:
+      image: node:24-bookworm
+      options: --privileged --init
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
-        with:
-          node-version: 24
-          cache: npm
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v2
-      - run: npm test
-      - run: sudo env "PATH=$PATH" npm run test:image
+      - run: .ci/run

@@ -27,13 +27,18 @@ highAvailability: false
 leaseName: ""
 # Lets the nanny evict a StatefulSet's pod that is stuck at a size that it cannot run at.
 eviction: false
-# A PodMonitor and alert rules, for the Prometheus Operator.
+# A PodMonitor and alert rules for the Prometheus Operator, and a dashboard for Grafana.
 monitoring: false
 # Prometheus ignores both unless they have the labels that it selects by. For kube-prometheus-stack that is
 # `release: ` and the name of its release.
 podMonitor:
   labels: {}
 prometheusRule:
+  labels: {}
+  # Where your copy of docs/runbook.md is served. Each alert links to its own section of it.
+  runbookUrl: ""
+# The dashboard is a ConfigMap. By default it has the label that Grafana's sidecar looks for, grafana_dashboard: "1".
+dashboard:
   labels: {}
 # More flags, such as --poll-period=30000. One that needs another right does not get it.
 extraArgs: []

@@ -4,6 +4,7 @@ import { messageOf } from '../util/errors.ts';
 import { tuneForArithmetic } from '../util/v8-modes.ts';
 import { unlessAborted } from '../util/wait.ts';
 import { checkCommandLine, readCommandLine } from './arguments/command-line.ts';
+import { IS_PLUGIN } from './arguments/commands.ts';
 import { type Outcome, say } from './outcome.ts';
 import { listen } from './run/listen.ts';
 
@@ -44,7 +45,9 @@ async function dispatch(argv: readonly string[], version: string, stopping: Abor
   }
   const read = await readCommandLine(argv, process.env);
   const { command, flags } = read;
-  if (flags.help) return { text: await (await program()).renderHelp(command), status: 0 };
+  // Nobody who types `kubectl nanny` means to start one.
+  if (flags.help || (IS_PLUGIN && argv.length === 0))
+    return { text: await (await program()).renderHelp(command), status: 0 };
   if (flags.version) return { text: `pod-nanny ${version}`, status: 0 };
   const listening = command === 'run' && read.problems.length === 0 && (await listen(flags, version));
   const line = await checkCommandLine(read);
@@ -60,6 +63,11 @@ async function dispatch(argv: readonly string[], version: string, stopping: Abor
     case 'status':
       return unlessAborted(
         (await import('./status/status-command.ts')).statusCommand(line, version),
+        stopping,
+      );
+    case 'history':
+      return unlessAborted(
+        (await import('./history/history-command.ts')).historyCommand(line, version),
         stopping,
       );
     case 'pause':

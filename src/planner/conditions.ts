@@ -42,9 +42,12 @@ function describeBackoffs(
   const backoffs = activeBackoffs(target, history.backoffs, now.wall, transient.limits?.view.fingerprint);
   const [latest] = backoffs;
   if (!latest) return [];
-  const values = backoffs.map(
-    (one) =>
-      `${describeSlot(one)} goes no ${one.kind === 'floor' ? 'lower' : 'higher'} than ${formatValue(one.value, one.resource)}`,
+  const values = backoffs.map((one) =>
+    one.failed !== undefined
+      ? `${describeSlot(one)} is not set to ${formatValue(one.failed, one.resource)} or less`
+      : one.value === undefined
+        ? `${describeSlot(one)} stays unset`
+        : `${describeSlot(one)} goes no ${one.kind === 'floor' ? 'lower' : 'higher'} than ${formatValue(one.value, one.resource)}`,
   );
   const what =
     latest.cause === 'Unknown' ? 'a size was taken back, though it may not be to blame,' : 'a size failed';
@@ -70,6 +73,7 @@ function describePause(
     if (pause.unreadable !== undefined)
       by += `, whose value ${pause.unreadable} cannot be read; use true, or a time such as 2030-01-31T18:00:00Z`;
     else if (Number.isFinite(pause.until)) by += ` until ${formatTime(pause.until)}`;
+    if (pause.reason) by += `, for the reason ${pause.reason}`;
   }
   const message = `${forLong ? 'has been paused for over a day' : 'is paused'} ${by}`;
   return [{ type: 'paused', message, routine: !forLong && pause?.unreadable === undefined }];

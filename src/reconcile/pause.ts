@@ -8,6 +8,8 @@ import { formatTime, quote } from '../util/text.ts';
 const PAUSED = 'pod-nanny/paused';
 /** Written along with the label. While it is there, an annotation that is gone was removed by a person. */
 const LABELLED = 'pod-nanny/paused-label';
+export const PAUSE_REASON = 'pod-nanny/paused-reason';
+export const MAX_REASON_LENGTH = 200;
 
 const TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)$/i;
 
@@ -18,6 +20,11 @@ export function parsePause(text: string | undefined): Pause | undefined {
   const [, day, time, zone] = TIME.exec(text.trim()) ?? [];
   const until = Date.parse(`${day}T${time}${zone?.toUpperCase()}`);
   return Number.isNaN(until) ? { until: Number.POSITIVE_INFINITY, unreadable: quote(text) } : { until };
+}
+
+export function pauseIn({ annotations }: V1ObjectMeta, { text }: PauseReading): Pause | undefined {
+  const [pause, reason] = [parsePause(text), annotations?.[PAUSE_REASON]];
+  return pause && reason ? { ...pause, reason: quote(reason, MAX_REASON_LENGTH) } : pause;
 }
 
 /** What to write for a pause with this text, or for none. A label may not hold a time, so it has Unix seconds. */

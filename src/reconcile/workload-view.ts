@@ -7,7 +7,7 @@ import { fingerprintOf } from '../planner/history/fingerprint.ts';
 import type { Annotation, WorkloadView } from '../planner/model/observation.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import { containersIn } from '../sizing/resources.ts';
-import { type PauseReading, parsePause } from './pause.ts';
+import { type PauseReading, pauseIn } from './pause.ts';
 
 const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 
@@ -25,7 +25,7 @@ export function viewOf(
     uid: metadata.uid ?? '',
     resources: workload.resources,
     annotation,
-    pause: parsePause(pause.text),
+    pause: pauseIn(metadata, pause),
     pauseIsMisstated: pause.isMisstated,
     rollout,
     operator,

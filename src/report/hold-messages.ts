@@ -13,7 +13,7 @@ export function explainHold(hold: Hold): string {
     case 'scale-down-window':
       return 'the scale-down window has not passed at this size';
     case 'oom-guard':
-      return 'the container was recently OOM-killed';
+      return 'the container was recently OOM-killed, or was in an OOM loop at that size';
     case 'pacing':
       return 'an earlier pod has yet to take its resize';
     case 'replica':

@@ -116,6 +116,12 @@ export function targetFamilies(targets: ReadonlySet<TargetFigures>): Family[] {
     );
 
   return [
+    family(
+      'target_info',
+      'Always 1. It names the workload, so that alerts can be routed',
+      ['target_namespace', 'target_kind', 'target_name'],
+      ({ target: { workload } }) => [[[workload.namespace, workload.kind, workload.name], 1]],
+    ),
     single(
       'last_success_timestamp_seconds',
       'When a poll of the target last succeeded; 0 until one has',

@@ -1,5 +1,5 @@
 import { memoize } from '../util/memoize.ts';
-import { formatQuantity, LARGEST, ONE, type Quantity } from './quantity.ts';
+import { asNumber, formatQuantity, formatRoughly, LARGEST, ONE, type Quantity } from './quantity.ts';
 
 export const WORKLOAD_KINDS = [
   'Deployment',
@@ -130,6 +130,13 @@ export const formatValue = (value: Quantity | undefined, resource: string): stri
     : resource === REPLICAS.resource
       ? `${value / ONE}`
       : formatQuantity(value, resource);
+
+/** For a table that people read: `4125600Ki` becomes `~3.9Gi`. */
+export function formatReadably(value: Quantity | undefined, resource: string): string {
+  const exact = formatValue(value, resource);
+  const isBytes = resource === 'memory' || resource === 'ephemeral-storage';
+  return value && isBytes && /\d{5}/.test(exact) ? `~${formatRoughly(asNumber(value), resource)}` : exact;
+}
 
 /** `main: requests.cpu 100m -> 120m, requests.memory unset -> 64Mi` */
 export function describeChanges(changes: readonly Change[]): string {

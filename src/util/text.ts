@@ -34,7 +34,7 @@ export const clip = (text: string, length: number): string =>
   text.length > length ? `${text.slice(0, length)}...` : text;
 
 /** Users' text in a message: quoted, escaped and of bounded length. */
-export const quote = (text: string): string => printableJson(JSON.stringify(clip(text, 60)));
+export const quote = (text: string, length = 60): string => printableJson(JSON.stringify(clip(text, length)));
 
 /** Windows tools save UTF-16, and say so with a byte-order mark. */
 export function decodeText(bytes: Buffer): string {

@@ -251,7 +251,7 @@ test.each([
     Object.fromEntries(
       loadAll(yaml).map((object) => [
         `${object.kind}/${object.metadata.name}`,
-        object.data ? { ...object, data: load(object.data['policy.yaml']) } : object,
+        object.data?.['policy.yaml'] ? { ...object, data: load(object.data['policy.yaml']) } : object,
       ]),
     );
   expect(objects(renderChart(values))).toEqual(objects(run('kubectl', ['kustomize', `manifests/${path}`])));
@@ -372,6 +372,32 @@ test('an upgrade from the released chart may reuse its values', async () => {
   });
 });
 
+test('one release name serves two namespaces, and an optional target may lack its namespace', async () => {
+  const [one, other] = [await restrictedNamespace(), await restrictedNamespace()];
+  const target = {
+    workload: 'deployment/late',
+    namespace: 'not-yet',
+    optional: true,
+    containers: { late: { cpu: { base: '70m' } } },
+  };
+  const values = valuesFile({
+    image: { repository: 'example.invalid/pod-nanny' },
+    eviction: true,
+    targets: [target],
+  });
+  for (const namespace of [one, other])
+    await helm(cluster, namespace, 'install', 'twin', 'manifests/chart', values);
+  await expectPodToWork(one, (nanny) => nanny.untilLog(/does not exist, and is optional/));
+
+  const late = await (await createNamespace(cluster, 'not-yet')).createWorkload({
+    name: 'late',
+    pod: { containers: [container('late')] },
+  });
+  for (const namespace of [one, other])
+    await helm(cluster, namespace, 'upgrade', 'twin', 'manifests/chart', values);
+  await expectPodToWork(other, () => late.untilCpu('70m'));
+});
+
 test('the chart names its Lease after the release', () => {
   const args = ['template', 'other', 'manifests/chart', valuesFile({ highAvailability: true })];
   expect(run('helm', args)).toMatch(
@@ -400,7 +426,7 @@ test('promtool accepts the alert rules and the metrics that they read', async ()
     'rules.yaml': rules,
     'test.yaml': readFileSync('test/fixtures/alerts.test.yaml'),
   });
-  expect(run('promtool', ['check', 'rules', 'rules.yaml'], { cwd })).toContain('12 rules found');
+  expect(run('promtool', ['check', 'rules', 'rules.yaml'], { cwd })).toContain('13 rules found');
   expect(run('promtool', ['test', 'rules', 'test.yaml'], { cwd })).toContain('SUCCESS');
 
   const nanny = (await setScene(cluster)).start(SIZED_ADDON, '--resize-mode=in-place-or-recreate');

@@ -1,7 +1,9 @@
 // Runs what the manual tells people to run.
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
+import { policyFile } from '../support/fixtures.ts';
 import { EXECUTABLE, runNanny } from '../support/nanny.ts';
 import { both, container, createNamespace, logIn, rule, setNodes, workloadAt } from '../support/objects.ts';
 import { SIZED_ADDON, setScene, useCluster } from '../support/scene.ts';
@@ -49,25 +51,28 @@ test("the README's and the runbook's commands work, each with just the rights th
   const [scripts, build, install] = blocksOf('README.md', 'sh');
   // Other tests run the scripts and build the image.
   expect(scripts + build).toMatch(/^((npm|docker|IMAGE=).*\n)+$/);
-  expect(await run(install)).toMatch(/metrics-server limits.memory +512Mi +200Mi +due/);
+  expect(await run(install)).toMatch(
+    /nobody may be acting[\s\S]*metrics-server limits.memory +512Mi +200Mi +due/,
+  );
 
-  // The chart's nanny has no node to run on, so its poll is made from here, past its window.
+  // The chart's nanny has no node to run on, so its poll is made from here.
   const account = await logIn(cluster, 'kube-system', 'pod-nanny');
-  const hurried = `--policy=${scratchFile(policy.replace('10m', '0'))}`;
+  const { data } = await cluster.call('GET', '/api/v1/namespaces/kube-system/configmaps/pod-nanny');
+  const installed = `--policy=${scratchFile(data['policy.yaml'])}`;
   await until(
     'the resize',
-    async () => (await runNanny(['--once', hurried], { account, port: cluster.port })).status === 0,
+    async () => (await runNanny(['--once', installed], { account, port: cluster.port })).status === 0,
   );
 
   const steps = [
-    [/200Mi +200Mi +settled +\S+, from 512Mi \(4 nodes\)/, '200Mi', undefined],
-    [/Resized/, '200Mi', undefined],
-    [/undid the change/, '512Mi', 'true'],
+    [/200Mi +200Mi +settled +\S+, from 512Mi \(4 nodes, formula\)[\s\S]*REVISION/, '200Mi', undefined],
+    [/would undo the change[\s\S]*undid the change/, '512Mi', 'true'],
     [/paused until \d/, '600Mi', expect.stringMatching(/Z$/)],
     [/annotated/, '600Mi', 'true'],
     [/resumed/, '600Mi', undefined],
     [/100Mi +200Mi[\s\S]*"works": true/, '600Mi', undefined],
     [/authenticated as system:serviceaccount:kube-system:pod-nanny[\s\S]*would work/, '600Mi', undefined],
+    [/Resized/, '600Mi', undefined],
     [/uninstalled/, '600Mi', undefined],
   ];
   const blocks = blocksOf('docs/runbook.md', 'sh');
@@ -148,31 +153,108 @@ describe('after a resize, server-side apply', () => {
   });
 });
 
-test('the worked example gives the sizes that it says, and its queries are valid', async () => {
-  const page = 'docs/choosing-sizes.md';
-  const { stdout, stderr } = await runNanny([
-    'plan',
-    `--policy=${scratchFile(blocksOf(page, 'yaml')[0])}`,
-    '--nodes=20,220',
-  ]);
+test('the worked example gives the sizes that it says', async () => {
+  const containers = { main: load(blocksOf('docs/sizing.md', 'yaml')[0]) };
+  const policy = scratchFile(policyFile([{ workload: 'deployment/addon', containers }]));
+  const { stdout, stderr } = await runNanny(['plan', `--policy=${policy}`, '--nodes=20,220']);
   expect([stdout, stderr]).toEqual([expect.stringMatching(/138Mi[\s\S]*638Mi/), '']);
-  const rules = blocksOf(page, 'promql')[0]
+});
+
+test("the policy page's examples are valid", async () => {
+  const [whole, targets, windows] = blocksOf('docs/policy.md', 'yaml').map((text) => load(text));
+  for (const text of [JSON.stringify(whole), policyFile(targets, windows)])
+    expect(await runNanny(['plan', `--policy=${scratchFile(text)}`])).toMatchObject({
+      status: 0,
+      stderr: '',
+    });
+});
+
+test('each alert links to a section of its own in the runbook, and each such section has its alert', () => {
+  const { rules } = load(readFileSync('manifests/chart/files/alerts.yaml', 'utf8')).groups[0];
+  const sections = readFileSync('docs/runbook.md', 'utf8').match(/(?<=^### )\w+/gm);
+  expect(rules.map(({ alert, annotations }) => [alert, annotations.runbook_url]).sort()).toEqual(
+    sections.map((name) => [name, `docs/runbook.md#${name.toLowerCase()}`]).sort(),
+  );
+});
+
+test('the migration takes no size and no replica away, and the chart can be upgraded afterwards', async () => {
+  await setNodes(cluster, 8);
+  const namespace = await createNamespace(cluster);
+  const addon = workloadAt(cluster, `/apis/apps/v1/namespaces/${namespace.name}/deployments/dns`);
+  const folder = scratchDir();
+  symlinkSync(EXECUTABLE, join(folder, 'pod_nanny'));
+  symlinkSync(resolve('manifests'), join(folder, 'manifests'));
+  const CHART = resolve('test/fixtures/scaled-chart');
+  const env = {
+    KUBECONFIG: cluster.kubeconfig(),
+    PATH: `${folder}:${process.env.PATH}`,
+    IMAGE: 'example.invalid/pod-nanny',
+    NAMESPACE: namespace.name,
+    ADDON: 'dns',
+    CHART,
+  };
+  const run = (block) => runTool('bash', ['-euc', `cd ${folder}; exec 2>&1\n${block}`], env);
+  const [install, upgrade] = blocksOf('docs/migration.md', 'sh');
+
+  // As the old scalers leave it at eight nodes.
+  await helm(cluster, namespace, 'install', 'dns', CHART);
+  await cluster.call('PATCH', `${addon.path}/scale?fieldManager=cluster-proportional-autoscaler`, {
+    spec: { replicas: 8 },
+  });
+  await addon.setResources(
+    { ...both({ memory: '180Mi' }), requests: { memory: '180Mi', cpu: '80m' } },
+    'pod_nanny',
+  );
+  const { resourceVersion } = (await addon.read()).metadata;
+
+  expect(await run(install)).toMatch(
+    /warning: a Helm chart installs it. Turning it off there may reset the replicas[\s\S]*install the nanny with this policy first/,
+  );
+  const account = await logIn(cluster, namespace.name, 'pod-nanny');
+  const { data } = await cluster.call('GET', `${namespace.core}/configmaps/pod-nanny`);
+  const poll = () =>
+    until(
+      'a good poll',
+      async () =>
+        (
+          await runNanny(['--once', `--policy=${scratchFile(data['policy.yaml'])}`], {
+            account,
+            port: cluster.port,
+          })
+        ).status === 0,
+    );
+  await poll();
+  await run(upgrade);
+  await setNodes(cluster, 13);
+  await poll();
+  await expect(helm(cluster, namespace, 'upgrade', 'dns', CHART, '--reuse-values')).rejects.toThrow(
+    'conflict',
+  );
+  await run(upgrade);
+
+  const watch = `watch=true&timeoutSeconds=1&fieldSelector=metadata.name=dns&resourceVersion=${resourceVersion}`;
+  const events = await runTool('kubectl', ['get', `--raw=${dirname(addon.path)}?${watch}`], env);
+  const specs = events
     .trim()
     .split('\n')
-    .map((expr, index) => ({ record: `query${index}`, expr }));
-  expect(
-    await runTool('promtool', [
-      'check',
-      'rules',
-      scratchFile(JSON.stringify({ groups: [{ name: 'a', rules }] })),
-    ]),
-  ).toContain('3 rules found');
+    .map((line) => JSON.parse(line).object.spec);
+  const distinct = (read) => specs.map(read).filter((value, index, all) => value !== all[index - 1]);
+  expect(distinct(({ replicas }) => replicas)).toEqual([8, 13]);
+  expect(distinct(({ template }) => JSON.stringify(template.spec.containers[0].resources.requests))).toEqual([
+    '{"cpu":"80m","memory":"180Mi"}',
+    '{"cpu":"130m","memory":"230Mi"}',
+  ]);
+  expect(specs.at(-1).template.spec.containers).toHaveLength(1);
+  expect((await cluster.call('GET', dirname(addon.path))).items.map(({ metadata }) => metadata.name)).toEqual(
+    ['dns', 'pod-nanny'],
+  );
 });
 
 test('every link in the manual leads somewhere', () => {
   const pages = [
     'README.md',
     'CONTRIBUTING.md',
+    'bench/README.md',
     ...readdirSync('docs')
       .filter((name) => name.endsWith('.md'))
       .map((name) => `docs/${name}`),

@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { runNanny } from '../support/nanny.ts';
 import { SIZED_ADDON, setScene, useCluster } from '../support/scene.ts';
 import { scratchDir, startProcess } from '../support/scratch.ts';
+import { runTool } from '../support/tools.ts';
 
 const cluster = useCluster();
 
@@ -83,6 +84,11 @@ test.each(Object.keys(SOURCES))(
       { command: [join(modules, '.bin/cpvpa')] },
     );
     expect(await addon.cpu()).toBe('7m');
+
+    const kubectl = (...args) =>
+      runTool('kubectl', ['nanny', ...args], { PATH: `${join(modules, '.bin')}:${process.env.PATH}` });
+    expect(await kubectl()).toContain('kubectl nanny status');
+    expect(await kubectl('history', 'deployment/addon', once[1])).toContain('130m -> 7m');
   },
   600_000,
 );

@@ -85,3 +85,12 @@ test.each([
 ])('%j is the command %s', async (argv, command, operands) =>
   expect(await parseCommandLine(argv, {})).toMatchObject({ command, operands }),
 );
+
+test('plan shows a long amount roughly, and gives it exactly as JSON', async () => {
+  const plan = async (...more) =>
+    (await runNanny(['plan', '--memory=4125600Ki', '--nodes=1', ...more])).stdout;
+  expect([await plan(), await plan('-o=json')]).toEqual([
+    expect.stringContaining('~3.9Gi'),
+    expect.stringContaining('4125600Ki'),
+  ]);
+});

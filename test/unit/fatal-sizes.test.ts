@@ -1,5 +1,8 @@
 // Sizes that the addon cannot run at. Each must go, whatever else happens meanwhile.
+
 import { describe, expect, test } from 'vitest';
+import { planResume } from '../../src/planner/history/intervention.ts';
+import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotation/annotation.ts';
 import { MILLI } from '../../src/sizing/quantity.ts';
 import { OUTAGES, PLENTY } from '../simulation/model.ts';
 import { MI, memoryOf } from '../simulation/sizes.ts';
@@ -214,4 +217,46 @@ test('by the status alone, a size fails however seldom the nanny polls', async (
     () => [nanny.poll(), cluster.advance(SECOND), cluster.advance(5 * MINUTE)][0],
   );
   expect(said).toContain(PUT_BACK);
+});
+
+test('after a pause and a raise by hand, it does not return to a size that it saw loop', async () => {
+  const { cluster, nanny, startNanny } = await planningScene([
+    '--memory=246Mi',
+    '--extra-memory=1Mi',
+    '--oom-guard=0',
+  ]);
+  cluster.needs.memory = 300n * MI;
+  nanny.pollFor(MINUTE);
+  cluster.workload.pause = { until: Number.POSITIVE_INFINITY };
+  const raised = ['limits', 'requests'].map((field) => ({
+    container: 'main',
+    field,
+    resource: 'memory',
+    to: 600n * MI,
+  }));
+  cluster.writeTemplate('kubectl-set', raised);
+  nanny.pollFor(MINUTE);
+  const { history } = parseAnnotation(cluster.workload.annotation, cluster.now);
+  cluster.workload.pause = undefined;
+  cluster.writeTemplate('person', [], formatAnnotation(planResume(history, cluster.now)));
+  expect((await startNanny()).pollFor(48 * HOUR, HOUR)).toEqual(['oom-guard']);
+  expect((await startNanny('--memory=390Mi')).pollFor(MINUTE)[0]).toBe(
+    'template: limits.memory 600Mi -> 400Mi',
+  );
+});
+
+test('a first limit that is rolled back leaves its request, and a larger one may be tried', async () => {
+  const { cluster, nanny } = await planningScene(['--memory=0', '--extra-memory=10Mi', '--oom-guard=0'], {
+    values: { cpu: '1' },
+  });
+  cluster.needs.memory = 150n * MI;
+  nanny.pollFor(10 * MINUTE);
+  expect(
+    ['limits', 'requests'].map((field) => cluster.workload.resources.get(`main ${field}.memory`)),
+  ).toEqual([undefined, 100n * MI]);
+  expect(nanny.status.conditions[0].message).toMatch(
+    /formula, limits.memory of main is not set to 100Mi or less$/,
+  );
+  cluster.nodes = 20;
+  expect(nanny.pollFor(10 * MINUTE)).toEqual(['template: limits.memory unset -> 200Mi', 'kept']);
 });

@@ -60,12 +60,12 @@ test('the rules', async () => {
   await expectSection('docs/safety.md', table(['Rule', 'It does not apply to a'], rows));
 });
 
-test("the README's plan", async () => {
+test("the sizing page's plan", async () => {
   const command =
     'plan --cpu=40m --extra-cpu=0.5m --memory=40Mi --extra-memory=4Mi --max-memory=8Gi --threshold=5 --nodes=10,100,1000,5000';
   const { stdout } = await runNanny(command.split(' '));
   await expectSection(
-    'README.md',
+    'docs/sizing.md',
     `\`\`\`console\n$ pod_nanny ${command.replace(' --max', ' \\\n    --max')}\n${stdout}\`\`\``,
   );
 });
@@ -94,6 +94,17 @@ test("the migration page's import", async () => {
 
 test("the chart's table of custom resources", () =>
   expect(json(KNOWN_KINDS)).toMatchFileSnapshot('../../manifests/chart/files/known-kinds.json'));
+
+test("kustomize's copies of the chart's alerts and dashboard", async () => {
+  const own = (name) => readFileSync(`manifests/chart/files/${name}`, 'utf8');
+  const head =
+    'apiVersion: monitoring.coreos.com/v1\nkind: PrometheusRule\nmetadata:\n  name: pod-nanny\nspec:\n';
+  const folder = '../../manifests/components/monitoring';
+  await expect(head + own('alerts.yaml').replace(/^(?=.)/gm, '  ')).toMatchFileSnapshot(
+    `${folder}/alerts.yaml`,
+  );
+  await expect(own('dashboard.json')).toMatchFileSnapshot(`${folder}/dashboard.json`);
+});
 
 test('the JSON Schemas of the policy file and of the chart', async () => {
   const { $defs, ...root } = toJsonSchema(POLICY_SCHEMA, { typeMode: 'input' });

@@ -235,7 +235,20 @@ describe('the command', () => {
 
     const values = scratchFile((await runNanny(['import', '--output=values', THREE_TOOLS])).stdout);
     const rendered = loadAll(await runTool('helm', ['template', 'manifests/chart', `--values=${values}`]));
-    expect(load(rendered.find(({ kind }) => kind === 'ConfigMap').data['policy.yaml'])).toEqual(load(stdout));
+    const targetsIn = (objects) =>
+      load(objects.find(({ kind }) => kind === 'ConfigMap').data['policy.yaml']).targets;
+    // Helm puts a map in the order of its keys.
+    expect(targetsIn(rendered)).toEqual(load(stdout).targets.toReversed());
+    const override = [
+      'template',
+      'manifests/chart',
+      `--values=${values}`,
+      '--set=targets.calico-typha.threshold=7',
+    ];
+    expect(targetsIn(loadAll(await runTool('helm', override)))[0]).toMatchObject({
+      workload: 'deployment/calico-typha',
+      threshold: 7,
+    });
   });
 
   test('never guesses at a ConfigMap that is missing', async () => {

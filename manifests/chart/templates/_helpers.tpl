@@ -60,7 +60,10 @@ annotations: {{ include "pod-nanny.strings" . }}
 {{/* A role and its binding to the nanny. Takes the root, a name suffix, a namespace (empty for the cluster) and rules. */}}
 {{- define "pod-nanny.grant" -}}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
-{{- $name := print (include "pod-nanny.name" .root) .suffix }}
+{{- /* Outside its own namespace, a release may meet another of the same name. */}}
+{{- $home := .root.Release.Namespace }}
+{{- $isPlain := eq $home (.namespace | default "kube-system") }}
+{{- $name := print (include "pod-nanny.name" .root) .suffix ($isPlain | ternary "" (print "-from-" $home)) }}
 {{- $metadata := include "pod-nanny.metadata" (dict "root" .root "name" $name "namespace" .namespace) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

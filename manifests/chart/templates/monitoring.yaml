@@ -12,5 +12,12 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "pod-nanny.metadata" (dict "root" . "labels" (.Values.prometheusRule).labels) | nindent 2 }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+spec: {{- .Files.Get "files/alerts.yaml" | replace "docs/runbook.md" ((.Values.prometheusRule).runbookUrl | default "docs/runbook.md") | nindent 2 }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{- $labels := (.Values.dashboard).labels | default (dict "grafana_dashboard" "1") }}
+metadata: {{- include "pod-nanny.metadata" (dict "root" . "name" (print (include "pod-nanny.name" .) "-dashboard") "labels" $labels) | nindent 2 }}
+data:
+  pod-nanny.json: {{ .Files.Get "files/dashboard.json" | quote }}
 {{- end }}

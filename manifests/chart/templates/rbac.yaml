@@ -3,6 +3,7 @@
 {{- $rules := dict }}
 {{- $inPlaceRules := dict }}
 {{- $clusterRules := list }}
+{{- $absent := list }}
 {{- $knownKinds := .Files.Get "files/known-kinds.json" | fromJson }}
 {{- range $target := $targets }}
 {{- with mergeOverwrite (deepCopy ($.Values.defaults | default dict)) $target }}
@@ -26,7 +27,13 @@
     {{- $ofWorkload = append $ofWorkload (merge (dict "resources" (list (print $resource "/scale")) "verbs" (list "get" "update")) $named) }}
   {{- end }}
   {{- $own := get $rules $namespace | default list }}
-  {{- if or $known.podsNamespace (has $kind (($.Values.rbac).clusterScoped | default list)) }}
+  {{- /* No Role can be made in a namespace that is absent. Only `helm install` and `upgrade` can look. */}}
+  {{- $isAbsent := and (regexMatch `^(?i:true|yes|on|t|1)$` (toString .optional)) (ne $namespace $.Release.Namespace) }}
+  {{- if $isAbsent }}
+    {{- $isAbsent = and (lookup "v1" "Namespace" "" "kube-system") (not (lookup "v1" "Namespace" "" $namespace)) }}
+  {{- end }}
+  {{- if $isAbsent }}{{ $absent = append $absent $namespace }}{{ end }}
+  {{- if or $isAbsent $known.podsNamespace (has $kind (($.Values.rbac).clusterScoped | default list)) }}
     {{- $clusterRules = concat $clusterRules $ofWorkload }}
   {{- else }}
     {{- $own = concat $own $ofWorkload }}
@@ -55,6 +62,8 @@
   {{- end }}
 {{- end }}
 {{- end }}
+
+{{- range $absent }}{{ $_ := unset $rules . }}{{ $_ := unset $inPlaceRules . }}{{ end }}
 
 {{- $census := list }}
 {{- $keys := toJson (list .Values.nodes .Values.defaults $targets) }}

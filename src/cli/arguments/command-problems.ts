@@ -1,7 +1,8 @@
 import { flagConflicts } from '../../config/flags/flag-conflicts.ts';
-import { FLAGS, type FlagName, type Flags } from '../../config/flags/flags.ts';
+import { FLAGS, type FlagName, type Flags, flagsIn } from '../../config/flags/flags.ts';
 import { problemsOf, suggest } from '../../config/problems.ts';
-import { workload } from '../../config/values/names.ts';
+import { targetName } from '../../config/values/names.ts';
+import { MAX_REASON_LENGTH } from '../../reconcile/pause.ts';
 import { quote } from '../../util/text.ts';
 import type { CommandLine } from './commands.ts';
 import { accepts, COMMANDS, type CommandName, commandNamed, invocation, NANNY_FLAGS } from './commands.ts';
@@ -21,7 +22,10 @@ export async function commandProblems({ command, flags, operands }: CommandLine)
     problems.push('--as-group: needs --as, since a group is impersonated only along with a user');
   if (command === 'import' && operands.length > 0 === flags['from-cluster'])
     problems.push('import: reads either files (- is standard input) or --from-cluster; give one of the two');
-  if (commandNamed(command).operands?.most === 1) problems.push(...workloadProblems(command, operands[0]));
+  if (commandNamed(command).operands?.most === 1)
+    problems.push(...workloadProblems({ command, flags, operands }));
+  if ((flags.reason?.length ?? 0) > MAX_REASON_LENGTH)
+    problems.push(`--reason: has more than ${MAX_REASON_LENGTH} characters; shorten it`);
   if (command === 'replay' || command === 'recommend') problems.push(...historyProblems(command, flags));
   if (flags.against === '-' && flags.policy === '-')
     problems.push('--against: standard input is taken by --policy; give a file or a pipe');
@@ -35,21 +39,27 @@ export async function commandProblems({ command, flags, operands }: CommandLine)
         (flag) => `--${flag}: cannot be given beside --from, which reads the nanny's own flags; keep one`,
       ),
     );
-  } else if (
-    command === 'status' &&
-    !(['policy', 'deployment', 'target'] as const).some((flag) => flags.given.has(flag))
-  ) {
+  } else if (command === 'run' || (takesNannyFlags && !(command === 'status' && !namesPolicy(flags))))
+    problems.push(...(await flagConflicts(flags, command)));
+  else if (command === 'status' && [...flags.given].some((flag) => flagsIn('Sizes').includes(flag)))
     problems.push(
       "status: needs to know what is managed; give --from=deployment/NAME, --policy, or the nanny's own flags",
     );
-  } else if (command === 'run' || takesNannyFlags) problems.push(...(await flagConflicts(flags, command)));
   return problems;
 }
 
-function workloadProblems(command: CommandName, operand: string | undefined): readonly string[] {
-  if (operand === undefined)
-    return [`${command}: needs a workload; write it like ${invocation(command)} deployment/metrics-server`];
-  return problemsOf(command, () => workload.parse(operand));
+export const namesPolicy = ({ given }: Flags): boolean =>
+  (['policy', 'deployment', 'target'] as const).some((flag) => given.has(flag));
+
+function workloadProblems({ command, flags, operands: [operand] }: CommandLine): readonly string[] {
+  if (operand !== undefined && flags.all)
+    return [`${command}: takes a workload or --all; give one of the two`];
+  if (command !== 'status' && !flags.all && (flags.from || flags.policy))
+    return [`${command}: takes --from and --policy only beside --all`];
+  if (operand !== undefined) return problemsOf(command, () => targetName.parse(operand));
+  return command === 'status' || flags.all
+    ? []
+    : [`${command}: needs a workload; write it like ${invocation(command)} deployment/metrics-server`];
 }
 
 function historyProblems(

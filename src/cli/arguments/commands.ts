@@ -29,8 +29,13 @@ export const NANNY_FLAGS = [...SIZING, ...flagsIn('Running'), ...flagsIn('Connec
 const ON_A_WORKLOAD = {
   usage: 'KIND/NAME [flags]',
   example: '-n kube-system deployment/metrics-server',
-  flags: ['namespace', 'for', ...CLUSTER],
+  flags: ['namespace', ...CLUSTER],
   operands: { most: 1 },
+} as const;
+const ON_ANY_OR_ALL = {
+  ...ON_A_WORKLOAD,
+  usage: 'KIND/NAME | --all [flags]',
+  flags: ['all', 'from', 'policy', ...ON_A_WORKLOAD.flags],
 } as const;
 
 export const COMMANDS = {
@@ -72,28 +77,38 @@ export const COMMANDS = {
     outputs: ['text', 'json'],
   },
   status: {
-    summary: 'Show each managed value, what it should be, and what the nanny last did to it',
-    usage: '[flags]',
-    example: '-n kube-system --from=deployment/pod-nanny',
-    flags: ['from', 'policy', 'namespace', 'output', ...CLUSTER],
+    summary: "Show each managed value, what it should be, the addon's health, and what the nanny last did",
+    usage: '[KIND/NAME] [flags]',
+    example: '-n kube-system deployment/metrics-server',
+    flags: ['from', 'policy', 'namespace', 'fail', 'output', ...CLUSTER],
     takesNannyFlags: true,
+    operands: { most: 1 },
+    outputs: ['text', 'json'],
+  },
+  history: {
+    summary: "List a workload's revisions, with the time, reason, counts and outcome of each",
+    ...ON_A_WORKLOAD,
+    flags: ['output', ...ON_A_WORKLOAD.flags],
     outputs: ['text', 'json'],
   },
   pause: {
     summary: 'Stop all writes to a workload and its pods',
-    ...ON_A_WORKLOAD,
-    example: '-n kube-system deployment/metrics-server --for=2h',
+    ...ON_ANY_OR_ALL,
+    example: '-n kube-system deployment/metrics-server --for=2h --reason="incident 42"',
+    flags: ['for', 'reason', ...ON_ANY_OR_ALL.flags],
   },
   resume: {
-    summary: "End a pause, and lift a rollback's bound and a fight's hold",
-    ...ON_A_WORKLOAD,
-    flags: ['namespace', ...CLUSTER],
+    summary: 'End a pause, and lift the backoff from a failed size or from another writer',
+    ...ON_ANY_OR_ALL,
   },
-  undo: { summary: "Put back the values from before the nanny's last change, and pause", ...ON_A_WORKLOAD },
+  undo: {
+    summary: "Put back the values from before the nanny's last change, and pause",
+    ...ON_A_WORKLOAD,
+    flags: ['to-revision', 'dry-run', 'for', 'reason', ...ON_A_WORKLOAD.flags],
+  },
   forget: {
     summary: 'Forget what has been learnt of a workload, so that it follows its formulas and learns anew',
     ...ON_A_WORKLOAD,
-    flags: ['namespace', ...CLUSTER],
   },
   import: {
     summary: 'Turn the manifests of addon-resizer, cpvpa and cluster-proportional-autoscaler into one policy',
@@ -130,6 +145,10 @@ export function accepts(name: CommandName, flag: FlagName): boolean {
   );
 }
 
-export const invocation = (name: CommandName): string => (name === 'run' ? 'pod_nanny' : `pod_nanny ${name}`);
+/** kubectl runs a plugin under this name. */
+export const IS_PLUGIN = /kubectl-nanny$/.test(process.argv[1] ?? '');
+export const PROGRAM = IS_PLUGIN ? 'kubectl nanny' : 'pod_nanny';
+
+export const invocation = (name: CommandName): string => (name === 'run' ? PROGRAM : `${PROGRAM} ${name}`);
 
 export const SUBCOMMANDS = Object.keys(COMMANDS).filter((name) => name !== 'run') as CommandName[];

@@ -2,7 +2,7 @@
 import yargs, { type Argv } from 'yargs';
 import { FLAG_GROUPS, type Flag, type FlagName, IGNORED_FLAGS } from '../../config/flags/flags.ts';
 import { boolean } from '../../config/values/values.ts';
-import { COMMANDS, type CommandName, commandNamed, invocation, SUBCOMMANDS } from './commands.ts';
+import { COMMANDS, type CommandName, commandNamed, invocation, PROGRAM, SUBCOMMANDS } from './commands.ts';
 import { ALIASES, PARSER_CONFIGURATION, TYPES, withExplicitValues } from './go-syntax.ts';
 
 const WIDTH = 110;
@@ -28,7 +28,7 @@ export async function printCompletions(argv: string[]): Promise<void> {
 
 function program(onChosen = (_: CommandName) => {}, argv: string[] = [], { completing = false } = {}): Argv {
   const root = yargs(argv)
-    .scriptName('pod_nanny')
+    .scriptName(PROGRAM)
     .locale('en')
     .help(false)
     .version(false)

@@ -20,7 +20,9 @@ export class Findings {
   }
 
   add(verdict: Finding['verdict'], text: string, details?: string[]): void {
-    this.sections.at(-1)?.findings.push({ verdict, text, details });
+    const { findings = [] } = this.sections.at(-1) ?? {};
+    // A poll may make several passes, which find the same.
+    if (!findings.some((other) => other.text === text)) findings.push({ verdict, text, details });
   }
 
   /** The result of the work, or `undefined` and a failure that says why there is none. */

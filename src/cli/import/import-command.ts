@@ -3,7 +3,7 @@ import { dump } from 'js-yaml';
 import { describeScaler, MissingInputError, type Scaler } from '../../config/input/installed.ts';
 import { entryOf } from '../../config/policy/policy-writer.ts';
 import { ConfigError } from '../../config/problems.ts';
-import { scalesReplicas } from '../../sizing/policy.ts';
+import { scalesReplicas, type Target } from '../../sizing/policy.ts';
 import { containersIn, type WorkloadRef, workloadId } from '../../sizing/resources.ts';
 import type { CommandLine } from '../arguments/commands.ts';
 import { connect } from '../connect.ts';
@@ -48,7 +48,8 @@ export async function importCommand({ flags, operands }: CommandLine, version: s
   }
   if (status === 2 && imported.length === 0) return { status };
   for (const one of imported) describeImport(one);
-  if (imported.length > 0) say('once the nanny runs with this policy, remove these, and their RBAC:');
+  if (imported.length > 0)
+    say('install the nanny with this policy first. Once it runs, remove these, and their RBAC:');
   for (const { scaler, configMaps } of imported)
     say(`  ${whatToRemove(scaler)}${configMaps.map((name) => `, and the ConfigMap ${name}`).join('')}`);
   return { text: render(imported, flags.output === 'values'), status };
@@ -88,12 +89,31 @@ function describeImport({ scaler, flags, policy, warnings }: Imported): void {
   say(
     `found ${describeScaler(scaler)}, for ${policy.targets.map(({ workload }) => nameOf(workload)).join(', ')}`,
   );
-  for (const warning of [...warnings, ...limitsTooLow(scaler)]) say(`  warning: ${warning}`);
+  for (const warning of [
+    ...warnings,
+    ...limitsTooLow(scaler),
+    ...(scaler.isOfChart ? policy.targets.map(chartWarning) : []),
+  ])
+    say(`  warning: ${warning}`);
   const left = PROCESS_FLAGS.filter((name) => flags.given.has(name)).map((name) => `--${name}`);
   if (left.length > 0)
     say(
       `  not carried over, because they are flags of the whole process and not of a target: ${left.join(', ')}`,
     );
+}
+
+/** Many charts leave a value out only while their own scaler is on. */
+function chartWarning(target: Target): string {
+  const { kind, name, namespace } = target.workload;
+  const get = (path: string) =>
+    `$(kubectl${namespace === NO_NAMESPACE ? '' : ` -n ${namespace}`} get ${kind.toLowerCase()}/${name} -o jsonpath='{${path}}')`;
+  const [what, flag] = scalesReplicas(target)
+    ? ['replicas, often to 1', `--set replicaCount=${get('.spec.replicas')}`]
+    : [
+        'resources',
+        `--set-json resources="${get(`.spec.template.spec.containers[?(@.name=="${target.rules[0]?.container}")].resources`)}"`,
+      ];
+  return `a Helm chart installs it. Turning it off there may reset the ${what}. Give that and every later helm upgrade the live value, as in ${flag}, and never --force-conflicts`;
 }
 
 const PROCESS_FLAGS = [
@@ -119,6 +139,12 @@ function render(imported: readonly Imported[], asValues: boolean): string {
   const ids = new Set(
     imported.flatMap(({ policy }) => policy.targets.map(({ workload }) => workloadId(workload))),
   );
+  // In a map, `--set targets.NAME...` can override one number. Helm takes a dot for a step into the map.
+  const keyOf = (id: string) => {
+    const name = id.slice(id.lastIndexOf('/'));
+    const isShared = [...ids].some((other) => other !== id && other.endsWith(name));
+    return (isShared ? id.replace(`${NO_NAMESPACE}/`, '') : name.slice(1)).replace(/[./]/g, '-');
+  };
   const entries = [...ids].flatMap((id) => {
     const sources = imported.filter((one) => targetsFor([one], id).length > 0);
     const entry = entryOf(targetsFor(sources, id), { withNamespace: !id.startsWith(`${NO_NAMESPACE}/`) });
@@ -133,7 +159,8 @@ function render(imported: readonly Imported[], asValues: boolean): string {
     );
     return [
       ...sources.map(({ scaler }) => `  # From ${describeScaler(scaler)}.`),
-      ...lines.map((line, index) => `  ${index === 0 ? '-' : ' '} ${line}`),
+      ...(asValues ? [`  ${dump(keyOf(id)).trimEnd()}:`] : []),
+      ...lines.map((line, index) => `  ${index === 0 && !asValues ? '-' : ' '} ${line}`),
     ];
   });
   const head = asValues

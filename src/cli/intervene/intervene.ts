@@ -1,133 +1,106 @@
-// `pause`, `resume`, `undo` and `forget`. Each is one write of the workload, with one of each pod to undo a resize in place, and needs no access to the nanny's pod.
-import type { Flags } from '../../config/flags/flags.ts';
-import { workload } from '../../config/values/names.ts';
-import { isConflict } from '../../kube/api/errors.ts';
-import { placedIn } from '../../kube/custom/known-kinds.ts';
-import type { Workload, WorkloadWrite } from '../../kube/workloads/workload.ts';
+// Carries out a person's command. It is one write of the workload, with one of each pod to undo a resize in place, and needs no access to the nanny's pod.
+import { ApiError, isConflict, WorkloadError } from '../../kube/api/errors.ts';
+import type { Workload } from '../../kube/workloads/workload.ts';
 import { clientFor } from '../../kube/workloads/workload-client.ts';
-import { planForget, planResume, planUndo } from '../../planner/history/intervention.ts';
-import { ANNOTATION, formatAnnotation, parseAnnotation } from '../../reconcile/annotation/annotation.ts';
-import { pauseMetadata } from '../../reconcile/pause.ts';
-import { type Change, describeChanges, workloadId } from '../../sizing/resources.ts';
+import { type WorkloadRef, workloadId } from '../../sizing/resources.ts';
 import { jittered } from '../../util/backoff.ts';
-import { formatTime, printable } from '../../util/text.ts';
+import { printable } from '../../util/text.ts';
 import { sleep } from '../../util/wait.ts';
-import type { CommandLine, CommandName } from '../arguments/commands.ts';
-import { connect } from '../connect.ts';
+import { type CommandLine, invocation } from '../arguments/commands.ts';
+import { type Connected, connect } from '../connect.ts';
+import { findManaged, readInstalled } from '../installed-nanny.ts';
+import { annotationOf, namedBy } from '../named-workload.ts';
 import { type Outcome, say } from '../outcome.ts';
+import { INTERVENTIONS, type Request } from './interventions.ts';
 import { putPodsBack } from './undo-pods.ts';
 
 const ATTEMPTS_ON_CONFLICT = 5;
-const TOO_NEW = { refusal: 'its history is of a newer version; use a newer pod_nanny' };
 
-type Intervention =
-  | {
-      write: Pick<WorkloadWrite, 'changes' | 'annotations' | 'labels'>;
-      said: string;
-      inPlace?: readonly Change[];
-    }
-  | { refusal: string };
+export async function intervene(line: CommandLine, version: string): Promise<Outcome> {
+  if (!line.flags.all) {
+    const connected = await connect(line.flags, version);
+    const { ref, isChosen } = namedBy(line.operands[0] ?? '', connected.namespace);
+    return interveneIn(ref, line, connected, isChosen);
+  }
+  const managed = await findManaged(line, version);
+  const outcomes: Outcome[] = [];
+  // One workload that fails must not keep the others from being paused.
+  for (const { workload, optional } of new Map(
+    managed.policy.targets.map((target) => [workloadId(target.workload), target]),
+  ).values()) {
+    const outcome = await interveneIn(workload, line, managed, () => true).catch((error) => {
+      if (!(error instanceof ApiError || error instanceof WorkloadError)) throw error;
+      if (optional && error.absent) return { status: 0 };
+      say(error.message);
+      return { status: 1 };
+    });
+    outcomes.push(outcome);
+  }
+  return {
+    text: outcomes.flatMap(({ text }) => text ?? []).join('\n') || undefined,
+    status: Math.max(0, ...outcomes.map(({ status }) => status)),
+  };
+}
 
-const INTERVENTIONS: Partial<Record<CommandName, typeof pause>> = { pause, resume, undo, forget };
-
-export async function intervene(
-  { command, flags, operands }: CommandLine,
-  version: string,
+async function interveneIn(
+  ref: WorkloadRef,
+  line: CommandLine,
+  connected: Connected,
+  isChosen: Request['isChosen'],
 ): Promise<Outcome> {
-  const { api, namespace, server } = await connect(flags, version);
-  const ref = placedIn(workload.parse(operands[0] ?? ''), namespace);
+  const { command, flags } = line;
+  const { api, server } = connected;
   const client = await clientFor(api, ref);
   const subject = `${workloadId(ref)} on ${server}`;
-  const decideOn = INTERVENTIONS[command] ?? pause;
+  const refuse = (why: string) => {
+    say(`nothing was changed in ${subject}, because ${why}`);
+    return { status: 1 };
+  };
   for (let attempt = 1; ; attempt++) {
     const read = await client.read();
-    const intervention = decideOn(read, flags, Date.now());
-    if ('refusal' in intervention) {
-      say(`nothing was changed in ${subject}, because ${intervention.refusal}`);
-      return { status: 1 };
-    }
+    const intervention = INTERVENTIONS[command]?.(read, { flags, now: Date.now(), isChosen }) ?? {
+      refusal: 'there is no such command',
+    };
+    if ('refusal' in intervention) return refuse(intervention.refusal);
+    const { write, inPlace, said } = intervention;
     // Whoever may not resize the pods is told so before anything is changed.
-    const [refusal] = intervention.inPlace
-      ? await putPodsBack(api, read, intervention.inPlace, { dryRun: true })
-      : [];
-    if (refusal) {
-      say(`nothing was changed in ${subject}, because ${refusal}`);
-      return { status: 1 };
-    }
+    const [refusal] = inPlace ? await putPodsBack(api, read, inPlace, { dryRun: true }) : [];
+    if (refusal) return refuse(refusal);
     try {
-      await client.write(read, intervention.write);
+      await client.write(read, { ...write, dryRun: flags['dry-run'] });
     } catch (error) {
       if (!isConflict(error) || attempt === ATTEMPTS_ON_CONFLICT) throw error;
       await sleep(jittered(100 * attempt));
       continue;
     }
+    if (await warnIfNanny(read, line, connected)) return { status: 0 };
     // The nanny is paused by now, so it leaves the pods to this command.
-    const problems = intervention.inPlace ? await putPodsBack(api, read, intervention.inPlace) : [];
+    const problems = inPlace && !flags['dry-run'] ? await putPodsBack(api, read, inPlace) : [];
     for (const problem of problems) say(problem);
-    return { text: printable(`${subject}: ${intervention.said}`), status: Number(problems.length > 0) };
+    return { text: printable(`${subject}: ${said}`), status: Number(problems.length > 0) };
   }
 }
 
-/** The laptop's clock may be off, and must not make the nanny's records look as if they came from the future. */
-const annotationOf = ({ object }: Workload) =>
-  parseAnnotation(object.metadata?.annotations?.[ANNOTATION], Number.POSITIVE_INFINITY);
-
-function pauseOf({ for: lengthMs }: Flags, now: number) {
-  const until = lengthMs === undefined ? undefined : formatTime(now + lengthMs);
-  return { metadata: pauseMetadata(until ?? 'true'), said: `paused until ${until ?? 'you resume it'}` };
-}
-
-function pause(_: Workload, flags: Flags, now: number): Intervention {
-  const { metadata, said } = pauseOf(flags, now);
-  return { write: { changes: [], ...metadata }, said: `${said}.` };
-}
-
-function resume(read: Workload, _: Flags, now: number): Intervention {
-  const { history, problem } = annotationOf(read);
-  const { annotations, labels } = pauseMetadata(undefined);
-  if (problem === 'newer')
-    return {
-      write: { changes: [], annotations, labels },
-      said: 'resumed. Its history is of a newer version, and is left as it is.',
-    };
-  return {
-    write: {
-      changes: [],
-      labels,
-      annotations: { ...annotations, [ANNOTATION]: formatAnnotation(planResume(history, now)) },
-    },
-    said: 'resumed. Any backoff from a failed size or from another writer is lifted.',
-  };
-}
-
-function undo(read: Workload, flags: Flags, now: number): Intervention {
-  const { history: stored, problem } = annotationOf(read);
-  if (problem === 'newer') return TOO_NEW;
-  const undoing = planUndo(stored, read.resources, now);
-  if ('refusal' in undoing) return { refusal: `${undoing.refusal}. To stop the nanny, use pause` };
-  const { changes, history, of } = undoing;
-  const { metadata, said } = pauseOf(flags, now);
-  const inPlace = of.strategy === 'InPlace';
-  const stuck =
-    read.ref.kind === 'StatefulSet' && of.strategy === 'Template'
-      ? ' A StatefulSet does not replace a pod that is not ready, so delete any such pod.'
-      : '';
-  return {
-    write: {
-      ...metadata,
-      changes: inPlace ? [] : changes,
-      annotations: { ...metadata.annotations, [ANNOTATION]: formatAnnotation(history) },
-    },
-    inPlace: inPlace ? changes : undefined,
-    said: `undid the change of ${formatTime(of.at)} (${describeChanges(changes)})${inPlace ? ' in place' : ''}, and ${said}.${stuck}`,
-  };
-}
-
-function forget(read: Workload, _: Flags, now: number): Intervention {
-  const { history, problem } = annotationOf(read);
-  if (problem === 'newer') return TOO_NEW;
-  return {
-    write: { changes: [], annotations: { [ANNOTATION]: formatAnnotation(planForget(history, now)) } },
-    said: 'what was learnt is forgotten. It goes back to its formulas, and learns anew.',
-  };
+/** People name the nanny's own workload when they mean to stop the nanny. */
+async function warnIfNanny(
+  read: Workload,
+  { command, flags }: CommandLine,
+  { api }: Connected,
+): Promise<boolean> {
+  if (
+    flags.all ||
+    (command !== 'pause' && command !== 'resume') ||
+    annotationOf(read).history.revisions.length > 0
+  )
+    return false;
+  const id = workloadId(read.ref);
+  // Whoever may not read its policy is warned all the same.
+  const installed = await readInstalled(api, read).catch(() => ({ policy: { targets: [] } }));
+  if (!installed || installed.policy.targets.some(({ workload }) => workloadId(workload) === id))
+    return false;
+  const effect = command === 'pause' ? 'nothing has stopped' : 'nothing has resumed';
+  say(
+    `warning: ${id} runs the nanny and is not one of its targets, so ${effect}. Run: ${invocation(command)} --all --from=${id}`,
+  );
+  return true;
 }

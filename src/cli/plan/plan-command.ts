@@ -12,7 +12,7 @@ import {
 } from '../../sizing/policy.ts';
 import { type ProjectedSize, projectSizes } from '../../sizing/projection.ts';
 import { asNumber, formatQuantity, larger, type Quantity } from '../../sizing/quantity.ts';
-import { containersIn, formatValue, isReplicas, workloadId } from '../../sizing/resources.ts';
+import { containersIn, formatReadably, isReplicas, workloadId } from '../../sizing/resources.ts';
 import { formatJson } from '../../util/text.ts';
 import type { CommandLine } from '../arguments/commands.ts';
 import { offlinePolicy } from '../connect.ts';
@@ -129,7 +129,7 @@ function asTables({ target, rows, resizes }: TargetPlan, { given }: Flags): stri
       if (rule.container !== container) return [];
       const sizes = rows.map((row) => row.sizes[index]);
       const show = (value: Quantity | undefined, otherwise: string) =>
-        value === undefined ? otherwise : formatValue(value, rule.resource);
+        value === undefined ? otherwise : formatReadably(value, rule.resource);
       return [
         column(
           isReplicas(rule) ? rule.resource : `${rule.resource} request`,

@@ -5,7 +5,6 @@ import { PER_UNIT_KEYS, readPolicyFile } from '../../config/policy/policy-file.t
 import { placedIn } from '../../kube/custom/known-kinds.ts';
 import { clientFor } from '../../kube/workloads/workload-client.ts';
 import { formulaKey } from '../../planner/history/fingerprint.ts';
-import { ANNOTATION, parseAnnotation } from '../../reconcile/annotation/annotation.ts';
 import { amountAt, countRange, scaled } from '../../sizing/line.ts';
 import { UNITS } from '../../sizing/policy.ts';
 import { asNumber, formatRoughly, grainOf } from '../../sizing/quantity.ts';
@@ -14,6 +13,7 @@ import { countOf, formatDuration } from '../../util/text.ts';
 import { DAY_MS, HOUR_MS } from '../../util/time.ts';
 import type { CommandLine } from '../arguments/commands.ts';
 import { connect } from '../connect.ts';
+import { annotationOf } from '../named-workload.ts';
 import { type Outcome, say } from '../outcome.ts';
 import { figuresOf } from '../replay/charts.ts';
 import { replay } from '../replay/replay.ts';
@@ -49,7 +49,7 @@ export async function recommendCommand({ flags }: CommandLine, version: string):
   const { memory, cpu } = evidence.fits;
   const entry = {
     workload: `${workload.kind.toLowerCase()}/${workload.name}`,
-    ...(flags.namespace && { namespace: flags.namespace }),
+    ...((flags.namespace || flags.target?.[0]?.namespace) && { namespace: workload.namespace }),
     threshold: THRESHOLD,
     scaleDownWindow: formatDuration(evidence.windowMs),
     containers: {
@@ -94,12 +94,8 @@ function fromHistories(histories: readonly UsageHistory[]): Evidence | undefined
 
 async function fromLessons(flags: Flags, version: string, named: WorkloadRef): Promise<Evidence | undefined> {
   const { api, namespace } = await connect(flags, version);
-  const ref = placedIn(named, namespace);
-  const { object } = await (await clientFor(api, ref)).read();
-  const { learnt } = parseAnnotation(
-    object.metadata?.annotations?.[ANNOTATION],
-    Number.POSITIVE_INFINITY,
-  ).history;
+  const ref = placedIn(flags.target?.[0] ?? named, namespace);
+  const { learnt } = annotationOf(await (await clientFor(api, ref)).read()).history;
   const [memory, cpu] = ['memory', 'cpu'].map((resource) => {
     const {
       unit = 'nodes',

@@ -42,12 +42,13 @@ function chooseContainer({ targets }: Policy, flags: Flags): Target {
       .filter(({ resource }) => resource === 'memory')
       .map(({ container }) => ({ target, container })),
   );
+  const namespace = flags.target?.[0]?.namespace ?? flags.namespace;
   const wanted = flags.target?.[0] ?? (flags.deployment && { kind: 'Deployment', name: flags.deployment });
   const [chosen, other] = all.filter(
     ({ target: { workload }, container }) =>
       (!wanted || (workload.kind === wanted.kind && workload.name === wanted.name)) &&
       (!flags.given.has('container') || container === flags.container) &&
-      (!flags.namespace || workload.namespace === flags.namespace),
+      (!namespace || workload.namespace === namespace),
   );
   if (all.length === 0)
     throw new ConfigError('replay: shows memory, and no memory is managed; give --memory');

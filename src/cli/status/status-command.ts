@@ -1,34 +1,24 @@
-import { scalersIn } from '../../config/input/installed.ts';
-import type { ManifestObject } from '../../config/input/manifests.ts';
 import { ConfigError } from '../../config/problems.ts';
-import { workloadCall } from '../../kube/api/calls.ts';
-import { INITIAL_STATE, withTransient } from '../../planner/model/state.ts';
-import type { ValueStatus } from '../../planner/model/status.ts';
-import type { Context } from '../../reconcile/context.ts';
-import { LiveWorkload } from '../../reconcile/live-workload.ts';
-import { poll } from '../../reconcile/poll.ts';
-import { explainHold } from '../../report/hold-messages.ts';
-import { stateOfValue } from '../../report/value-states.ts';
-import { type Target, targetId } from '../../sizing/policy.ts';
-import { formatValue, slotKey, workloadId } from '../../sizing/resources.ts';
+import { targetName } from '../../config/values/names.ts';
+import { rolloutOf } from '../../kube/workloads/rollout.ts';
+import { scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
+import { workloadId } from '../../sizing/resources.ts';
 import { createLimiter } from '../../util/limiter.ts';
-import { formatJson, formatTable, formatTime, printable } from '../../util/text.ts';
+import { formatJson, formatTable, printable } from '../../util/text.ts';
 import type { CommandLine } from '../arguments/commands.ts';
-import { connect, connectWithSource } from '../connect.ts';
-import { configMapsIn } from '../import/import-sources.ts';
-import { readScaler } from '../import/read-scaler.ts';
-import { adviseOn, contextForOnePoll } from '../one-poll.ts';
+import { findManaged, type Managed } from '../installed-nanny.ts';
+import { contextForOnePoll } from '../one-poll.ts';
 import { type Outcome, say } from '../outcome.ts';
+import { describeHealth } from './health.ts';
+import { look, type TargetLook } from './look.ts';
 
-/** No delay counts from the start of this process, which is not the nanny's. */
-const ONLOOKER = withTransient(INITIAL_STATE, {
-  resizedAt: Number.NEGATIVE_INFINITY,
-  podWrites: new Map(),
-});
+const IN_TROUBLE = 3;
 
-/** Shows each managed value and its state, from the workloads and their annotations alone. */
+/** Shows each managed value and its state, from the workloads, their annotations and their pods alone. */
 export async function statusCommand(line: CommandLine, version: string): Promise<Outcome> {
-  const { api, server, policy, nannyFlags } = await findPolicy(line, version);
+  const managed = await findManaged(line, version);
+  const { api, server, nannyFlags } = managed;
+  const policy = { targets: chosen(managed.policy.targets, line.operands[0]) };
   const context = contextForOnePoll(api, policy, nannyFlags, (warning) => say(`warning: ${warning}`));
   const limit = createLimiter(16);
   const targets = await Promise.all(
@@ -36,97 +26,45 @@ export async function statusCommand(line: CommandLine, version: string): Promise
       limit(() => look(context, { ...target, dryRun: target.dryRun || nannyFlags['dry-run'] })),
     ),
   );
-  const status = Number(targets.some(({ error }) => error));
+  const nanny = describeNanny(managed);
+  const isInTrouble = line.flags.fail && (nanny?.problem || targets.some(({ inTrouble }) => inTrouble));
   return {
-    text: line.flags.output === 'json' ? formatJson({ server, targets }) : asTable(server, targets),
-    status,
+    text:
+      line.flags.output === 'json' ? formatJson({ server, nanny, targets }) : asTable(server, nanny, targets),
+    status: targets.some(({ error }) => error) ? 1 : isInTrouble ? IN_TROUBLE : 0,
   };
 }
 
-async function findPolicy(line: CommandLine, version: string) {
-  const { from } = line.flags;
-  if (!from) {
-    const { source, ...connected } = await connectWithSource(line, version);
-    const { policy, error } = await source.reload();
-    if (!policy) throw error;
-    return { ...connected, policy, nannyFlags: line.flags };
-  }
-
-  const connected = await connect(line.flags, version);
-  const ref = { ...from, namespace: connected.namespace };
-  const object = await connected.api.object<ManifestObject>(workloadCall('get', ref));
-  const read = await Promise.all(
-    scalersIn({ ...object, metadata: { ...ref } }).map((scaler) =>
-      readScaler(scaler, configMapsIn(connected.api), { inCluster: true }),
-    ),
+/** A workload's name stands for all its targets. */
+function chosen(targets: Target[], operand: string | undefined): Target[] {
+  if (!operand) return targets;
+  const { kind, name, namespace, part } = targetName.parse(operand);
+  const named = targets.filter(
+    (target) =>
+      target.workload.kind === kind &&
+      target.workload.name === name &&
+      (!namespace || target.workload.namespace === namespace) &&
+      (!part || part === (scalesReplicas(target) ? 'scale' : target.part)),
   );
-  if (!read[0])
-    throw new ConfigError(
-      `--from: no container of ${workloadId(ref)} runs the nanny; name the workload that does`,
-    );
-  return {
-    ...connected,
-    policy: { targets: read.flatMap(({ policy }) => policy.targets) },
-    nannyFlags: read[0].flags,
-  };
-}
-
-async function look(context: Context, target: Target) {
-  const windowless = { ...target, scaleDownWindowMs: 0 };
-  const access = new LiveWorkload(context, target.workload).access(windowless, {
-    permit: () => AbortSignal.abort(),
-  });
-  const { state, status } = await poll(windowless, ONLOOKER, access, 'dry-run');
-  const { counts, verdict, conditions } = status;
-  const unread = verdict.kind === 'failed' && verdict.stage !== 'write';
-  const problem =
-    verdict.kind === 'failed'
-      ? verdict.failure.message
-      : verdict.kind === 'held' && ['fight', 'empty-pool'].includes(verdict.reason) && explainHold(verdict);
-  const values = (unread ? [] : status.values).map((value) => {
-    const { lastChange, ...standing } = stateOfValue(target, status, state.history, value, Date.now());
-    const [actual, wanted] = [value.actual, value.wanted].map((amount) =>
-      formatValue(amount, value.resource),
-    );
-    return {
-      value: slotKey(value),
-      actual,
-      wanted,
-      ...standing,
-      learning: value.learning && describeLearning(value.learning, value.resource),
-      lastChange: lastChange && { ...lastChange, at: formatTime(lastChange.at) },
-    };
-  });
-  return {
-    target: targetId(target),
-    counts,
-    pod: status.pod,
-    values,
-    notes: [
-      ...conditions
-        .filter(({ type }) => type !== 'on-trial')
-        .map(({ type, message }) => (type === 'paused' ? `it ${message}` : message)),
-      ...(problem && !unread ? [problem] : []),
-      ...status.events.flatMap((entry) => (entry.kind === 'operated' ? `it ${entry.message}` : [])),
-      ...(await adviseOn(target, access, status)),
-    ],
-    error: (unread && problem) || undefined,
-  };
-}
-
-const describeLearning = (
-  learning: NonNullable<ValueStatus['learning']>,
-  resource: string,
-): Record<string, string | undefined> =>
-  Object.fromEntries(
-    Object.entries(learning).map(([part, amount]) => [
-      part,
-      amount === undefined ? undefined : formatValue(amount, resource),
-    ]),
+  if (named.length > 0) return named;
+  throw new ConfigError(
+    `status: ${operand} is not a target; the targets are ${targets.map(targetId).join(', ')}`,
   );
+}
 
-function asTable(server: string, targets: Awaited<ReturnType<typeof look>>[]): string {
-  const rows = targets.flatMap(({ target, values }) =>
+function describeNanny({ nanny, nannyFlags }: Managed) {
+  if (!nanny) return undefined;
+  const { ready, desired } = rolloutOf(nanny);
+  const name = workloadId(nanny.ref);
+  const logs = `kubectl --namespace=${nanny.ref.namespace} logs ${name.slice(name.indexOf('/') + 1)} --all-containers`;
+  let problem = nannyFlags['dry-run'] ? 'nobody is acting, because it runs with --dry-run' : undefined;
+  if (ready === 0) problem = `nobody may be acting, because it has no ready pod. See: ${logs}`;
+  if (desired === 0) problem = 'nobody is acting, because it is scaled to 0';
+  return { name, ready, desired, problem };
+}
+
+function asTable(server: string, nanny: ReturnType<typeof describeNanny>, targets: TargetLook[]): string {
+  const rows = targets.flatMap(({ target, values, health }) =>
     values.map(({ value, actual = '', wanted = '', state, by, lastChange }) => [
       target,
       value,
@@ -136,20 +74,28 @@ function asTable(server: string, targets: Awaited<ReturnType<typeof look>>[]): s
       lastChange
         ? `${lastChange.at}${lastChange.from ? `, from ${lastChange.from}` : ''} (${lastChange.cause})`
         : '-',
+      describeHealth(health),
     ]),
   );
-  const notes = targets.flatMap(({ target, notes, error }) =>
-    [...notes, ...(error ? [`could not be read: ${error}`] : [])].map((note) => `${target}: ${note}`),
-  );
-  const table = formatTable([['TARGET', 'VALUE', 'ACTUAL', 'WANTED', 'STATE', 'LAST CHANGE'], ...rows]);
   const lessons = targets.flatMap(({ target, values }) =>
     values.flatMap(({ value, learning: { peak = '-', formula, learnt = '-' } = {} }) =>
       formula ? [[target, value, peak, formula, learnt]] : [],
     ),
   );
-  if (lessons.length > 0)
-    table.push('', ...formatTable([['TARGET', 'VALUE', 'PEAK', 'FORMULA', 'LEARNT'], ...lessons]));
-  return [`Server: ${server}`, '', ...table, ...(notes.length > 0 ? ['', ...notes] : [])]
-    .map(printable)
-    .join('\n');
+  const notes = targets.flatMap(({ target, notes, error }) =>
+    [...notes, ...(error ? [`could not be read: ${error}`] : [])].map((note) => `${target}: ${note}`),
+  );
+  const paragraphs = [
+    [
+      `Server: ${server}`,
+      ...(nanny ? [`Nanny: ${nanny.name}, ${nanny.problem ?? `${nanny.ready}/${nanny.desired} ready`}`] : []),
+    ],
+    formatTable([['TARGET', 'VALUE', 'ACTUAL', 'WANTED', 'STATE', 'LAST CHANGE', 'HEALTH'], ...rows]),
+    lessons.length > 0 ? formatTable([['TARGET', 'VALUE', 'PEAK', 'FORMULA', 'LEARNT'], ...lessons]) : [],
+    notes,
+  ];
+  return paragraphs
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.map(printable).join('\n'))
+    .join('\n\n');
 }

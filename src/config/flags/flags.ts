@@ -5,7 +5,7 @@ import {
   qualifiedName,
   resourcesPath,
   shortName,
-  workload,
+  targetName,
 } from '../values/names.ts';
 import { SETTINGS } from '../values/settings.ts';
 import {
@@ -42,7 +42,7 @@ export const FLAG_GROUPS = {
   'What to resize': {
     deployment: flag(objectName, 'The Deployment to resize'),
     target: flag(
-      listOf(workload),
+      listOf(targetName),
       'The Deployment, StatefulSet, DaemonSet or ReplicaSet to resize, or a custom resource as PLURAL.GROUP/NAME. For replicas there may be several, and a ReplicationController too',
     ),
     container: defaulted(shortName, 'pod-nanny', 'The container to resize'),
@@ -214,7 +214,14 @@ export const FLAG_GROUPS = {
     'containers-per-pod': defaulted(integer(1, 1000), '2', 'Containers to assume for each pod'),
     against: flag(text('FILE'), 'An older policy. Show only what differs from it'),
     'read-only': toggle('Try no write, not even as a dry run, for an account that may only read'),
-    from: flag(workload, 'An installed nanny to read the flags and the policy from'),
+    from: flag(
+      targetName,
+      'An installed nanny to read the flags and the policy from. By default, the only one in the namespace',
+    ),
+    fail: toggle('Exit with 3 if a target is in trouble, or no nanny is acting'),
+    all: toggle('Every target of the nanny or the policy'),
+    reason: flag(text('TEXT'), 'Why it is paused, for status to show'),
+    'to-revision': flag(integer(1, 1e9), 'Go back to the values of this revision, as history numbers it'),
     for: flag(timeout, 'End the pause after this long'),
     'from-cluster': toggle('Look for the scalers in a cluster, and not in files'),
     output: flag(text('FORMAT'), 'The form of the result'),

@@ -1,6 +1,6 @@
 import { PATH_PATTERN } from '../../kube/custom/paths.ts';
 import { WORKLOAD_KINDS, type WorkloadRef } from '../../sizing/resources.ts';
-import { nearest, suggest } from '../problems.ts';
+import { nearest, problemsOf, suggest } from '../problems.ts';
 import { invalid, type ValueType } from './values.ts';
 
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
@@ -61,6 +61,27 @@ export const workload: ValueType<Omit<WorkloadRef, 'namespace'>> = {
         WORKLOAD_KINDS.map((known) => known.toLowerCase()),
       )}${nearest(typed, WORKLOAD_KINDS) ? '' : ', or PLURAL.GROUP for a custom resource'}`,
     );
+  },
+};
+
+export type TargetName = Omit<WorkloadRef, 'namespace'> & { namespace?: string; part?: string };
+
+/** `KIND/NAME`, or a target as `status` prints it: with its namespace before, and perhaps `/scale` or a container after. */
+export const targetName: ValueType<TargetName> = {
+  placeholder: 'KIND/NAME',
+  parse(value) {
+    const parts = value.split('/');
+    const isKind = (text = '') => problemsOf('', () => workload.parse(`${text}/a`)).length === 0;
+    const namespace =
+      parts.length > 3 || (parts.length === 3 && !(isKind(parts[0]) && !isKind(parts[1])))
+        ? parts.shift()
+        : undefined;
+    const part = parts.length === 3 ? parts.pop() : undefined;
+    return {
+      ...workload.parse(parts.join('/')),
+      ...(namespace !== undefined && { namespace: shortName.parse(namespace) }),
+      ...(part !== undefined && { part: shortName.parse(part) }),
+    };
   },
 };
 

@@ -89,11 +89,12 @@ export function describeCall(call: ApiCall): string {
 }
 
 /** What to do when RBAC forbids the call, with the rule as YAML that can be pasted. */
-export function remedyFor(call: ApiCall): string {
+export function remedyFor(call: ApiCall, user = ''): string {
   // Whoever reads a scale is about to set it.
   const isScale = 'subresource' in call && call.subresource === 'scale';
   const rule = { ...ruleFor(call), ...(isScale && { verbs: ['get', 'update'] }) };
   const fields = Object.entries(rule).map(([key, values]) => `${key}: ${JSON.stringify(values)}`);
   const namespace = namespaceOf(call);
-  return `add {${fields.join(', ')}} to the nanny's ${namespace ? `Role in ${namespace}` : 'ClusterRole'}`;
+  const role = namespace ? `Role in ${namespace}` : 'ClusterRole';
+  return `add {${fields.join(', ')}} to ${user.includes('system:serviceaccount:') ? `the nanny's ${role}` : `a ${role} that is bound to that user`}`;
 }

@@ -55,7 +55,8 @@ function explainDenial(call: ApiCall, said: string): string {
   // A role with `resourceNames` forbids a misspelt name just as it forbids one that it leaves out.
   const doubt =
     'name' in call && call.name && call.verb === 'get' ? 'the name may be wrong, but if it is right, ' : '';
-  return `RBAC forbids it to ${/User (".*?")/.exec(said)?.[1]}; ${doubt}${remedyFor(call)}`;
+  const user = /User (".*?")/.exec(said)?.[1];
+  return `RBAC forbids it to ${user}; ${doubt}${remedyFor(call, user)}`;
 }
 
 function explain(code: number, said: string | undefined): string {

@@ -64,8 +64,8 @@ export const KNOWN_KINDS: Record<string, KnownKind> = {
 export const usesScale = ({ kind }: WorkloadRef, { hasScale = true }: ResourceType): boolean =>
   hasScale && KNOWN_KINDS[kind]?.replicas === undefined;
 
-/** A workload in the namespace that its pods are in. */
-export const placedIn = (named: Omit<WorkloadRef, 'namespace'>, namespace: string): WorkloadRef => ({
-  ...named,
-  namespace: KNOWN_KINDS[named.kind]?.podsNamespace ?? namespace,
-});
+/** A workload in the namespace that its pods are in. `fallback` is for a name that has none. */
+export const placedIn = (
+  { kind, name, namespace }: Omit<WorkloadRef, 'namespace'> & { namespace?: string },
+  fallback: string,
+): WorkloadRef => ({ kind, name, namespace: KNOWN_KINDS[kind]?.podsNamespace ?? namespace ?? fallback });

@@ -9,6 +9,8 @@ import type { Revision, SizeFailure } from './revision.ts';
 export interface Backoff extends Slot {
   kind: 'floor' | 'ceiling';
   value: Quantity | undefined;
+  /** Where a first limit has failed, there is no value to make a floor of. Any limit above this one may be tried. */
+  failed?: Quantity | undefined;
   cause: SizeFailure['cause'];
   /** Fingerprints of the policy and the formula that asked for the failed size. It binds no other formula. */
   policy: string;
@@ -30,6 +32,7 @@ export const sameBackoff = (a: Backoff, b: Pick<Backoff, keyof Slot | 'kind'>): 
 const kindFor = (change: Change) => (lowers(change) ? 'floor' : 'ceiling');
 
 export function crosses(backoff: Backoff, value: Quantity | undefined): boolean {
+  if (backoff.failed !== undefined) return value !== undefined && value <= backoff.failed;
   const change = { ...backoff, from: backoff.value, to: value };
   return backoff.kind === 'floor' ? lowers(change) : grows(change);
 }
@@ -73,6 +76,7 @@ export function afterFailure(
     const policy = policyFingerprint(target);
     return {
       ...bound,
+      failed: field === 'limits' && value === undefined && cause === 'Size' ? change.to : undefined,
       cause,
       policy,
       formula,

@@ -1,4 +1,6 @@
 // What must survive a restart, and so lives in the workload's annotation, and how two copies of it merge.
+import type { Counts } from '../../sizing/policy.ts';
+import type { Quantity } from '../../sizing/quantity.ts';
 import { type Backoff, sameBackoff } from './backoff.ts';
 import type { WriteRecord } from './conflict.ts';
 import { type Lessons, lacksLessons, mergeLessons, NO_LESSONS } from './learnt.ts';
@@ -17,9 +19,18 @@ export interface History {
   writes: ReadonlyMap<string, WriteRecord>;
   /** The last OOM kill that was seen of each container. A pod takes its own record with it when it is replaced. */
   oomKills: ReadonlyMap<string, number>;
+  /** By container, the last limit at which it was seen in an OOM loop that no rollback ended. */
+  oomLoops: ReadonlyMap<string, OomLoop>;
   learnt: Lessons;
   /** When a person last ran `forget`. */
   forgottenAt?: number | undefined;
+}
+
+export interface OomLoop {
+  at: number;
+  /** Absent once a rollback has taken the matter over. */
+  limit: Quantity | undefined;
+  counts: Counts;
 }
 
 export const NO_HISTORY: History = {
@@ -28,6 +39,7 @@ export const NO_HISTORY: History = {
   backoffs: [],
   writes: new Map(),
   oomKills: new Map(),
+  oomLoops: new Map(),
   learnt: NO_LESSONS,
 };
 
@@ -77,11 +89,21 @@ export function merge(ours: History, found: History): History {
   };
 }
 
-function mergeUnforgotten(ours: History, found: History): Pick<History, 'learnt' | 'forgottenAt'> {
-  if (ours.forgottenAt === found.forgottenAt)
-    return { learnt: mergeLessons(ours.learnt, found.learnt), forgottenAt: ours.forgottenAt };
-  const { learnt, forgottenAt } = (found.forgottenAt ?? 0) > (ours.forgottenAt ?? 0) ? found : ours;
-  return { learnt, forgottenAt };
+function mergeUnforgotten(
+  ours: History,
+  found: History,
+): Pick<History, 'learnt' | 'oomLoops' | 'forgottenAt'> {
+  if (ours.forgottenAt !== found.forgottenAt) {
+    const { learnt, oomLoops, forgottenAt } =
+      (found.forgottenAt ?? 0) > (ours.forgottenAt ?? 0) ? found : ours;
+    return { learnt, oomLoops, forgottenAt };
+  }
+  return {
+    learnt: mergeLessons(ours.learnt, found.learnt),
+    oomLoops:
+      found.oomLoops.size > 0 ? latestOf(ours.oomLoops, found.oomLoops, ({ at }) => at) : ours.oomLoops,
+    forgottenAt: ours.forgottenAt,
+  };
 }
 
 function mergeRevisions(ours: History, found: History): Revision[] {
@@ -97,7 +119,13 @@ function mergeRevisions(ours: History, found: History): Revision[] {
     // Only the status and what was admitted ever change. Of two in the same instant, a stored end wins.
     const { status, startedAt } =
       (other.status.since - own.status.since || (isOpen(other) ? 0 : 1)) > 0 ? other : own;
-    return { ...own, status, startedAt, admitted: own.admitted.size > 0 ? own.admitted : other.admitted };
+    return {
+      ...own,
+      number: other.number,
+      status,
+      startedAt,
+      admitted: own.admitted.size > 0 ? own.admitted : other.admitted,
+    };
   });
   return trimmed([
     ...merged,
@@ -142,6 +170,7 @@ export function lacks(stored: History, ours: History): boolean {
     ) ||
     ours.writes.entries().some(([policy, { at }]) => at > (stored.writes.get(policy)?.at ?? 0)) ||
     ours.oomKills.entries().some(([container, at]) => at > (stored.oomKills.get(container) ?? 0)) ||
+    ours.oomLoops.entries().some(([container, { at }]) => at > (stored.oomLoops.get(container)?.at ?? 0)) ||
     lacksLessons(stored.learnt, ours.learnt)
   );
 }

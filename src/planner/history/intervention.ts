@@ -1,14 +1,16 @@
 // What a person does to the history from outside the nanny: `undo`, `resume` and `forget`.
 import {
   type Change,
+  changesFrom,
   describeChanges,
   type Resources,
+  resizedTo,
   reversed,
   sizeBefore,
 } from '../../sizing/resources.ts';
 import { type History, withRevision } from './history.ts';
 import { NO_LESSONS } from './learnt.ts';
-import { changesOf, hasSize, overlaps, type Revision } from './revision.ts';
+import { asAskedFor, changesOf, hasSize, overlaps, type Revision } from './revision.ts';
 
 export type Undoing = { changes: readonly Change[]; history: History; of: Revision } | { refusal: string };
 
@@ -16,26 +18,47 @@ export type Undoing = { changes: readonly Change[]; history: History; of: Revisi
  * Takes back the newest change that can be. A workload may have several, such as one of its replicas and one
  * of each nanny's containers, and each `undo` reaches the next.
  */
-export function planUndo(history: History, resources: Resources, now: number): Undoing {
+export function planUndo(
+  history: History,
+  resources: Resources,
+  now: number,
+  isChosen = (_: Revision) => true,
+): Undoing {
   const newest = history.revisions.filter(
-    (one, index, all) => all.findIndex((other) => overlaps(other, one)) === index,
+    (one, index, all) => isChosen(one) && all.findIndex((other) => overlaps(other, one)) === index,
   );
   const candidates = newest.filter(({ reason }) => reason !== 'Undo');
   const last = candidates.find((revision) => !whyNot(revision, resources));
-  if (!last) {
-    const none =
-      newest.length > 0 ? 'its last change has been undone already' : 'no earlier values are stored on it';
-    return { refusal: (candidates[0] && whyNot(candidates[0], resources)) ?? none };
-  }
-  const changes = changesOf(last).map(reversed);
+  if (last) return undoing(history, last, changesOf(last).map(reversed), now);
+  const none =
+    newest.length > 0 ? 'its last change has been undone already' : 'no earlier values are stored on it';
+  return { refusal: (candidates[0] && whyNot(candidates[0], resources)) ?? none };
+}
+
+/** Goes back to the values of any stored revision that did not fail. */
+export function planReturn(history: History, resources: Resources, now: number, number: number): Undoing {
+  const wanted = history.revisions.find((one) => one.number === number);
+  const last = wanted && history.revisions.find((one) => overlaps(one, wanted));
+  if (!wanted || !last) return { refusal: `it has no revision ${number}; history lists those that it has` };
+  if (wanted.status.phase === 'Failed')
+    return { refusal: `revision ${number} failed, as ${wanted.status.why}` };
+  const present = last.strategy === 'InPlace' ? resizedTo(resources, last.size) : asAskedFor(resources, last);
+  const changes = changesFrom(wanted.size, present).map(reversed);
+  return changes.length > 0
+    ? undoing(history, last, changes, now)
+    : { refusal: `it has the values of revision ${number} already` };
+}
+
+function undoing(history: History, last: Revision, changes: readonly Change[], now: number): Undoing {
   // The person's clock may be behind the nanny's.
   const at = Math.max(now, last.at + 1);
   const undo: Revision = {
     ...last,
     at,
+    number: undefined,
     reason: 'Undo',
     counts: {},
-    size: new Map([...last.size, ...last.previous]),
+    size: new Map([...last.size, ...sizeBefore(changes.map(reversed))]),
     admitted: new Map(),
     previous: sizeBefore(changes),
     lastGood: undefined,
@@ -68,6 +91,7 @@ export const planForget = (history: History, now: number): History => ({
   ...history,
   savedAt: history.savedAt + 1,
   learnt: NO_LESSONS,
+  oomLoops: new Map(),
   forgottenAt: Math.max(now, (history.forgottenAt ?? 0) + 1),
 });
 

@@ -34,6 +34,8 @@ export const CAUSES = ['Size', 'Admission', 'Unknown'] as const;
 /** One change of a target's values, and what became of it. Its times are on the wall clock. */
 export interface Revision {
   at: number;
+  /** What people know it by. It gets one when it is first stored. */
+  number?: number | undefined;
   strategy: Strategy;
   reason: Reason;
   counts: Counts;

@@ -71,6 +71,8 @@ export interface Pause {
   until: number;
   /** The annotation's value, quoted, if it makes no sense. */
   unreadable?: string;
+  /** What whoever paused it gave as the reason, quoted. */
+  reason?: string;
 }
 
 /** What a workload's spec and status say about its pods. */

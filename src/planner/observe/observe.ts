@@ -1,5 +1,6 @@
 // Says what runs now: the size in force, the revision that gave it, the pods, and other writers.
-import { scalesReplicas, slotsOf, type Target } from '../../sizing/policy.ts';
+
+import { type Counts, scalesReplicas, slotsOf, type Target } from '../../sizing/policy.ts';
 import {
   differences,
   type Resources,
@@ -8,8 +9,9 @@ import {
   sizeIn,
   slotKey,
 } from '../../sizing/resources.ts';
+import { DAY_MS } from '../../util/time.ts';
 import { formulasOf } from '../history/fingerprint.ts';
-import { withRevision } from '../history/history.ts';
+import { type History, withRevision } from '../history/history.ts';
 import { asAskedFor, concerns, hasSize, type Revision, type Strategy } from '../history/revision.ts';
 import { isHealthy, isRecent, isResizing, sizedAt } from '../model/health.ts';
 import type { Observation, PodView } from '../model/observation.ts';
@@ -53,6 +55,7 @@ export function observe(
   const { drift, noticed } = findDrift(target, workload, size, { ...recalled, history }, now) ?? {};
   const oomLoop = pods ? findOomLoop(target, observation, live, recalled) : recalled.transient.oomLoop;
   const counts = 'counts' in census ? census.counts : undefined;
+  if (oomLoop && counts) history = withOomLoop(history, live, size, counts, now.wall);
   return {
     observed: { ...observation, counts, strategy, latest, size, template, live, drift, replicaWrote },
     state: withTransient({ ...recalled, history }, { drift: noticed, oomLoop }),
@@ -144,6 +147,25 @@ function foundOnPods(
     formulas: formulasOf(target),
     status: { phase: isRecent(target, at, now) ? 'Progressing' : 'Complete', since: at },
   };
+}
+
+/** Only a pod that was born at the present limit shows that this is too low. */
+function withOomLoop(
+  history: History,
+  live: readonly PodView[],
+  size: Resources,
+  counts: Counts,
+  now: number,
+): History {
+  for (const { oomLoop: container, shape, writer } of live) {
+    if (!container || writer?.isNanny) continue;
+    const key = slotKey({ container, field: 'limits', resource: 'memory' });
+    const [limit, known] = [size.get(key), history.oomLoops.get(container)];
+    const isKnown = known && known.limit === limit && now - known.at < DAY_MS;
+    if (limit !== undefined && limit === shape.resources.get(key) && !isKnown)
+      return { ...history, oomLoops: new Map(history.oomLoops).set(container, { at: now, limit, counts }) };
+  }
+  return history;
 }
 
 /** A loop lasts until the pod that was killed is healthy, since its container runs for a moment after each start. */

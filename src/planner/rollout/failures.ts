@@ -61,6 +61,15 @@ const namedIn = (refusal: string, changes: readonly Change[]): Change[] =>
     (change) => names(refusal, change) && (grows(change) || !/exceeded quota/.test(refusal)),
   );
 
+/** Without its first limit a container is free again, and is better off with its first request than with none. */
+function tooSmall(changes: readonly Change[], isBlamed: (change: Change) => boolean): Change[] {
+  const blamed = withPartners(changes, isBlamed);
+  const firstLimits = withPartners(blamed, ({ field, from }) => field === 'limits' && from === undefined);
+  return blamed.filter(
+    (change) => !(change.field === 'requests' && change.from === undefined && firstLimits.includes(change)),
+  );
+}
+
 function refusedInPlace({ observed, revision, changes, refusals }: Trial): SizeFailure | undefined {
   // What a rollback asks for is the way out, and is tried again.
   if (revision.strategy !== 'InPlace' || revision.reason === 'Rollback') return undefined;
@@ -208,7 +217,7 @@ function neverReady({
   const shrunk = shrunkIn(pod);
   const anyReady = live.some((other) => other.ready && shrunkIn(other).length > 0);
   const why = `${anyReady ? `pod ${pod.name} has not` : 'no pod has'} stayed ready at the smaller size in ${formatDuration(target.rolloutTimeoutMs)}`;
-  return { cause: 'Size', blamed: withPartners(changes, (change) => shrunk.includes(change)), why };
+  return { cause: 'Size', blamed: tooSmall(changes, (change) => shrunk.includes(change)), why };
 }
 
 /** A StatefulSet or a DaemonSet deletes an evicted pod at once, so that a poll may never see why it went. */
@@ -316,7 +325,7 @@ export function findKill(
         cause.resource === 'memory'
           ? `${cause.container} was OOM-killed in pod ${pod.name}`
           : `pod ${pod.name} was evicted: ${pod.eviction}`;
-      return { cause: 'Size', blamed: withPartners(changes, (change) => change === cause), why };
+      return { cause: 'Size', blamed: tooSmall(changes, (change) => change === cause), why };
     }
   }
   return undefined;

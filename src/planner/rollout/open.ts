@@ -82,11 +82,21 @@ export function openRevision(
           disrupts,
         })
       : history.backoffs;
+  // The backoff of a rollback says when its size may be tried again.
+  const answered = [...history.oomLoops]
+    .filter(
+      ([container]) => reason === 'Rollback' && changes.some((change) => change.container === container),
+    )
+    .map(
+      ([container, loop]) =>
+        [container, { ...loop, at: Math.max(at, loop.at + 1), limit: undefined }] as const,
+    );
+  const oomLoops = answered.length > 0 ? new Map([...history.oomLoops, ...answered]) : history.oomLoops;
   const closed =
     latest && isOpen(latest)
       ? withRevision(history, { ...latest, status: { phase: 'Superseded', since: at } })
       : history;
-  return withRevision({ ...closed, writes: newestWrites(writes), backoffs }, revision);
+  return withRevision({ ...closed, writes: newestWrites(writes), backoffs, oomLoops }, revision);
 }
 
 /** How the workload is doing before a revision, and the size to go back to if that fails. */

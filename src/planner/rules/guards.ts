@@ -1,8 +1,10 @@
 // The rules that hold each value back by itself, so that a shrink that must wait holds up no growth.
 import type { Move } from '../../sizing/decide.ts';
+import { UNITS } from '../../sizing/policy.ts';
 import { larger, type Quantity } from '../../sizing/quantity.ts';
-import { grows, lowers, lowersMemory, shrinks, slotKey } from '../../sizing/resources.ts';
+import { grows, lowers, lowersMemory, shrinks, slotKey, withPartners } from '../../sizing/resources.ts';
 import { earlierPeak } from '../../sizing/window.ts';
+import { DAY_MS } from '../../util/time.ts';
 import { activeBackoffs, crosses } from '../history/backoff.ts';
 import { type Alteration, type Facts, knownLimits, type Rule } from './rule.ts';
 
@@ -27,6 +29,7 @@ export const withinBackoffs: Rule['apply'] = (changes, facts, reason) => {
   return eachValue('rollback', (move) => {
     const backoff = backoffs.find((one) => slotKey(one) === slotKey(move) && crosses(one, move.to));
     if (!backoff) return move.to;
+    if (backoff.failed !== undefined) return move.from;
     if (!crosses(backoff, move.from)) return backoff.value;
     if (backoff.kind === 'floor') return lowers(move) ? move.from : backoff.value;
     return grows(move) ? move.from : move.to;
@@ -38,6 +41,29 @@ export const afterOomKill = eachValue('oom-guard', (move, { target, history, obs
   const isGuarded = target.oomGuardMs > 0 && observed.now.wall - killedAt < target.oomGuardMs;
   return isGuarded && lowersMemory(move) && move.to !== undefined ? move.from : move.to;
 });
+
+const OOM_LOOP_MEMORY_MS = 7 * DAY_MS;
+
+/** A smaller cluster may need less. A request stays with its limit. */
+export const aboveOomLoops: Rule['apply'] = (changes, { history, observed: { counts = {}, now } }) => {
+  const isBack = (move: Move) => {
+    const { at = 0, limit, counts: then = {} } = history.oomLoops.get(move.container) ?? {};
+    const stillHolds =
+      now.wall - at < OOM_LOOP_MEMORY_MS &&
+      UNITS.every((unit) => (counts[unit] ?? 0) >= 0.9 * (then[unit] ?? 0));
+    return (
+      stillHolds &&
+      move.field === 'limits' &&
+      lowersMemory(move) &&
+      limit !== undefined &&
+      (move.to ?? 0n) <= limit
+    );
+  };
+  const back = history.oomLoops.size > 0 ? withPartners(changes, isBack) : [];
+  return back.length > 0
+    ? { heldBy: 'oom-guard', changes: changes.filter((move) => !back.includes(move)) }
+    : undefined;
+};
 
 export const withinWindow = eachValue('scale-down-window', (move, { transient }) => {
   const peak = shrinks(move) && earlierPeak(transient.window, slotKey(move));

@@ -5,6 +5,7 @@ import type { Need, Proposal, Step } from '../model/stages.ts';
 import { type Condition, held } from '../model/status.ts';
 import { underChangeControl } from './change-control.ts';
 import {
+  aboveOomLoops,
   afterOomKill,
   afterScaleDownDelay,
   afterScaleUpDelay,
@@ -26,6 +27,12 @@ export const RULES: readonly Rule[] = [
     apply: withinBackoffs,
   },
   { summary: 'No less memory after an OOM kill', exempts: ['Rollback'], apply: afterOomKill },
+  {
+    summary:
+      'No return, for a week, to a limit at which it was seen in an OOM loop, unless the cluster has shrunk',
+    exempts: ['Rollback'],
+    apply: aboveOomLoops,
+  },
   { summary: 'The scale-down window', exempts: URGENT, apply: withinWindow },
   { summary: 'The scale-down delay', exempts: URGENT, apply: afterScaleDownDelay },
   { summary: 'The scale-up delay', exempts: URGENT, apply: afterScaleUpDelay },

@@ -47,8 +47,11 @@ const WRITE = v.tuple([
 ]);
 const OOM_KILL = v.tuple([v.string(), count]);
 
+const OOM_LOOP = v.tuple([v.string(), v.object({ at: count, limit: amount, counts })]);
+
 const REVISION = v.object({
   at: count,
+  number: v.optional(count),
   strategy: v.picklist(STRATEGIES),
   // A later release may know more reasons.
   reason: v.fallback(v.picklist(REASONS), 'ClusterSize'),
@@ -83,6 +86,7 @@ const BACKOFF = v.pipe(
     slot,
     kind: v.picklist(['floor', 'ceiling']),
     value: amount,
+    failed: v.optional(amount),
     cause: v.optional(v.picklist(CAUSES), 'Size'),
     policy: hash,
     formula: v.optional(hash),
@@ -131,12 +135,13 @@ export function parseAnnotation(text: string | undefined, now: number): Annotati
   const history: History = {
     savedAt: Math.max(...read(count, document.at), 0, ...writes.map(([, { at }]) => at)),
     editedAt: read(count, document.editedAt)[0],
-    revisions,
+    revisions: numbered(revisions),
     backoffs: each(LIST, document.bounds, BACKOFF),
     writes: new Map(writes.map(([policy, { admitted: _, ...write }]) => [policy, write])),
     oomKills: new Map(each(entries, document.oomKills, OOM_KILL)),
     learnt:
       document.learnt === undefined ? NO_HISTORY.learnt : new Map(each(entries, document.learnt, LEARNT)),
+    oomLoops: new Map(each(entries, document.oomLoops, OOM_LOOP)),
     forgottenAt: read(count, document.forgottenAt)[0],
   };
   const latest = Math.max(
@@ -147,6 +152,15 @@ export function parseAnnotation(text: string | undefined, now: number): Annotati
   return latest > now + CLOCK_SKEW_MS
     ? { history: movedBack(history, latest - now, now), problem: 'ahead' }
     : { history, problem };
+}
+
+/** Gives the revisions that have no number the next ones, the oldest first. */
+function numbered(revisions: readonly Revision[]): Revision[] {
+  let last = Math.max(0, ...revisions.map(({ number = 0 }) => number));
+  return revisions
+    .toReversed()
+    .map((one) => (one.number ? one : { ...one, number: ++last }))
+    .toReversed();
 }
 
 /** What a clock that ran ahead has written keeps its order and its lengths. */
@@ -173,6 +187,9 @@ function movedBack(history: History, byMs: number, now: number): History {
       ]),
     ),
     oomKills: new Map([...history.oomKills].map(([container, at]) => [container, move(at)])),
+    oomLoops: new Map(
+      [...history.oomLoops].map(([container, one]) => [container, { ...one, at: move(one.at) }]),
+    ),
     learnt: new Map(
       [...history.learnt].map(([key, one]) => [
         key,
@@ -189,6 +206,7 @@ export function formatAnnotation({
   backoffs,
   writes,
   oomKills,
+  oomLoops,
   learnt,
   forgottenAt,
 }: History): string {
@@ -206,13 +224,22 @@ export function formatAnnotation({
     editedAt,
     oomKills: unlessEmpty(Object.fromEntries(oomKills)),
     learnt: unlessEmpty(Object.fromEntries([...learnt].map(([key, one]) => [key, formatLearnt(one)]))),
+    oomLoops: unlessEmpty(
+      Object.fromEntries(
+        [...oomLoops].map(([container, loop]) => [
+          container,
+          { ...loop, limit: formatAmount(loop.limit, 'memory') },
+        ]),
+      ),
+    ),
     forgottenAt,
-    revisions: unlessEmpty(revisions.map(formatRevision)),
+    revisions: unlessEmpty(numbered(revisions).map(formatRevision)),
     resizes: unlessEmpty(formatResizes(revisions)),
     bounds: unlessEmpty(
-      backoffs.map(({ container, field, resource, value, why, ...rest }) => ({
+      backoffs.map(({ container, field, resource, value, failed, why, ...rest }) => ({
         slot: slotKey({ container, field, resource }),
         value: formatAmount(value, resource),
+        failed: failed === undefined ? undefined : formatAmount(failed, resource),
         ...rest,
         why: why.slice(0, MAX_WHY_LENGTH),
       })),

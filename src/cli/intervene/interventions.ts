@@ -1,0 +1,95 @@
+// What `pause`, `resume`, `undo` and `forget` would write to a workload, and what they say of it.
+import type { Flags } from '../../config/flags/flags.ts';
+import type { Workload, WorkloadWrite } from '../../kube/workloads/workload.ts';
+import { planForget, planResume, planReturn, planUndo } from '../../planner/history/intervention.ts';
+import type { Revision } from '../../planner/history/revision.ts';
+import { ANNOTATION, formatAnnotation } from '../../reconcile/annotation/annotation.ts';
+import { PAUSE_REASON, pauseMetadata } from '../../reconcile/pause.ts';
+import { type Change, describeChanges } from '../../sizing/resources.ts';
+import { formatTime } from '../../util/text.ts';
+import type { CommandName } from '../arguments/commands.ts';
+import { annotationOf } from '../named-workload.ts';
+
+export interface Request {
+  flags: Flags;
+  now: number;
+  isChosen(revision: Revision): boolean;
+}
+
+type Intervention =
+  | {
+      write: Pick<WorkloadWrite, 'changes' | 'annotations' | 'labels'>;
+      said: string;
+      inPlace?: readonly Change[];
+    }
+  | { refusal: string };
+
+export type Intervene = (read: Workload, request: Request) => Intervention;
+
+export const INTERVENTIONS: Partial<Record<CommandName, Intervene>> = { pause, resume, undo, forget };
+
+const TOO_NEW = { refusal: 'its history is of a newer version; use a newer pod_nanny' };
+
+function pauseWrite(text: string | undefined, reason: string | undefined, more = {}) {
+  const { annotations, labels } = pauseMetadata(text);
+  return { changes: [], labels, annotations: { ...annotations, [PAUSE_REASON]: reason ?? null, ...more } };
+}
+
+function pauseOf({ flags, now }: Request, more = {}) {
+  const until = flags.for === undefined ? undefined : formatTime(now + flags.for);
+  return { write: pauseWrite(until ?? 'true', flags.reason, more), until: until ?? 'you resume it' };
+}
+
+function pause(_: Workload, request: Request): Intervention {
+  const { write, until } = pauseOf(request);
+  return { write, said: `paused until ${until}.` };
+}
+
+function resume(read: Workload, { now }: Request): Intervention {
+  const { history, problem } = annotationOf(read);
+  if (problem === 'newer')
+    return {
+      write: pauseWrite(undefined, undefined),
+      said: 'resumed. Its history is of a newer version, and is left as it is.',
+    };
+  return {
+    write: pauseWrite(undefined, undefined, { [ANNOTATION]: formatAnnotation(planResume(history, now)) }),
+    said: 'resumed. Any backoff from a failed size or from another writer is lifted.',
+  };
+}
+
+function undo(read: Workload, request: Request): Intervention {
+  const { flags, now, isChosen } = request;
+  const { history: stored, problem } = annotationOf(read);
+  if (problem === 'newer') return TOO_NEW;
+  const number = flags['to-revision'];
+  const undoing = number
+    ? planReturn(stored, read.resources, now, number)
+    : planUndo(stored, read.resources, now, isChosen);
+  if ('refusal' in undoing) return { refusal: `${undoing.refusal}. To stop the nanny, use pause` };
+  const { changes, history, of } = undoing;
+  const { write, until } = pauseOf(request, { [ANNOTATION]: formatAnnotation(history) });
+  const inPlace = of.strategy === 'InPlace';
+  const [undid, went, paused] = flags['dry-run']
+    ? ['would undo', 'would go', 'pause']
+    : ['undid', 'went', 'paused'];
+  const what = number ? `${went} back to revision ${number}` : `${undid} the change of ${formatTime(of.at)}`;
+  const stuck =
+    read.ref.kind === 'StatefulSet' && of.strategy === 'Template'
+      ? ' A StatefulSet does not replace a pod that is not ready, so delete any such pod.'
+      : '';
+  return {
+    write: { ...write, changes: inPlace ? [] : changes },
+    ...(inPlace && { inPlace: changes }),
+    said: `${what} (${describeChanges(changes)})${inPlace ? ' in place' : ''}, and ${paused} until ${until}.${stuck}`,
+  };
+}
+
+function forget(read: Workload, { now }: Request): Intervention {
+  const { history, problem } = annotationOf(read);
+  if (problem === 'newer') return TOO_NEW;
+  return {
+    write: { changes: [], annotations: { [ANNOTATION]: formatAnnotation(planForget(history, now)) } },
+    said: 'what was learnt is forgotten. It goes back to its formulas, and learns anew.',
+  };
+}

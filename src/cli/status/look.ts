@@ -1,0 +1,112 @@
+// One target, as a poll that writes nothing sees it.
+import type { WorkloadView } from '../../planner/model/observation.ts';
+import { INITIAL_STATE, withTransient } from '../../planner/model/state.ts';
+import type { ValueStatus } from '../../planner/model/status.ts';
+import type { Context } from '../../reconcile/context.ts';
+import { LiveWorkload } from '../../reconcile/live-workload.ts';
+import { poll, type TargetAccess } from '../../reconcile/poll.ts';
+import { explainHold } from '../../report/hold-messages.ts';
+import { stateOfValue } from '../../report/value-states.ts';
+import { scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
+import { formatValue, slotKey } from '../../sizing/resources.ts';
+import { formatTime } from '../../util/text.ts';
+import { adviseOn } from '../one-poll.ts';
+import { healthOf } from './health.ts';
+
+export type TargetLook = Awaited<ReturnType<typeof look>>;
+
+/** No delay counts from the start of this process, which is not the nanny's. */
+const ONLOOKER = withTransient(INITIAL_STATE, {
+  resizedAt: Number.NEGATIVE_INFINITY,
+  podWrites: new Map(),
+});
+
+const TROUBLES = [
+  'unhealthy',
+  'not applied',
+  'failed',
+  'fighting',
+  'blocked',
+  'rolled back',
+  'stalled',
+  'oom-loop',
+  'cannot-grow',
+  'leak',
+];
+
+export async function look(context: Context, target: Target) {
+  const windowless = { ...target, scaleDownWindowMs: 0 };
+  const live = new LiveWorkload(context, target.workload).access(windowless, {
+    permit: () => AbortSignal.abort(),
+  });
+  let workload: WorkloadView | undefined;
+  const access: TargetAccess = {
+    ...live,
+    async readWorkload() {
+      workload = await live.readWorkload();
+      return workload;
+    },
+  };
+  const { state, status } = await poll(windowless, ONLOOKER, access, 'dry-run');
+  const { counts, verdict, conditions } = status;
+  const unread = verdict.kind === 'failed' && verdict.stage !== 'write';
+  const problem =
+    verdict.kind === 'failed'
+      ? verdict.failure.message
+      : verdict.kind === 'held' && ['fight', 'empty-pool'].includes(verdict.reason) && explainHold(verdict);
+  const { pods } =
+    status.uid && !unread && !scalesReplicas(target) ? await access.lookUp({ needs: 'pods' }) : {};
+  const health = workload && healthOf(target, workload, pods);
+
+  const values = (unread ? [] : status.values).map((value) => {
+    const { lastChange, ...standing } = stateOfValue(target, status, state.history, value, Date.now());
+    const [actual, wanted] = [value.actual, value.wanted].map((amount) =>
+      formatValue(amount, value.resource),
+    );
+    // A right size is not settled until the addon runs at it.
+    const unsettled = health?.problem ? 'unhealthy' : health?.otherSize ? 'not applied' : undefined;
+    return {
+      value: slotKey(value),
+      actual,
+      wanted,
+      ...standing,
+      state: (standing.state === 'settled' && unsettled) || standing.state,
+      learning: value.learning && describeLearning(value.learning, value.resource),
+      lastChange: lastChange && { ...lastChange, at: formatTime(lastChange.at) },
+    };
+  });
+  const isOnTrial = conditions.some(({ type }) => type === 'on-trial');
+  return {
+    target: targetId(target),
+    counts,
+    pod: status.pod,
+    health,
+    inTrouble:
+      (health?.problem !== undefined && !isOnTrial) ||
+      [...values.map((value) => value.state), ...conditions.map(({ type }) => type)].some((word) =>
+        TROUBLES.includes(word),
+      ),
+    values,
+    notes: [
+      ...conditions
+        .filter(({ type }) => type !== 'on-trial')
+        .map(({ type, message }) => (type === 'paused' ? `it ${message}` : message)),
+      ...(problem && !unread ? [problem] : []),
+      ...(health?.problem?.includes('Pending') ? [health.problem] : []),
+      ...status.events.flatMap((entry) => (entry.kind === 'operated' ? `it ${entry.message}` : [])),
+      ...(await adviseOn(target, access, status)),
+    ],
+    error: (unread && problem) || undefined,
+  };
+}
+
+const describeLearning = (
+  learning: NonNullable<ValueStatus['learning']>,
+  resource: string,
+): Record<string, string | undefined> =>
+  Object.fromEntries(
+    Object.entries(learning).map(([part, amount]) => [
+      part,
+      amount === undefined ? undefined : formatValue(amount, resource),
+    ]),
+  );
