@@ -104,11 +104,17 @@ await showPod('400m');
 
 say('A new release needs 500Mi, far more than the formula gives. This time the nanny may learn');
 await nanny.stop();
+await account.grant([rule('pods', 'list', 'metrics.k8s.io')]);
 kubelet.needsMemory = '500Mi';
 nanny = start('--max-memory=2Gi', '--learn-memory=up');
 await until('the addon to run', async () => {
   const [pod, ...others] = await namespace.pods();
-  return nanny.stdout.includes('736Mi') && others.length === 0 && pod?.status.containerStatuses?.[0].ready;
+  return (
+    nanny.stdout.split('cause: OOM kill').length > 2 &&
+    others.length === 0 &&
+    pod?.status.containerStatuses?.[0].ready &&
+    pod.spec.containers[0].resources.limits.memory === (await addon.resources()).limits.memory
+  );
 });
 console.log(`   The addon runs again, with ${(await addon.resources()).limits.memory}.`);
 

@@ -103,13 +103,13 @@ const CASES = {
     await untilRunningAt('256Mi');
     expect(await template()).toBe('256Mi');
   },
-  async 'quota-fallback.yaml'({ start, check, template, keptItsPods }) {
-    expect(await check()).toMatchObject({
-      status: 1,
-      stdout: expect.stringMatching(/FAIL .*exceeded quota/),
-    });
+  async 'quota-fallback.yaml'({ start, check, template, keptItsPods }, looksFirst) {
+    const [refusal, logged] = looksFirst
+      ? [/FAIL .*ResourceQuota quota has 272Mi left/, /is not written, .* ResourceQuota/]
+      : [/FAIL .*exceeded quota/, /a size failed .* exceeded quota/];
+    expect(await check()).toMatchObject({ status: 1, stdout: expect.stringMatching(refusal) });
     const nanny = start();
-    await nanny.untilLog(/a size failed .* exceeded quota/);
+    await nanny.untilLog(logged);
     await nanny.polls(5, 'scale_up_down_delay');
     expect([await template(), await keptItsPods()]).toEqual(['128Mi', true]);
   },

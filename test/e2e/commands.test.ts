@@ -37,8 +37,11 @@ async function statesOf(scene, flags) {
 
 describe('status', () => {
   test('shows a row for each value with its last change, names the server, and only reads', async () => {
-    const scene = await setScene(cluster, { workload: { resources: BORN_AS } });
-    await scene.once(SIZED_ADDON);
+    const scene = await setPodScene(cluster, { replicas: 1 });
+    const nanny = scene.start(SIZED_ADDON, '--rollout-timeout=2s');
+    await nanny.untilLog(/has passed its trial/);
+    await nanny.polls(2);
+    await scene.untilReady();
     const run = await person(scene, READING);
     const { status, stdout } = await run('status', SIZED_ADDON);
     expect([status, stdout]).toEqual([0, expect.stringContaining(`Server: ${cluster.url}`)]);

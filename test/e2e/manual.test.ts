@@ -201,14 +201,15 @@ test('the migration takes no size and no replica away, and the chart can be upgr
   await cluster.call('PATCH', `${addon.path}/scale?fieldManager=cluster-proportional-autoscaler`, {
     spec: { replicas: 8 },
   });
-  await addon.setResources(
-    { ...both({ memory: '180Mi' }), requests: { memory: '180Mi', cpu: '80m' } },
-    'pod_nanny',
-  );
+  await addon.setResources(both({ memory: '180Mi', cpu: '80m' }), 'pod_nanny');
+  const side = { name: 'side', resources: { requests: { cpu: '8m' } } };
+  await cluster.call('PATCH', `${addon.path}?fieldManager=cpvpa`, {
+    spec: { template: { spec: { containers: [side] } } },
+  });
   const { resourceVersion } = (await addon.read()).metadata;
 
   expect(await run(install)).toMatch(
-    /warning: a Helm chart installs it. Turning it off there may reset the replicas[\s\S]*install the nanny with this policy first/,
+    /warning: a Helm chart installs it or its target. Turning the scaler off there may reset the replicas[\s\S]*install the nanny with this policy first/,
   );
   const account = await logIn(cluster, namespace.name, 'pod-nanny');
   const { data } = await cluster.call('GET', `${namespace.core}/configmaps/pod-nanny`);
@@ -240,11 +241,15 @@ test('the migration takes no size and no replica away, and the chart can be upgr
     .map((line) => JSON.parse(line).object.spec);
   const distinct = (read) => specs.map(read).filter((value, index, all) => value !== all[index - 1]);
   expect(distinct(({ replicas }) => replicas)).toEqual([8, 13]);
-  expect(distinct(({ template }) => JSON.stringify(template.spec.containers[0].resources.requests))).toEqual([
-    '{"cpu":"80m","memory":"180Mi"}',
-    '{"cpu":"130m","memory":"230Mi"}',
-  ]);
-  expect(specs.at(-1).template.spec.containers).toHaveLength(1);
+  expect(
+    distinct(({ template }) =>
+      JSON.stringify(template.spec.containers.find(({ name }) => name === 'main').resources.requests),
+    ),
+  ).toEqual(['{"cpu":"80m","memory":"180Mi"}', '{"cpu":"130m","memory":"230Mi"}']);
+  const cpuOfSide = ({ template }) =>
+    template.spec.containers.find(({ name }) => name === 'side').resources.requests.cpu;
+  expect(distinct(cpuOfSide)).toEqual(['8m', '13m']);
+  expect(specs.at(-1).template.spec.containers).toHaveLength(2);
   expect((await cluster.call('GET', dirname(addon.path))).items.map(({ metadata }) => metadata.name)).toEqual(
     ['dns', 'pod-nanny'],
   );

@@ -61,7 +61,7 @@ test.each([
   [['undo', 'metrics-server'], 'is not KIND/NAME'],
   [['pause', 'deploy/a', '--for=tomorrow'], 'is not a duration'],
   [['resume', 'deploy/a', '--for=1h'], 'is only for `pod_nanny pause` and `pod_nanny undo`'],
-  [['status'], 'give --from=deployment/NAME'],
+  [['status', '--cpu=1'], 'give --from=deployment/NAME'],
   [['status', '--from=deploy/a', '--cpu=1'], 'cannot be given beside --from'],
 ])('%j is refused', async (args, problem) =>
   expect(await runNanny(args)).toMatchObject({ status: 2, stderr: expect.stringContaining(problem) }),

@@ -4,6 +4,7 @@
 {{- $inPlaceRules := dict }}
 {{- $clusterRules := list }}
 {{- $absent := list }}
+{{- $learning := list }}
 {{- $knownKinds := .Files.Get "files/known-kinds.json" | fromJson }}
 {{- range $target := $targets }}
 {{- with mergeOverwrite (deepCopy ($.Values.defaults | default dict)) $target }}
@@ -45,7 +46,7 @@
     {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "watch")) }}
   {{- end }}
   {{- if contains `"learn":` (toJson .containers) }}
-    {{- $own = append $own (dict "apiGroups" (list "metrics.k8s.io") "resources" (list "pods") "verbs" (list "list")) }}
+    {{- $learning = append $learning $namespace }}
   {{- end }}
   {{- $looks := empty .containers | ternary (list "limitranges" "resourcequotas") (list "pods" "limitranges" "resourcequotas") }}
   {{- $own = append $own (dict "apiGroups" (list "") "resources" $looks "verbs" (list "list")) }}
@@ -81,6 +82,10 @@
 {{- end }}
 {{- range $namespace, $own := $rules }}
 {{- include "pod-nanny.grant" (dict "root" $ "suffix" "" "namespace" $namespace "rules" $own) }}
+{{- if has $namespace $learning }}
+{{- $usage := dict "apiGroups" (list "metrics.k8s.io") "resources" (list "pods") "verbs" (list "list") }}
+{{- include "pod-nanny.grant" (dict "root" $ "suffix" "-learning" "namespace" $namespace "rules" (list $usage)) }}
+{{- end }}
 {{- if $.Values.eviction }}
 {{- $evict := dict "apiGroups" (list "") "resources" (list "pods/eviction") "verbs" (list "create") }}
 {{- include "pod-nanny.grant" (dict "root" $ "suffix" "-eviction" "namespace" $namespace "rules" (list $evict)) }}

@@ -47,7 +47,7 @@ export async function importCommand({ flags, operands }: CommandLine, version: s
     }
   }
   if (status === 2 && imported.length === 0) return { status };
-  for (const one of imported) describeImport(one);
+  for (const one of imported) describeImport(one, found.ofCharts);
   if (imported.length > 0)
     say('install the nanny with this policy first. Once it runs, remove these, and their RBAC:');
   for (const { scaler, configMaps } of imported)
@@ -85,15 +85,15 @@ function admit(one: Imported, earlier: readonly Imported[]): Imported {
   };
 }
 
-function describeImport({ scaler, flags, policy, warnings }: Imported): void {
+function describeImport({ scaler, flags, policy, warnings }: Imported, ofCharts: ReadonlySet<string>): void {
+  const charted = policy.targets.filter(
+    ({ workload: { kind, name } }) =>
+      ofCharts.has(scaler.owner) || ofCharts.has(`${kind.toLowerCase()}/${name}`),
+  );
   say(
     `found ${describeScaler(scaler)}, for ${policy.targets.map(({ workload }) => nameOf(workload)).join(', ')}`,
   );
-  for (const warning of [
-    ...warnings,
-    ...limitsTooLow(scaler),
-    ...(scaler.isOfChart ? policy.targets.map(chartWarning) : []),
-  ])
+  for (const warning of [...warnings, ...limitsTooLow(scaler), ...charted.map(chartWarning)])
     say(`  warning: ${warning}`);
   const left = PROCESS_FLAGS.filter((name) => flags.given.has(name)).map((name) => `--${name}`);
   if (left.length > 0)
@@ -113,7 +113,7 @@ function chartWarning(target: Target): string {
         'resources',
         `--set-json resources="${get(`.spec.template.spec.containers[?(@.name=="${target.rules[0]?.container}")].resources`)}"`,
       ];
-  return `a Helm chart installs it. Turning it off there may reset the ${what}. Give that and every later helm upgrade the live value, as in ${flag}, and never --force-conflicts`;
+  return `a Helm chart installs it or its target. Turning the scaler off there may reset the ${what}. Give that and every later helm upgrade the live value, as in ${flag}, and never --force-conflicts`;
 }
 
 const PROCESS_FLAGS = [

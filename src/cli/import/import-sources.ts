@@ -16,15 +16,29 @@ import { readConfigMap } from '../../kube/config-map.ts';
 export interface Found {
   scalers: Scaler[];
   findConfigMap: FindConfigMap;
+  /** The objects that a Helm chart has made, such as `deployment/coredns`. */
+  ofCharts: Set<string>;
+}
+
+function noteIfOfChart(ofCharts: Set<string>, object: ManifestObject): void {
+  const [labels, annotations] = [
+    mappingAt(object, 'metadata', 'labels'),
+    mappingAt(object, 'metadata', 'annotations'),
+  ];
+  const managers = [labels['app.kubernetes.io/managed-by'], labels.heritage];
+  if (managers.includes('Helm') || 'helm.sh/chart' in labels || 'meta.helm.sh/release-name' in annotations)
+    ofCharts.add(`${textOf(object.kind)?.toLowerCase()}/${textOf(mappingAt(object, 'metadata').name)}`);
 }
 
 /** `namespace` is for objects that name none. */
 export async function findInFiles(paths: readonly string[], namespace: string | undefined): Promise<Found> {
   const scalers: Scaler[] = [];
+  const ofCharts = new Set<string>();
   const configMaps: ManifestObject[] = [];
   for (const path of paths) {
     try {
       for (const object of objectsIn(await readInput(path))) {
+        noteIfOfChart(ofCharts, object);
         if (object.kind === 'ConfigMap') configMaps.push(object);
         else
           scalers.push(
@@ -51,19 +65,21 @@ export async function findInFiles(paths: readonly string[], namespace: string | 
       )
     );
   };
-  return { scalers, findConfigMap };
+  return { scalers, findConfigMap, ofCharts };
 }
 
 /** In one namespace, or else in all. */
 export async function findInCluster(api: Api, namespace: string | undefined): Promise<Found> {
   const scalers: Scaler[] = [];
+  const ofCharts = new Set<string>();
   for (const kind of ['Deployment', 'StatefulSet', 'DaemonSet'] as const) {
     // The items of a list do not say their kind.
-    await listAll<ManifestObject>(api, { type: workloadType(kind), namespace }, (object) =>
-      scalers.push(...scalersIn({ ...object, kind })),
-    );
+    await listAll<ManifestObject>(api, { type: workloadType(kind), namespace }, (object) => {
+      noteIfOfChart(ofCharts, { ...object, kind });
+      scalers.push(...scalersIn({ ...object, kind }));
+    });
   }
-  return { scalers, findConfigMap: configMapsIn(api) };
+  return { scalers, findConfigMap: configMapsIn(api), ofCharts };
 }
 
 export const configMapsIn =

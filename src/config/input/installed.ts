@@ -13,8 +13,6 @@ export interface Scaler {
   /** `deployment/metrics-server` */
   owner: string;
   namespace: string | undefined;
-  /** Whether a Helm chart has made it. */
-  isOfChart: boolean;
   pod: ManifestObject;
   container: ManifestObject;
 }
@@ -50,18 +48,13 @@ export function scalersIn(object: ManifestObject): Scaler[] {
     mappingsAt(metadata, 'ownerReferences').some(({ kind }) => WORKLOAD_KINDS.some((known) => known === kind))
   )
     return [];
-  const labels = mappingAt(metadata, 'labels');
-  const isOfChart =
-    labels['app.kubernetes.io/managed-by'] === 'Helm' ||
-    labels.heritage === 'Helm' ||
-    'helm.sh/chart' in labels;
   const pod =
     object.kind === 'Pod' ? mappingAt(object, 'spec') : mappingAt(object, 'spec', 'template', 'spec');
   return [...mappingsAt(pod, 'containers'), ...mappingsAt(pod, 'initContainers')].flatMap((container) => {
     const clues = `${String(itemsAt(container, 'command')[0])} ${posix.basename(String(container.image))}`;
     const tool = Object.entries(TOOLS).find(([, pattern]) => pattern.test(clues))?.[0];
     const owner = `${textOf(object.kind)?.toLowerCase() ?? 'workload'}/${textOf(metadata.name) ?? UNNAMED}`;
-    return tool ? [{ tool, owner, namespace: textOf(metadata.namespace), isOfChart, pod, container }] : [];
+    return tool ? [{ tool, owner, namespace: textOf(metadata.namespace), pod, container }] : [];
   });
 }
 
