@@ -70,16 +70,16 @@ describe('with one', () => {
     const { start, addon, namespace, account } = await scene('100Mi');
     await publishUsage(cluster, namespace, { memory: '97280Ki' });
     const nanny = start(learning('100Mi'));
-    await untilLimit(addon, '118Mi');
+    await untilLimit(addon, '116Mi');
     await nanny.untilLog(/since its use peaks at about 95Mi at this count \(cause: usage\)/);
     await nanny.polls(20);
     expect(readsOfUsage(account)).toHaveLength(1);
     const figures = await Promise.all(
       ['peak', 'formula', 'learnt'].map((part) => nanny.metric(`pod_nanny_${part}_resources`)),
     );
-    expect(figures.map((bytes) => bytes / 2 ** 20)).toEqual([95, 100, 118]);
+    expect(figures.map((bytes) => bytes / 2 ** 20)).toEqual([95, 100, 116]);
     expect((await command(namespace, 'status', learning('100Mi'))).stdout).toMatch(
-      /PEAK +FORMULA +LEARNT\n.* 95Mi +100Mi +118Mi/,
+      /PEAK +FORMULA +LEARNT\n.* 95Mi +100Mi +116Mi/,
     );
   });
 

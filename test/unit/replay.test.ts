@@ -96,6 +96,14 @@ describe('on made-up fortnights', () => {
     expect(limitOn(11) / limitOn(1)).toBeLessThan(1.15);
   });
 
+  test('a cluster that doubles every three hours is not followed down each time', async () => {
+    const { resizes, minutesDown, notes } = await learnt(
+      () => ({ cluster: (minute) => (minute % 180 < 60 ? 2 : 1) }),
+      1.3,
+    );
+    expect([resizes < 15, minutesDown < 3, notes]).toEqual([true, true, []]);
+  });
+
   test('a slope that the formula lacks is learnt', async () => {
     const { rows } = makeHistory(SHAPES.daily, 5);
     const target = await targetFor('--memory=1Gi', '--max-memory=64Gi', '--learn-memory=both');

@@ -13,8 +13,8 @@ export interface Learnt {
   days: readonly Day[];
   /** How use follows the count, once the counts have varied enough to tell. */
   shape?: Line | undefined;
-  /** The count that is being sized for, and when that was last called for. */
-  expected: { count: number; at: number };
+  /** The count that is being sized for, when that was last called for, when it last fell, and whether it then soon rose again. */
+  expected: { count: number; at: number; fellAt?: number | undefined; rebounds?: boolean | undefined };
   kill?: Kill | undefined;
   /** The limit at a time when it was known to be enough. Use alone takes the size only so far beyond it. */
   anchor?: Point | undefined;

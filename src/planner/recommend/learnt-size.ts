@@ -10,7 +10,7 @@ import { formulaKey } from '../history/fingerprint.ts';
 import type { Observed, Recommendation } from '../model/stages.ts';
 import { floorAt } from './oom.ts';
 import { formulaShape, HOURS_A_DAY, peakLine, type Study, spell } from './study.ts';
-import { isMoving } from './trend.ts';
+import { countToGrowFor } from './trend.ts';
 
 export interface LearntSize {
   study: Study;
@@ -22,13 +22,15 @@ export interface LearntSize {
 }
 
 /** A size goes to the first of these times the peak, once it is below the second. */
-const MARGIN = { wanted: 1.12, least: 1.04 };
+const MARGIN = { wanted: 1.09, least: 1.02 };
 /** A short history has yet to meet the rarer peaks, so both start higher by this much, and come down over these days. */
-const EARLY = { margin: 0.1, days: 4 };
-/** A resize may be a restart. A size comes down once it is this many times too large, or a little less after a day. */
-const EXCESS = { atOnce: 1.35, afterADay: 1.08 };
-/** Growth leaves room for this much more of a count that is on the move. */
-const CREEP = 1.08;
+const EARLY = { margin: 0.12, days: 3 };
+/** A resize may be a restart. The longer there has been none, the fewer times too large a size must be to come down. */
+const EXCESS = [
+  { restedMs: DAY_MS, times: 1.08 },
+  { restedMs: 2 * HOUR_MS, times: 1.18 },
+  { restedMs: Number.NEGATIVE_INFINITY, times: 1.35 },
+];
 
 const mapEnds = <T>(map: (end: keyof Range) => T): Record<keyof Range, T> => ({
   lowest: map('lowest'),
@@ -57,6 +59,7 @@ export function learntSize(study: Study, observed: Observed, formulas: readonly 
     const floor =
       followsFormula || (field === 'limits' && rule.limit.kind === 'formula') ? byFormula : undefined;
     const range = mapEnds((end) => larger(sizes[end][field] ?? 0n, floor?.[end] ?? 0n));
+    if (!mayShrink(study)) range.lowest = larger(range.lowest, byFormula.lowest);
     const isTaught = range.lowerTo !== floor?.lowerTo;
     // A learnt value that is right does not move along with another resource.
     const actual = observed.size.get(slotKey(estimate)) ?? -1n;
@@ -104,16 +107,10 @@ function requestsFor(study: Study, { latest, counts = {}, now }: Observed, formu
 
   const expected = learnt.days.length > 0 ? learnt.expected.count : count;
   const lowerTo = sizeAt(expected);
-  const raiseTo = sizeAt(
-    learnt.days.length > 0 && isMoving(study) ? Math.max(expected, CREEP * count) : expected,
-  );
-  const busiest = Math.max(0, ...learnt.days.slice(0, 2).map(({ peaks }) => peaks.at(-1)?.count ?? 0));
-  const hasRested = now.wall - (latest?.at ?? 0) >= DAY_MS;
-  const highest = Math.min(
-    EXCESS.atOnce * lowerTo,
-    hasRested ? EXCESS.afterADay * Math.max(sizeAt(busiest), lowerTo) : Number.POSITIVE_INFINITY,
-  );
-  const lowest = Math.max(taughtAt(count, MARGIN.least, 0.9), formulaAt(count));
+  const raiseTo = sizeAt(learnt.days.length > 0 ? countToGrowFor(study) : count);
+  const highest =
+    lowerTo * (EXCESS.find(({ restedMs }) => now.wall - (latest?.at ?? 0) >= restedMs)?.times ?? 1);
+  const lowest = taughtAt(count, MARGIN.least, 0.9);
   return {
     requests: { lowest, raiseTo, lowerTo, highest: Math.max(highest, raiseTo) },
     taught: taughtAt(count, MARGIN.wanted),

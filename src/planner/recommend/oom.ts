@@ -10,7 +10,7 @@ import type { Observed } from '../model/stages.ts';
 import type { Condition } from '../model/status.ts';
 import { isClimbing } from './runaway.ts';
 import { DAYS_KEPT, HOURS_A_DAY, knowing, limitIn, type Study, spell } from './study.ts';
-import { countOfSample } from './trend.ts';
+import { countOfSample, settledCount } from './trend.ts';
 import { withPoint } from './usage.ts';
 
 /** A container that was seen to run was probably not far short. */
@@ -105,7 +105,7 @@ function afterKill(
   const floor = { count, amount };
   const stepped = knowing(study, { kill: { ...unanswered, floor } });
   if (isDoubtful) return stepped;
-  const anchored = knowing(stepped, { anchor: floor });
+  const anchored = knowing(stepped, { anchor: { count: settledCount(study, now), amount } });
   return sample ? withPoint(anchored, { count: countOfSample(study, now).count, amount: limit }) : anchored;
 }
 

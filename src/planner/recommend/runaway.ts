@@ -2,6 +2,7 @@
 import type { Climb } from '../history/learnt.ts';
 import type { Condition } from '../model/status.ts';
 import { HOURS_A_DAY, knowing, type Study, spell } from './study.ts';
+import { settledCount } from './trend.ts';
 
 /** Use above this share of the limit may show the limit, and not the need. */
 const PRESSING = 0.8;
@@ -11,11 +12,11 @@ const CLIMB = { step: 1.03, fall: 0.9, countsDiffer: 1.2, stepsOfALeak: 8 };
 const PATIENCE_HOURS = 2 * HOURS_A_DAY;
 
 /** How much of a sample of memory is taken for a need. */
-export function believed(given: Study, { amount, limit }: { amount: number; limit: number }) {
-  const { count, learnt } = given;
+export function believed(given: Study, { amount, limit }: { amount: number; limit: number }, now: number) {
+  const { learnt } = given;
   // With no limit there is still the node to fill.
   const room = limit || amount;
-  const anchor = learnt.anchor ?? { count, amount: Math.ceil(limit || 2 * amount) };
+  const anchor = learnt.anchor ?? { count: settledCount(given, now), amount: Math.ceil(limit || 2 * amount) };
   const study = anchor === learnt.anchor ? given : knowing(given, { anchor });
   // No need grows faster than the cluster does.
   const most = RUNWAY * anchor.amount * Math.max(1, learnt.expected.count / Math.max(anchor.count, 1));

@@ -20,7 +20,7 @@ export function afterSamples(given: Study, observed: Observed): Study {
   const { wall } = observed.now;
   const sampled = { ...given, lately: { ...given.lately, sampledAt: sample.at } };
   const { study, amount } =
-    given.rule.resource === 'cpu' ? percentileOf(sampled, sample) : believed(sampled, sample);
+    given.rule.resource === 'cpu' ? percentileOf(sampled, sample) : believed(sampled, sample, wall);
   if (amount === undefined) return study;
 
   const { count, isSettled } = countOfSample(study, wall);

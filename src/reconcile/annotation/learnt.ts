@@ -35,7 +35,12 @@ export const LEARNT = v.tuple([
         v.transform(([base, perUnit]) => ({ base, perUnit })),
       ),
     ),
-    expected: v.object({ count: number, at: count }),
+    expected: v.object({
+      count: number,
+      at: count,
+      fellAt: v.optional(count),
+      rebounds: v.optional(v.boolean()),
+    }),
     kill: v.optional(
       v.object({
         at: count,
