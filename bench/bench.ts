@@ -24,7 +24,8 @@ const { values: options } = parseArgs({
     polls: { type: 'string', default: '10000' },
     only: {
       type: 'string',
-      default: 'start,floor,plan,recovery,targets,poll,memory,metrics,filters,in-place,containers,limits',
+      default:
+        'start,floor,windows,plan,recovery,targets,poll,memory,metrics,filters,in-place,containers,limits',
     },
     limits: { type: 'string', default: '30Mi' },
     peer: { type: 'string' },
@@ -90,6 +91,22 @@ if (wanted('floor')) {
   nearFloor('CPU a quiet poll', 1.25, pick(results, 'cpuMs'), ms);
   atMost('Mean memory, one target', 15, pick(results, 'MiB'), MiB);
 }
+if (wanted('windows')) {
+  const nightly = { schedule: '0 2 * * *', duration: '4h' };
+  for (const [what, settings] of Object.entries({
+    'no window': {},
+    'a window in UTC': { maintenanceWindows: [nightly] },
+    'a window in another zone': { maintenanceWindows: [{ ...nightly, timeZone: 'Europe/Berlin' }] },
+  })) {
+    const results = await each((program) => cost.policyMemory(cluster, program, settings));
+    row(
+      `A policy with ${what}`,
+      '',
+      results,
+      (own) => `mean ${MiB(own.MiB)}, ${MiB(own.mappedMiB)} from files`,
+    );
+  }
+}
 if (wanted('plan')) {
   for (const [what, settings] of [
     ['', {}],
@@ -105,15 +122,13 @@ if (wanted('plan')) {
       (times) => times <= 5,
     );
   }
-}
-if (wanted('plan')) {
   const replicas = { nodesPerReplica: 16, coresPerReplica: 256 };
   atMost('`plan`, 1,000 targets with replicas', 3, { 'pod-nanny': planSeconds(1000, { replicas }) }, seconds);
 }
 if (wanted('recovery')) {
   const after = (fault) => each((program) => recovery.afterFault(cluster, program, fault));
   atMost('Next resize after a TCP reset', 2, await after(recovery.reset), seconds);
-  atMost('Next resize after a black hole', 6, await after(recovery.blackHole), seconds);
+  atMost('Next resize after a black hole', 5, await after(recovery.blackHole), seconds);
   atMost('Next resize after a token is replaced', 3, await after(recovery.replacedToken), seconds);
   atMost(
     'Dials in a 20 s outage, at a 100 ms period',

@@ -1,7 +1,7 @@
 import { policyFile } from '../test/support/fixtures.ts';
 import { scratchFile } from '../test/support/scratch.ts';
 import { range, until } from '../test/support/wait.ts';
-import { anonymousMiB, cpuMs } from './proc.ts';
+import { anonymousMiB, cpuMs, mappedMiB } from './proc.ts';
 import { observe, SIZING, sizeFor } from './subject.ts';
 
 const SECONDS = 30;
@@ -57,3 +57,16 @@ export const perCore = (name) => ({
   workload: `deployment/${name}`,
   containers: { main: { cpu: { base: '100m', perCore: '0.1m' } } },
 });
+
+/** The memory of a policy whose one target has these settings. */
+export const policyMemory = (cluster, program, settings) =>
+  observe(
+    cluster,
+    program,
+    {
+      flags: withPolicy([
+        { workload: 'deployment/addon', containers: { main: { cpu: { base: '100m' } } }, ...settings },
+      ]),
+    },
+    async ({ steadyCost, pid }) => ({ ...(await steadyCost(SECONDS / 3)), mappedMiB: mappedMiB(pid) }),
+  );

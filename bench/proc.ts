@@ -8,6 +8,10 @@ export const cpuMs = (pid) =>
     0,
   );
 
+const statusMiB = (pid, field) =>
+  Number(RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1] ?? 0) / 1024;
+
 /** Memory that the kernel cannot drop, which is what an OOM kill is about. */
-export const anonymousMiB = (pid) =>
-  Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1] ?? 0) / 1024;
+export const anonymousMiB = (pid) => statusMiB(pid, 'RssAnon');
+/** Code and data that were read from files, and can be read again. */
+export const mappedMiB = (pid) => statusMiB(pid, 'RssFile');
