@@ -19,8 +19,8 @@ async function caseScene(file, rules) {
   const kubelet = untilTestEnds(playKubelet(cluster, namespace));
   const objects = loadAll(text);
   const workload = objects.pop();
-  for (const { kind, spec } of objects)
-    await (kind === 'LimitRange' ? namespace.limitRange(...spec.limits) : namespace.quota(spec.hard));
+  const specsOf = (wanted) => objects.filter(({ kind }) => kind === wanted).map(({ spec }) => spec);
+  for (const { limits } of specsOf('LimitRange')) await namespace.limitRange(...limits);
   const collection = `/apis/apps/v1/namespaces/${namespace.name}/${workload.kind.toLowerCase()}s`;
   await cluster.call('POST', collection, workload);
   const addon = workloadAt(cluster, `${collection}/w`);
@@ -32,6 +32,8 @@ async function caseScene(file, rules) {
   const readyCount = ({ status }) => status.readyReplicas ?? status.numberReady;
   if (file !== 'pending-pod.yaml')
     await until('the pods', async () => readyCount(await addon.read()) === count);
+  // After the pods: a quota is charged for each try at creating one, and is put right only minutes later.
+  for (const { hard } of specsOf('ResourceQuota')) await namespace.quota(hard);
   const uids = async () => (await running()).map(({ metadata }) => metadata.uid).sort();
   const before = await uids();
   const requestOf = (resources) => byValue(resources).requests.memory;
