@@ -1,4 +1,5 @@
 import { policyFile } from '../test/support/fixtures.ts';
+import { both } from '../test/support/objects.ts';
 import { scratchFile } from '../test/support/scratch.ts';
 import { range, until } from '../test/support/wait.ts';
 import { anonymousMiB, cpuMs, mappedMiB } from './proc.ts';
@@ -58,15 +59,17 @@ export const perCore = (name) => ({
   containers: { main: { cpu: { base: '100m', perCore: '0.1m' } } },
 });
 
-/** The memory of a policy whose one target has these settings. */
-export const policyMemory = (cluster, program, settings) =>
-  observe(
+/** The memory of a policy whose one target has these settings, and the right size already. */
+export function policyMemory(cluster, program, settings) {
+  const containers = { main: { cpu: { base: '100m' } } };
+  const flags = withPolicy([{ workload: 'deployment/addon', containers, ...settings }]);
+  return observe(
     cluster,
     program,
-    {
-      flags: withPolicy([
-        { workload: 'deployment/addon', containers: { main: { cpu: { base: '100m' } } }, ...settings },
-      ]),
-    },
-    async ({ steadyCost, pid }) => ({ ...(await steadyCost(SECONDS / 3)), mappedMiB: mappedMiB(pid) }),
+    { flags, resources: both({ cpu: '100m' }) },
+    async ({ steadyCost, pid }) => ({
+      ...(await steadyCost(SECONDS / 3)),
+      mappedMiB: mappedMiB(pid),
+    }),
   );
+}
