@@ -117,7 +117,11 @@ export async function simulateFleet(seed) {
       // The last addon's rollouts get nowhere during the storm, which must not hold the others up for ever.
       clusters[3].startsWaitFor = faulty && seed % 64 === 3 ? 'ContainerCreating' : undefined;
       if (step === POLLS.storm) clusters[3].movedAt = 0;
-      for (const cluster of clusters) cluster.advance(PERIOD_MS);
+      for (const cluster of clusters) {
+        cluster.advance(PERIOD_MS);
+        // A rollout ends for good once all its pods are ready. A later crash does not begin it again.
+        if (!isRollingOut(cluster)) cluster.movedAt = 0;
+      }
       if (clusters[0].pods.some(({ oomLoop }) => oomLoop)) clusters[0].killedAt = clusters[0].now;
       // They run at once, in any order.
       await Promise.all(

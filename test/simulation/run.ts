@@ -81,7 +81,9 @@ export async function simulate(seed) {
     const name = asked?.[1] ?? asked?.[2];
     if (!name || random() >= 0.2) return;
     world.trace(`a person deletes ${name}`);
-    cluster.deletePod(cluster.pods.find((pod) => (name === 'NAME' ? !pod.ready : pod.name === name)));
+    const { pods } = cluster;
+    const described = pods.find(({ ready }) => !ready) ?? pods.find((pod) => cluster.isOutdated(pod));
+    cluster.deletePod(name === 'NAME' ? described : pods.find((pod) => pod.name === name));
   }
 
   /** Ends at a moment when no size that must fail is being tried, since one that is not known to be guilty is tried again. */

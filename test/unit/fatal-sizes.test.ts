@@ -71,6 +71,24 @@ test("a DaemonSet's first pod does not speak for its last", async () => {
   expect(isUp(cluster)).toBe(true);
 });
 
+test("a StatefulSet's missing pod is reported when pods at a failed size hold its quota", async () => {
+  const { cluster, nanny } = await planningScene(['--memory=1Gi'], {
+    style: 'StatefulSet',
+    replicas: 3,
+    may: { pods: true },
+    quota: 1600n * MI,
+  });
+  for (let poll = 0; poll < 60 && !/1Gi -> 256Mi/.test(nanny.pollFor(10 * SECOND)); poll++);
+  cluster.quota = 1400n * MI;
+  // By then the size has been tried once more, and its rollback is overdue.
+  nanny.pollFor(12 * MINUTE);
+  expect(cluster.pods.map(({ ready }) => ready)).toEqual([true, true]);
+  expect(nanny.status.conditions).toContainEqual({
+    type: 'stuck-pod',
+    message: expect.stringContaining('holds its quota'),
+  });
+});
+
 test('the refused surge pods of a DaemonSet are noticed', async () => {
   const { nanny } = await planningScene(['--memory=1Gi'], {
     style: 'SurgingDaemonSet',

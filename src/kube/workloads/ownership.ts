@@ -27,8 +27,8 @@ export async function readOwnership(
   workload: Workload,
   slots: readonly Slot[],
 ): Promise<Ownership> {
-  // An operator's chain of owners may pass through anything, so there the selector must be enough.
-  if (workload.custom) return { owns: () => true, isOutdated: (pod) => !hasSizeOf(workload, slots, pod) };
+  // The result outlives a poll. Any closure here that named `workload` would keep the whole object in memory.
+  if (workload.custom) return bySelector(workload, slots);
   const { metadata = {}, status } = workload.object;
   const { uid = '' } = metadata;
   const unobserved = (status?.observedGeneration ?? Number.NaN) < (metadata.generation ?? 0);
@@ -56,6 +56,12 @@ export async function readOwnership(
     isOutdated: (pod) => unobserved || revisions.get(pod.owner?.uid) !== newest,
   };
 }
+
+/** An operator's chain of owners may pass through anything, so there the selector must be enough. */
+const bySelector = (workload: Workload, slots: readonly Slot[]): Ownership => ({
+  owns: () => true,
+  isOutdated: (pod) => !hasSizeOf(workload, slots, pod),
+});
 
 /** Judges by the owner's name, which takes no further right. That is enough for looking at a pod, not for writing. */
 export function seemsOwned({ owner }: PodDigest, { kind, name }: WorkloadRef): boolean {

@@ -22,7 +22,9 @@ export function freeStuckPod(
     live,
     now,
   } = observed;
-  if (!latest || !pods || !rollout.observed || !showsTrouble(rollout)) return {};
+  if (!latest || !rollout.observed) return {};
+  if (!showsTrouble(rollout)) return { condition: crowdingOut(target, observed, latest) };
+  if (!pods) return {};
   const stuck = (what: string, name: string, why = ''): Condition => ({
     type: 'stuck-pod',
     message: `${what} still has a size that it cannot run at, and nothing will replace it${why}. Run: kubectl --namespace=${target.workload.namespace} delete pod ${name}`,
@@ -98,3 +100,18 @@ const loopsOn = ({ reason, at }: Revision, pod: PodView): boolean =>
   pod.createdAt <= at &&
   sizedAt(pod) >= at - 1000 &&
   pod.oomKills.some((kill) => kill.at > sizedAt(pod) + 1000);
+
+/** A StatefulSet replaces no pod while one is missing, so pods that run at a larger size can hold its quota for ever. */
+function crowdingOut(
+  { workload, rolloutTimeoutMs }: Target,
+  { workload: { rollout }, now }: Observed,
+  latest: Revision,
+): Condition | undefined {
+  const { ordered, total, desired, updated, partition } = rollout;
+  const isOverdue = latest.reason === 'Rollback' && now.wall - latest.at > rolloutTimeoutMs;
+  if (!ordered || !isOverdue || total >= desired || updated >= total - partition) return undefined;
+  return {
+    type: 'stuck-pod',
+    message: `a pod is missing, and the StatefulSet replaces none until it is there. If a pod that is out of date holds its quota, run: kubectl --namespace=${workload.namespace} delete pod NAME`,
+  };
+}
