@@ -6,6 +6,8 @@ import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotatio
 import { MILLI } from '../../src/sizing/quantity.ts';
 import { OUTAGES, PLENTY } from '../simulation/model.ts';
 import { MI, memoryOf } from '../simulation/sizes.ts';
+import { sized } from '../support/fixtures.ts';
+import { both } from '../support/objects.ts';
 import { HOUR, MINUTE, planningScene, SECOND } from '../support/planning.ts';
 
 const CPU = ['--cpu=10m', '--extra-cpu=1m'];
@@ -99,6 +101,18 @@ test('the refused surge pods of a DaemonSet are noticed', async () => {
 });
 
 describe('in place', () => {
+  test('a pod in an OOM loop follows a larger one, whose shrink its kills hold back', async () => {
+    const { cluster, nanny } = await planningScene(['--memory=1Gi', '--resize-mode=in-place-or-recreate'], {
+      replicas: 2,
+    });
+    cluster.needs.memory = 700n * MI;
+    const roomy = new Map([...cluster.pods[0].resources, ...sized(both({ memory: '2Gi' }), 'main')]);
+    Object.assign(cluster.pods[0], { resources: roomy, enacted: roomy });
+    cluster.advance(MINUTE);
+    nanny.pollFor(15 * MINUTE);
+    expect(isUp(cluster)).toBe(true);
+  });
+
   test('a restarted nanny knows the last good size', async () => {
     const values = { cpu: '50m', memory: '128Mi' };
     const { cluster, nanny, startNanny } = await planningScene(

@@ -30,7 +30,7 @@ export function carryOut(
     };
   // With no revision that stands, the size is only that of some pod. The others follow it only if it is the right one.
   const isChance = !observed.latest || (observed.latest.reason === 'Found' && observed.drift !== undefined);
-  if ('verdict' in decided && isChance && decided.verdict.kind !== 'kept')
+  if ('verdict' in decided && isChance && !endorses(decided.verdict, observed))
     return { ...decided, shown: live[0] };
 
   const isNew = 'allowed' in decided;
@@ -74,6 +74,11 @@ export function carryOut(
     verdict: isToBeReplaced ? held('rollout', lacking) : failedWrite({ kind: 'refusal', message }),
   };
 }
+
+/** A size with more memory than is wanted will do for a pod in an OOM loop, whose kills would hold the shrink for ever. */
+const endorses = (verdict: Verdict, { live }: Observed): boolean =>
+  verdict.kind === 'kept' ||
+  (verdict.kind === 'held' && verdict.reason === 'oom-guard' && live.some(({ oomLoop }) => oomLoop));
 
 /** Why a pod follows a revision of an earlier poll. */
 function whyOf(target: Target, { history }: TargetState): string {
