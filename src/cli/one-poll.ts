@@ -35,6 +35,6 @@ export async function adviseOn(
   { uid, values }: TargetStatus,
 ): Promise<string[]> {
   if (!uid || scalesReplicas(target) || target.rules.every(({ learn }) => learn)) return [];
-  const { usage } = await access.lookUp({ needs: 'usage' });
+  const usage = await access.usage();
   return usage ? adviceOn(target, values, usage, Date.now()) : [];
 }

@@ -45,9 +45,11 @@ function describeBackoffs(
   const values = backoffs.map((one) =>
     one.failed !== undefined
       ? `${describeSlot(one)} is not set to ${formatValue(one.failed, one.resource)} or less`
-      : one.value === undefined
-        ? `${describeSlot(one)} stays unset`
-        : `${describeSlot(one)} goes no ${one.kind === 'floor' ? 'lower' : 'higher'} than ${formatValue(one.value, one.resource)}`,
+      : one.tooLarge?.wasLearnt
+        ? `${describeSlot(one)} stays below ${formatValue(one.tooLarge.value, one.resource)}`
+        : one.value === undefined
+          ? `${describeSlot(one)} stays unset`
+          : `${describeSlot(one)} goes no ${one.kind === 'floor' ? 'lower' : 'higher'} than ${formatValue(one.value, one.resource)}`,
   );
   const what =
     latest.cause === 'Unknown' ? 'a size was taken back, though it may not be to blame,' : 'a size failed';

@@ -41,7 +41,6 @@ export function plan(
   const { counts, workload, pods, now } = observed;
 
   const recommended = recommend(target, observed, progress.state);
-  if ('needs' in recommended) return recommended;
   const { estimates } = recommended;
   const readOnly = whyReadOnly(target, observed);
   const state = withTransient(recommended.state, {

@@ -1,4 +1,5 @@
 // Puts what the stages have found into the status that is reported.
+import { faultOf } from '../sizing/decide.ts';
 import type { Target } from '../sizing/policy.ts';
 import { slotKey } from '../sizing/resources.ts';
 import { conditionsOf } from './conditions.ts';
@@ -16,7 +17,7 @@ export function statusOf(
   recommended: Recommendation,
   step: Step,
 ): TargetStatus {
-  const { counts, workload, latest, strategy, limits, nodes, now } = observed;
+  const { counts, workload, latest, strategy, limits, nodes, usage, now } = observed;
   const { verdict, actions = [], shown } = step;
   const actual = shown ? (shown.shape.actual ?? shown.shape.resources) : workload.resources;
   const isLanding =
@@ -37,11 +38,22 @@ export function statusOf(
   return {
     counts,
     uid: workload.uid,
-    values: recommended.estimates.map(({ range: _, ...value }) => ({
-      ...value,
-      actual: actual.get(slotKey(value)),
-      ...step.caps?.get(slotKey(value)),
-    })),
+    values: recommended.estimates.map((estimate) => {
+      const { container, field, resource, wanted, cappedBy, learning } = estimate;
+      const key = slotKey(estimate);
+      const isTolerated = !estimate.range || !faultOf(estimate, actual.get(key));
+      return {
+        container,
+        field,
+        resource,
+        wanted,
+        cappedBy,
+        learning,
+        actual: actual.get(key),
+        isTolerated,
+        ...step.caps?.get(key),
+      };
+    }),
     pod: shown?.name,
     verdict,
     conditions: [
@@ -49,7 +61,12 @@ export function statusOf(
       ...recommended.conditions,
       ...conditionsOf(target, observed, latest, state),
     ],
-    events: [...(limits?.denials ?? []), ...(nodes?.denials ?? []), ...(step.events ?? [])],
+    events: [
+      ...(limits?.denials ?? []),
+      ...(nodes?.denials ?? []),
+      ...(usage?.denials ?? []),
+      ...(step.events ?? []),
+    ],
     isRollingOut,
     recheckInMs: isLanding || waitsItsTurn ? steadyMs(target) / 6 : undefined,
   };

@@ -2,23 +2,23 @@ import { writeFailure } from '../kube/api/classify.ts';
 import { ApiError, isAbsent, isConflict, WorkloadError } from '../kube/api/errors.ts';
 import type { PodRollout } from '../kube/custom/pod-rollout.ts';
 import { controllerOf, evictPod, type PodDigest, resizePod } from '../kube/pods/pods.ts';
-import { podsOf } from '../kube/workloads/ownership.ts';
-import type { Workload } from '../kube/workloads/workload.ts';
+import { selectorOf, type Workload } from '../kube/workloads/workload.ts';
 import { clientFor, type WorkloadClient } from '../kube/workloads/workload-client.ts';
 import { concerns, isOpen } from '../planner/history/revision.ts';
 import type { Action, Answer, Refuser } from '../planner/model/actions.ts';
-import type { Annotation, PodsView, Rollout, WorkloadView } from '../planner/model/observation.ts';
-import { scalesReplicas, slotsOf, type Target, targetId } from '../sizing/policy.ts';
-import { containersIn, isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
+import type { Annotation, PodsView, Rollout, UsageView, WorkloadView } from '../planner/model/observation.ts';
+import { learns, scalesReplicas, slotsOf, type Target, targetId } from '../sizing/policy.ts';
+import { isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
 import { uptimeMs } from '../util/time.ts';
 import { sleep } from '../util/wait.ts';
 import { ANNOTATION, formatAnnotation, NO_ANNOTATION, parseAnnotation } from './annotation/annotation.ts';
 import type { Context } from './context.ts';
 import { lookUpLimits, lookUpNodes, lookUpStranded } from './lookups.ts';
 import { type PauseReading, pauseMetadata, readPause } from './pause.ts';
-import { PodReader } from './pod-reader.ts';
+import { PodReader, watchesPods } from './pod-reader.ts';
 import type { Recollection, TargetAccess } from './poll.ts';
 import { readWorkload } from './read-workload.ts';
+import type { UsageFeed } from './usage-feed.ts';
 import { viewOf } from './workload-view.ts';
 
 export interface WriteMode {
@@ -50,6 +50,8 @@ export class LiveWorkload {
   readonly #client: Promise<WorkloadClient>;
   readonly #pods: PodReader;
   #annotation: { text: string | undefined; parsed: Annotation } = { text: undefined, parsed: NO_ANNOTATION };
+  #podSelector = '';
+  #feed: UsageFeed | undefined;
   #podRollout: PodRollout | undefined;
   #operator: { uid: string; found: WorkloadView['operator'] } | undefined;
   #pause: (PauseReading & { uid: string | undefined }) | undefined;
@@ -62,8 +64,12 @@ export class LiveWorkload {
     this.#pods = new PodReader(context);
   }
 
-  stopWatching(): void {
-    this.#pods.stopWatching();
+  /** Ends all that goes on between polls, or only what this target has no use for. */
+  stopWatching(target?: Target): void {
+    if (!target || !watchesPods(target)) this.#pods.stopWatching();
+    if (target && learns(target)) return;
+    this.#feed?.leave(this);
+    this.#feed = undefined;
   }
 
   /** The access for one poll. */
@@ -82,6 +88,7 @@ export class LiveWorkload {
         this.#lastSeen = undefined;
         this.#pods.forgetOwnership();
         workload = await readWorkload(api, await this.#client, target);
+        this.#podSelector = selectorOf(workload);
         const annotation = this.#annotationOf(workload);
         const rollout =
           workload.custom && !scalesReplicas(target)
@@ -97,14 +104,11 @@ export class LiveWorkload {
           this.#lastSeen = { target, version: workload.object.metadata?.resourceVersion, view: { ...view } };
         return view;
       },
+      usage: () => this.#usage(target),
       lookUp: async ({ needs, grows = false }) => {
         if (needs === 'turn') return { turn: budget?.ask(targetId(target), grows) ?? true };
         if (needs === 'limits') return { limits: await lookUpLimits(api, workload) };
         if (needs === 'nodes') return { nodes: await lookUpNodes(api, workload, view.rollout) };
-        if (needs === 'usage') {
-          const { readUsage } = await import('../kube/pods/pod-metrics.ts');
-          return { usage: await readUsage(api, podsOf(workload), containersIn(target.rules)) };
-        }
         // The planner asks for this only once `PodReader` has given it the pods.
         if (needs === 'stranded')
           return { stranded: await lookUpStranded(api, (pods?.pods ?? []) as PodDigest[]) };
@@ -130,6 +134,15 @@ export class LiveWorkload {
     const { view, version } = this.#lastSeen;
     const present = await this.#context.versions?.versionOf(target.workload, view.uid);
     return present && present === version ? { workload: view, pods: await this.#pods.recall() } : undefined;
+  }
+
+  async #usage(target: Target): Promise<UsageView | undefined> {
+    const { api, watchPolicy } = this.#context;
+    const { namespace } = target.workload;
+    const query = { target, podSelector: this.#podSelector, pods: this.#pods.lastWatched };
+    if (!watchPolicy) return (await (await import('./read-usage.ts')).readUsage(api, namespace, [query]))[0];
+    this.#feed ??= (await import('./usage-feed.ts')).feedFor(api, namespace);
+    return this.#feed.latest(this, query);
   }
 
   async #rolloutByPods(target: Target, workload: Workload, { history }: Annotation): Promise<Rollout> {

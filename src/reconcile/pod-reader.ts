@@ -23,6 +23,8 @@ export class PodReader {
   #watched: { what: string; mirror: Mirror<V1Pod, PodDigest> } | undefined;
   /** As it was last read, with the uids of all owners that the pods had then. It is kept only if `recall` may be asked. */
   #known: { ownership: Ownership; owners: readonly (string | undefined)[] } | undefined;
+  /** The workload's own pods, as the watch last showed them. */
+  lastWatched: readonly PodDigest[] | undefined;
 
   constructor(context: Context) {
     this.#context = context;
@@ -54,13 +56,14 @@ export class PodReader {
     if (!tally) return undefined;
     const candidates = [...tally.values()];
     if (!candidates.every((pod) => known.owners.includes(pod.owner?.uid))) return undefined;
-    return { ...ownedAmong(candidates, known.ownership), denied: undefined };
+    return { ...this.#ownedAmong(candidates, known.ownership), denied: undefined };
   }
 
   /** The next read starts a new watch. */
   stopWatching(): void {
     this.#watched?.mirror.close();
     this.#watched = undefined;
+    this.lastWatched = undefined;
     this.#known = undefined;
   }
 
@@ -80,7 +83,7 @@ export class PodReader {
     const ownership = await readOwnership(api, workload, slotsOf(target));
     if (versions?.covers(workload.ref))
       this.#known = { ownership, owners: [...new Set(candidates.map((pod) => pod.owner?.uid))] };
-    return ownedAmong(candidates, ownership);
+    return this.#ownedAmong(candidates, ownership);
   }
 
   async #readListed(target: Target, workload: Workload) {
@@ -98,9 +101,10 @@ export class PodReader {
     const pods = pod ? [digestPods(slotsOf(target), name)(pod)] : [];
     return { pods: pods.filter((candidate) => seemsOwned(candidate, ref)), complete: false };
   }
-}
 
-function ownedAmong(candidates: PodDigest[], { owns, isOutdated }: Ownership) {
-  const pods = candidates.filter(owns);
-  return { pods, complete: true, outdated: new Set(pods.filter(isOutdated).map(({ uid }) => uid)) };
+  #ownedAmong(candidates: PodDigest[], { owns, isOutdated }: Ownership) {
+    const pods = candidates.filter(owns);
+    this.lastWatched = pods;
+    return { pods, complete: true, outdated: new Set(pods.filter(isOutdated).map(({ uid }) => uid)) };
+  }
 }

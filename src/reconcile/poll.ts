@@ -3,7 +3,14 @@ import { readFailure } from '../kube/api/classify.ts';
 import { WorkloadError } from '../kube/api/errors.ts';
 import { concerns, isOpen } from '../planner/history/revision.ts';
 import type { Action, Answer } from '../planner/model/actions.ts';
-import type { Instant, Lookups, Mode, Observation, WorkloadView } from '../planner/model/observation.ts';
+import type {
+  Instant,
+  Lookups,
+  Mode,
+  Observation,
+  UsageView,
+  WorkloadView,
+} from '../planner/model/observation.ts';
 import type { Need } from '../planner/model/stages.ts';
 import { afterFailedRead, type TargetState } from '../planner/model/state.ts';
 import {
@@ -30,6 +37,8 @@ export interface TargetAccess {
   /** What was read before, if watches say that it is still so. It never throws. */
   recall(): Promise<Recollection | undefined>;
   readWorkload(): Promise<WorkloadView>;
+  /** The latest usage of the workload that was read last. A running nanny answers from memory. It never throws. */
+  usage(): Promise<UsageView | undefined>;
   /** Makes a costly read, about the workload that was read last. */
   lookUp(need: Need): Promise<Lookups>;
   apply(action: Action): Promise<Answer>;
@@ -77,7 +86,7 @@ export async function plannerFor(target: Target) {
   return (observation: Observation, state: TargetState): Plan | Need =>
     plan(
       target,
-      calendar ? { ...observation, nextWindowAt: calendar(observation.now.wall) } : observation,
+      calendar ? { ...observation, ...calendar(observation.now.wall) } : observation,
       state,
       recommend,
     );
@@ -96,7 +105,8 @@ async function planFromMemory(
   const recalled = await access.recall();
   const reading = recalled && (await access.readCounts());
   if (!reading || 'failure' in reading) return undefined;
-  const planned = planFor({ ...recalled, census: reading, now: access.now(), mode }, state);
+  const usage = learns(target) ? await access.usage() : undefined;
+  const planned = planFor({ ...recalled, usage, census: reading, now: access.now(), mode }, state);
   return 'needs' in planned || planned.actions.length > 0 ? undefined : planned;
 }
 
@@ -113,10 +123,11 @@ async function readAndPlan(
     return planForFailedRead(state, 'count', census.failure);
   try {
     const workload = await access.readWorkload();
+    const usage = learns(target) ? await access.usage() : undefined;
     for (let lookups: Lookups = {}; ; ) {
       // The last read may have been slow, and no plan is made from an old count.
       if ('counts' in census) census = await access.readCounts();
-      const planned = planFor({ ...lookups, census, workload, now: access.now(), mode }, state);
+      const planned = planFor({ ...lookups, census, workload, usage, now: access.now(), mode }, state);
       if (!('needs' in planned)) return planned;
       lookups = { ...lookups, ...(await access.lookUp(planned)) };
     }

@@ -6,7 +6,6 @@ import { TargetReport } from '../report/target-report.ts';
 import { type Target, targetId } from '../sizing/policy.ts';
 import type { Context } from './context.ts';
 import { LiveWorkload } from './live-workload.ts';
-import { watchesPods } from './pod-reader.ts';
 import { poll } from './poll.ts';
 
 /** Looks after one workload for as long as a policy names it. It holds the state from one poll to the next. */
@@ -37,7 +36,7 @@ export class Reconciler {
     this.#epoch++;
     this.#target = target;
     this.#report.retarget(target);
-    if (!watchesPods(target)) this.#workload.stopWatching();
+    this.#workload.stopWatching(target);
   }
 
   /** A standby neither polls the target nor answers for it. */
@@ -75,7 +74,7 @@ export class Reconciler {
     if (!leadership().aborted) this.#context.budget?.pollEnded(targetId(this.#target), status);
     if (!overtaken()) return this.#report.publish(status).then(() => status);
     // It may have begun a watch after the last one was stopped.
-    if (this.#retired || !watchesPods(this.#target)) this.#workload.stopWatching();
+    this.#workload.stopWatching(this.#retired || leadership().aborted ? undefined : this.#target);
     await this.#report.publishWrites(status);
     return undefined;
   }

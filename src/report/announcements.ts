@@ -166,4 +166,5 @@ export const CONDITION_REASONS: Record<Condition['type'], string | undefined> = 
   leak: 'MemoryLeak',
   'fills-limit': 'FillsLimit',
   'no-usage': 'UsageUnavailable',
+  autoscaled: 'ScaledByUtilization',
 };

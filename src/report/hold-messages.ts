@@ -34,6 +34,8 @@ export function explainHold(hold: Hold): string {
       return `it waits for its next maintenance window, at ${formatTime(hold.until)}`;
     case 'rollout-budget':
       return 'it waits for its turn under maxConcurrentRollouts';
+    case 'first-sample':
+      return 'it waits for a first read of its usage before it shrinks';
     case 'fight': {
       const scaling = hold.changes.some(isReplicas);
       const [rival, remedy] = scaling

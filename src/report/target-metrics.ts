@@ -18,6 +18,7 @@ const IN_PLACE_RESULTS = ['requested', 'applied', 'fallen-back'];
 
 const mayHold = (target: Target, reason: string) =>
   (reason !== 'maintenance-window' || target.maintenanceWindows.length > 0) &&
+  (reason !== 'first-sample' || learns(target)) &&
   (reason !== 'rollout-budget' || target.maxConcurrentRollouts !== undefined);
 
 /** What one target's series are made from, when they are scraped. */

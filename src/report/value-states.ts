@@ -4,7 +4,6 @@ import { policyFingerprint } from '../planner/history/fingerprint.ts';
 import type { History } from '../planner/history/history.ts';
 import type { Revision } from '../planner/history/revision.ts';
 import type { Condition, TargetStatus, ValueStatus } from '../planner/model/status.ts';
-import { estimate } from '../sizing/estimate.ts';
 import { describeCounts, learns, scalesReplicas, type Target } from '../sizing/policy.ts';
 import { type Change, formatValue, isReplicas, type Slot, shrinks, slotKey } from '../sizing/resources.ts';
 import { formatTime } from '../util/text.ts';
@@ -39,7 +38,7 @@ export function stateOfValue(
   const among = <T extends Slot>(slots: readonly T[] | undefined) =>
     slots?.find((slot) => slotKey(slot) === key);
   const has = (type: Condition['type']) => status.conditions.some((condition) => condition.type === type);
-  const { verdict, counts = {} } = status;
+  const { verdict } = status;
   const hold = verdict.kind === 'held' && among(verdict.changes) ? verdict : undefined;
   const last = history.revisions.find(({ previous, reason }) => previous.has(key) && reason !== 'Found');
   const inState = (state: ValueState['state'], by?: string) => ({
@@ -68,10 +67,7 @@ export function stateOfValue(
   if (value.cappedBy) return inState('capped', value.cappedBy);
 
   // Its neighbours are due, and it would be too if no guard held it.
-  const { range } = among(estimate(target, counts, new Map())) ?? {};
-  const tolerated =
-    !range || (value.actual !== undefined && value.actual >= range.lowest && value.actual <= range.highest);
-  return verdict.kind === 'kept' || tolerated ? inState('settled') : inState('held', 'a guard');
+  return verdict.kind === 'kept' || value.isTolerated ? inState('settled') : inState('held', 'a guard');
 }
 
 /** What a running nanny may be waiting for, which cannot be seen from outside it. */

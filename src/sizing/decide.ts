@@ -4,7 +4,7 @@ import type { Quantity } from './quantity.ts';
 import { type Change, formatValue, isReplicas, type Resources, slotKey } from './resources.ts';
 
 /** `due` tells a value that is out of tolerance from one that moves because the others do. */
-export type Move = Change & { due: boolean };
+export type Move = Change & Pick<Estimate, 'alternatives'> & { due: boolean };
 
 export type Decision = { kind: 'keep' } | { kind: 'resize'; reason: string; changes: Move[] };
 
@@ -20,16 +20,17 @@ export function decideBy(estimates: readonly Estimate[], actual: Resources): Dec
   const side = faults.find(Boolean) === 'too high' ? 'lowerTo' : 'raiseTo';
   if (!faults.some(Boolean)) return { kind: 'keep' };
   const changes = estimates
-    .map(({ container, field, resource, range }, index): Move => {
+    .map(({ container, field, resource, range, alternatives }, index): Move => {
       const from = actual.get(slotKey({ container, field, resource }));
-      return { container, field, resource, from, to: range?.[side], due: faults[index] !== undefined };
+      const move = { container, field, resource, from, to: range?.[side], due: faults[index] !== undefined };
+      return alternatives ? { ...move, alternatives } : move;
     })
     .filter(({ from, to }) => from !== to);
   const cause = changes.find(({ due }) => due);
   return cause ? { kind: 'resize', reason: describeFault(cause), changes } : { kind: 'keep' };
 }
 
-function faultOf({ range }: Estimate, actual: Quantity | undefined) {
+export function faultOf({ range }: Estimate, actual: Quantity | undefined) {
   if (!range) return actual === undefined ? undefined : 'not wanted';
   if (actual === undefined) return 'missing';
   if (actual < range.lowest) return 'too low';

@@ -19,6 +19,8 @@ export interface Estimate extends Slot {
   wanted: Quantity | undefined;
   range: Range | undefined;
   cappedBy: Cap;
+  /** For a learnt value, smaller ones that will do if growth to `raiseTo` does not fit. The best is first. */
+  alternatives?: readonly Quantity[] | undefined;
 }
 
 /** The last answer for each target. A poll asks more than once, and most polls ask what the one before did. */

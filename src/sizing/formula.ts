@@ -1,4 +1,4 @@
-import type { Counts, Formula, Rule, Term } from './policy.ts';
+import { type Counts, type Formula, LIMIT_HEADROOM, type Rule, type Term } from './policy.ts';
 import { divideUp, LARGEST, larger, ONE, type Quantity, roundUp, smaller } from './quantity.ts';
 import { type Resources, type Slot, slotKey } from './resources.ts';
 
@@ -33,6 +33,11 @@ export function sizeAt(rule: Rule, counts: Counts, actual: Resources, { rounded 
       return within(actual.get(slotKey({ ...rule, field: 'limits' })));
     case 'ratio':
       return within(request && round(divideUp(request.value * limit.ratio, ONE)), request?.cap);
+    case 'learn':
+      return within(
+        request && round(smaller(request.value * BigInt(LIMIT_HEADROOM), rule.request?.max ?? LARGEST)),
+        request?.cap,
+      );
     case 'formula': {
       const own = evaluate(limit.formula, counts, round);
       const unmanagedRequest = request ? 0n : (actual.get(slotKey({ ...rule, field: 'requests' })) ?? 0n);

@@ -6,6 +6,7 @@ import {
   type Estimator,
   type Formula,
   formulasOf,
+  LIMIT_HEADROOM,
   type Rule,
   slotsOf,
   type Target,
@@ -124,6 +125,10 @@ function sizeCurve(
   if (limit.kind === 'formula') {
     const limited = curveOf(limit.formula);
     return field === 'limits' ? limited : (nodes) => Math.min(requested(nodes), limited(nodes));
+  }
+  if (limit.kind === 'learn' && field === 'limits') {
+    const most = Math.ceil(Number((request?.max ?? LARGEST) / unit) / grain) * grain;
+    return (nodes) => Math.min(LIMIT_HEADROOM * requested(nodes), most);
   }
   // In thousandths, since 1100 is exact as a number and 1.1 is not.
   const ratio = limit.kind === 'ratio' && field === 'limits' ? Number(limit.ratio) / 1e6 : 1000;

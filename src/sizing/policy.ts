@@ -100,8 +100,12 @@ export const learns = ({ rules }: Target): boolean => rules.some((rule) => rule.
 export type LimitRule =
   | { kind: 'ratio'; ratio: Quantity }
   | { kind: 'formula'; formula: Formula }
+  | { kind: 'learn' }
   | { kind: 'keep' }
   | { kind: 'none' };
+
+/** A limit that is learnt is this many times the usual use, and before there is any, this many times the request. */
+export const LIMIT_HEADROOM = 3;
 
 export interface Formula {
   base: Quantity;

@@ -119,10 +119,11 @@ export const lowersMemory = (change: Change): boolean => change.resource === 'me
 /** The chosen changes, and with each request its limit and with each limit its request, since the two must stay in order. */
 export function withPartners<T extends Change>(changes: readonly T[], choose: (change: T) => boolean): T[] {
   const chosen = changes.filter(choose);
-  return changes.filter((change) =>
-    chosen.some((one) => one.container === change.container && one.resource === change.resource),
-  );
+  return changes.filter((change) => chosen.some((one) => sameResource(one, change)));
 }
+
+export const sameResource = (a: Omit<Slot, 'field'>, b: Omit<Slot, 'field'>): boolean =>
+  a.container === b.container && a.resource === b.resource;
 
 export const formatValue = (value: Quantity | undefined, resource: string): string =>
   value === undefined

@@ -84,7 +84,8 @@
 {{- include "pod-nanny.grant" (dict "root" $ "suffix" "" "namespace" $namespace "rules" $own) }}
 {{- if has $namespace $learning }}
 {{- $usage := dict "apiGroups" (list "metrics.k8s.io") "resources" (list "pods") "verbs" (list "list") }}
-{{- include "pod-nanny.grant" (dict "root" $ "suffix" "-learning" "namespace" $namespace "rules" (list $usage)) }}
+{{- $autoscalers := dict "apiGroups" (list "autoscaling") "resources" (list "horizontalpodautoscalers") "verbs" (list "list") }}
+{{- include "pod-nanny.grant" (dict "root" $ "suffix" "-learning" "namespace" $namespace "rules" (list $usage $autoscalers)) }}
 {{- end }}
 {{- if $.Values.eviction }}
 {{- $evict := dict "apiGroups" (list "") "resources" (list "pods/eviction") "verbs" (list "create") }}

@@ -1,6 +1,6 @@
 import type { Api } from '../../kube/api/api.ts';
 import { servesPodResize } from '../../kube/api/introspection.ts';
-import { findAutoscalers } from '../../kube/workloads/scale.ts';
+import { autoscalersOf, listAutoscalers } from '../../kube/workloads/autoscalers.ts';
 import type { Action, Answer } from '../../planner/model/actions.ts';
 import type { WorkloadView } from '../../planner/model/observation.ts';
 import { INITIAL_STATE } from '../../planner/model/state.ts';
@@ -11,6 +11,7 @@ import { poll, type TargetAccess } from '../../reconcile/poll.ts';
 import { describeCaps } from '../../report/announcements.ts';
 import { explainHold } from '../../report/hold-messages.ts';
 import { describeCounts, scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
+import { ONE } from '../../sizing/quantity.ts';
 import { containersIn, formatValue, REPLICAS, slotKey } from '../../sizing/resources.ts';
 import { messageOf } from '../../util/errors.ts';
 import { formatTime } from '../../util/text.ts';
@@ -33,6 +34,7 @@ const CONDITION_VERDICTS = {
   leak: 'warn',
   'fills-limit': 'note',
   'no-usage': 'warn',
+  autoscaled: 'warn',
 } as const;
 
 /** Polls the target as the nanny would once its delays had passed and a window had opened, with a server-side dry run for each write. */
@@ -72,6 +74,7 @@ export async function checkTarget(
       'ok',
       `exists, with the container${containers.length === 1 ? '' : 's'} ${containers.join(', ')}`,
     );
+  warnOfEqualLimits(target, findings);
   await describeWindows(configured, findings);
   if (target.resizeMode !== 'recreate') await checkResizeSupport(context.api, target, findings);
 
@@ -131,9 +134,19 @@ async function rehearse(target: Target, real: TargetAccess, readOnly: boolean) {
   return { status: status.pod ? status : { ...status, values }, workload };
 }
 
+function warnOfEqualLimits({ rules }: Target, findings: Findings): void {
+  for (const { container, resource, learn, limit } of rules)
+    if (resource === 'memory' && learn === 'both' && limit.kind === 'ratio' && limit.ratio === ONE)
+      findings.add(
+        'warn',
+        `the memory limit of ${container} equals a request that learning may lower, so a start or a restart of the API server that takes more than any peak seen so far gets it OOM-killed once; set "limit: learn", or --memory-limit=learn`,
+      );
+}
+
 async function describeWindows({ maintenanceWindows: windows }: Target, findings: Findings): Promise<void> {
   if (windows.length === 0) return;
-  const opensAt = (await import('../../config/policy/maintenance.ts')).calendarOf(windows)(Date.now());
+  const { calendarOf } = await import('../../config/policy/maintenance.ts');
+  const opensAt = calendarOf(windows)(Date.now()).nextWindowAt;
   findings.add(
     'note',
     opensAt
@@ -167,14 +180,14 @@ async function checkPresentSize(
 
 async function warnOfAutoscalers(api: Api, { workload }: Target, findings: Findings): Promise<void> {
   findings.add('ok', 'exists');
-  const names = await findAutoscalers(api, workload).catch((error) => {
+  const all = await listAutoscalers(api, workload.namespace).catch((error) => {
     findings.add(
       'note',
       `it is not known whether a HorizontalPodAutoscaler scales it too: ${messageOf(error)}`,
     );
     return [];
   });
-  for (const name of names)
+  for (const { name } of autoscalersOf(api, all, workload))
     findings.add(
       'warn',
       `the HorizontalPodAutoscaler ${name} scales it too, so the nanny would soon hold off; keep one of the two`,

@@ -4,6 +4,7 @@ import type { Flags } from '../../config/flags/flags.ts';
 import type { Api } from '../../kube/api/api.ts';
 import {
   type ApiCall,
+  AUTOSCALERS,
   EVENTS,
   LIMIT_RANGES,
   NODES,
@@ -141,6 +142,11 @@ function targetPermissions(target: Target): Permission[] {
     permissions.push(
       required('to learn from OOM kills', { verb: 'list', type: PODS, namespace }),
       required('to learn from usage', { verb: 'list', type: POD_METRICS, namespace }),
+      optional('to keep a request that an autoscaler depends on', {
+        verb: 'list',
+        type: AUTOSCALERS,
+        namespace,
+      }),
     );
   permissions.push(
     optional('to keep sizes within LimitRanges', { verb: 'list', type: LIMIT_RANGES, namespace }),

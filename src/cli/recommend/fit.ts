@@ -8,7 +8,7 @@ import {
   type Line,
   type Point,
   scaled,
-} from '../../sizing/line.ts';
+} from '../../learning/line.ts';
 import type { Unit } from '../../sizing/policy.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import type { Row } from '../usage/rows.ts';

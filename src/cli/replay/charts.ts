@@ -10,9 +10,10 @@ export interface Showing {
   learning: Replay | undefined;
 }
 
-export const figuresOf = ({ minutesDown, slack, resizes }: Replay): [string, string, string] => [
+/** The slack is that of the request, which is what costs money. */
+export const figuresOf = ({ minutesDown, requestSlack, resizes }: Replay): [string, string, string] => [
   `${Number(minutesDown.toFixed(1))}`,
-  `${Math.round(100 * slack)}%`,
+  `${Math.round(100 * requestSlack)}%`,
   `${resizes}`,
 ];
 
@@ -28,16 +29,17 @@ function slice({ rows, formula, learning }: Showing, slices: number) {
   const [policyAt, formulaAt] = [inForce(learning ?? formula), inForce(formula)];
   const [start, span] = [rows[0]?.at ?? 0, spanOf(rows) + 1];
   const found = new Map<number, { need: number; limit: number; formula: number; killed: boolean }>();
-  for (const { at, memory = 0 } of rows) {
+  const down = new Set((learning ?? formula).downAt);
+  for (const { at, memory = 0, peak = 0 } of rows) {
     const index = Math.floor(((at - start) / span) * slices);
     const [size, plain] = [policyAt(at), formulaAt(at)];
     const limit = asNumber(size?.limit ?? size?.request ?? 0n);
     const earlier = found.get(index);
     found.set(index, {
-      need: Math.max(earlier?.need ?? 0, memory),
+      need: Math.max(earlier?.need ?? 0, memory, peak),
       limit: Math.max(earlier?.limit ?? 0, limit),
       formula: Math.max(earlier?.formula ?? 0, asNumber(plain?.limit ?? plain?.request ?? 0n)),
-      killed: earlier?.killed || (size?.limit !== undefined && memory > limit),
+      killed: earlier?.killed || down.has(at),
     });
   }
   let last = { need: 0, limit: 0, formula: 0, killed: false };

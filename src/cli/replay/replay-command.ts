@@ -11,7 +11,7 @@ import type { Outcome } from '../outcome.ts';
 import { describeSpan, type Row, type UsageHistory } from '../usage/rows.ts';
 import { readHistories } from '../usage/sources.ts';
 import { figuresOf, type Showing, svgChart, textChart } from './charts.ts';
-import { type Replay, replay } from './replay.ts';
+import { type Amounts, type Replay, replay } from './replay.ts';
 
 /** Shows what a policy would have done to an addon's memory, beside what its plain formula would have. */
 export async function replayCommand(line: CommandLine, version: string): Promise<Outcome> {
@@ -90,17 +90,23 @@ function withCounts({ origin, rows }: UsageHistory, units: readonly Unit[], flag
 }
 
 function asJson(replayed: Replay, formula: Replay) {
-  const figures = ({ minutesDown, slack, resizes }: Replay) => ({
+  const share = (value: number) => Number(value.toFixed(4));
+  const figures = ({ minutesDown, slack, requestSlack, resizes, sizes }: Replay) => ({
     minutesDown: Number(minutesDown.toFixed(2)),
-    slack: Number(slack.toFixed(4)),
+    slack: share(slack),
+    requestSlack: share(requestSlack),
+    limitSlack: sizes[0]?.limit === undefined ? null : share(slack),
     resizes,
   });
-  const spell = (value: bigint | undefined) => (value === undefined ? null : formatQuantity(value, 'memory'));
+  const spell = ({ request, limit }: Amounts, resource: string) => ({
+    request: request === undefined ? null : formatQuantity(request, resource),
+    limit: limit === undefined ? null : formatQuantity(limit, resource),
+  });
   return {
-    sizes: replayed.sizes.map(({ from, request, limit }) => ({
-      from: new Date(from).toISOString().replace('.000', ''),
-      request: spell(request),
-      limit: spell(limit),
+    sizes: replayed.sizes.map((size) => ({
+      from: new Date(size.from).toISOString().replace('.000', ''),
+      ...spell(size, 'memory'),
+      ...((size.cpu.request ?? size.cpu.limit) !== undefined && { cpu: spell(size.cpu, 'cpu') }),
     })),
     ...figures(replayed),
     formula: figures(formula),

@@ -6,6 +6,8 @@ import { quote } from '../../util/text.ts';
 /** In the order in which they claim a heading. Grafana heads a column with its query, which may have several of these words. */
 const WORDS = {
   time: /^(date|time|ts$|_time|@timestamp)|timestamp$/,
+  peak: /^peak([ _]?[([]?([kmgt]i?b?|bytes)[)\]]?)?$/,
+  start: /^start([ _]?[([]?([kmgt]i?b?|bytes)[)\]]?)?$/,
   memory: /mem|rss|working.?set|bytes/,
   cores: /\bcores\b(?!\))|capacity|allocatable/,
   cpu: /cpu/,

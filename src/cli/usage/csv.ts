@@ -1,7 +1,7 @@
 import Papa from 'papaparse';
 import { ConfigError } from '../../config/problems.ts';
 import { type Measure, parseAmount, parseTime, SUFFIXES } from './cells.ts';
-import { type ColumnChoices, findColumns, isHeader } from './columns.ts';
+import { type ColumnChoices, type ColumnName, findColumns, isHeader } from './columns.ts';
 import { historyOf, MAX_ROWS, type Reading, type UsageHistory } from './rows.ts';
 
 const DELIMITERS = ['\t', ';', ','];
@@ -10,12 +10,19 @@ const HEAD = { rows: 50, characters: 2 ** 16 };
 /** No container runs in fewer bytes, so a smaller number is of some other unit. */
 const LEAST_BYTES = 2 ** 17;
 
+const MEASURES: Partial<Record<ColumnName, Measure>> = {
+  memory: 'memory',
+  peak: 'memory',
+  start: 'memory',
+  cpu: 'cpu',
+};
+
 export function parseCsv(origin: string, given: string, choices: ColumnChoices): UsageHistory {
   const text = given.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
   const { delimiter, headings, index: headerIndex } = findHeader(text, choices);
   const columns = findColumns(headings, choices);
   const readers = [...columns].map(([name, column]) => {
-    const measure: Measure = name === 'memory' || name === 'cpu' ? name : 'count';
+    const measure: Measure = MEASURES[name] ?? 'count';
     // As in "memory (MiB)" or "memory_mb".
     const [, unit = ''] = /[\s_([]([a-z%]+)[)\]]?$/.exec(headings[column]?.trim().toLowerCase() ?? '') ?? [];
     return { name, column, measure, bare: SUFFIXES[measure].get(unit) ?? 1 };

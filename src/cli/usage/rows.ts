@@ -14,6 +14,10 @@ export interface Row {
   /** In bytes and in cores. Each is absent where nothing was measured. */
   memory: number | undefined;
   cpu: number | undefined;
+  /** The highest need of memory within the row, which no sample shows. */
+  peak?: number | undefined;
+  /** What the container would need if it were starting. */
+  start?: number | undefined;
 }
 
 export interface UsageHistory {
@@ -31,7 +35,9 @@ export function durationsOf(rows: readonly Row[]): number[] {
 }
 
 /** Some values at one time. A source may give each column its own times. */
-export type Reading = { at: number } & Partial<Record<Unit | 'memory' | 'cpu', number | undefined>>;
+export type Reading = { at: number } & Partial<
+  Record<Unit | 'memory' | 'cpu' | 'peak' | 'start', number | undefined>
+>;
 
 /** Joins the readings of each time, and gives every row the last counts that were known. */
 export function historyOf(origin: string, readings: Reading[]): UsageHistory {
@@ -46,7 +52,8 @@ export function historyOf(origin: string, readings: Reading[]): UsageHistory {
       if (count > 0 && count !== counts[unit]) counts = { ...counts, [unit]: count };
     }
     const [memory, cpu] = [higher(same?.memory, reading.memory || undefined), higher(same?.cpu, reading.cpu)];
-    rows.push({ at: reading.at, counts, memory, cpu });
+    const [peak, start] = [higher(same?.peak, reading.peak), higher(same?.start, reading.start)];
+    rows.push({ at: reading.at, counts, memory, cpu, peak, start });
   }
   const first = rows.findIndex((row) => units.every((unit) => row.counts[unit] !== undefined));
   const counted = first < 0 || units.length === 0 ? [] : rows.slice(first);

@@ -75,6 +75,10 @@ export async function flagConflicts(flags: Flags, command: string): Promise<stri
       !flags.given.has('policy')
     )
       problems.push(`--learn-${resource}: needs --max-${resource}, which no learnt size passes; add it`);
+    if (flags[`${resource}-limit`]?.kind === 'learn' && !flags.given.has(`learn-${resource}`))
+      problems.push(
+        `--${resource}-limit: is learnt only beside --learn-${resource}; add that, or give a ratio`,
+      );
   }
   if (given('node-selector', 'nodelabels').length === 2)
     problems.push('--nodelabels: cannot be given beside --node-selector; keep one');

@@ -246,6 +246,8 @@ export const FLAG_GROUPS = {
     'time-column': column('the time'),
     'nodes-column': column('the count of nodes'),
     'memory-column': column('the use of memory'),
+    'peak-column': column('the highest need of memory within a row, which kills but is not sampled'),
+    'start-column': column('the memory that a start would need'),
     'cpu-column': column('the use of CPU'),
     'cores-column': column('the count of cores'),
     'pods-column': column('the count of pods'),

@@ -14,24 +14,39 @@ const cronOf = memoize(
     }),
 );
 
-/** Gives, for a time, when the next of these windows opens, or `undefined` if one is open. */
+export interface Calendar {
+  /** When the next window opens, or `undefined` if one is open. */
+  nextWindowAt: number | undefined;
+  /** How long it is from the end of the open or the next window to the start of the one after. */
+  windowGapMs: number;
+}
+
+/** The first span that is still open at this time, or yet to open. A duration is time that passes, whatever the clocks do. */
+function spanAt(windows: readonly MaintenanceWindow[], now: number): { start: number; end: number } {
+  const spans = windows.map((window) => {
+    const start =
+      cronOf(window)
+        .nextRun(new Date(now - window.durationMs))
+        ?.getTime() ?? LAST_TIME;
+    return { start, end: start + window.durationMs };
+  });
+  return spans.reduce((a, b) => (b.start < a.start ? b : a), { start: LAST_TIME, end: LAST_TIME });
+}
+
 export const calendarOf = memoize((windows: readonly MaintenanceWindow[]) => {
   // The answer stays the same until a window opens or closes.
-  let known = { from: 0, until: 0, opensAt: undefined as number | undefined };
-  return (now: number): number | undefined => {
-    if (now >= known.from && now < known.until) return known.opensAt;
-    // A duration is time that passes, whatever the clocks do meanwhile.
-    const spans = windows.map((window) => {
-      const start =
-        cronOf(window)
-          .nextRun(new Date(now - window.durationMs))
-          ?.getTime() ?? LAST_TIME;
-      return { start, end: start + window.durationMs };
-    });
-    const open = spans.find(({ start }) => start <= now);
-    const next = Math.min(...spans.map(({ start }) => start));
-    known = { from: now, until: open?.end ?? next, opensAt: open ? undefined : next };
-    return known.opensAt;
+  let known = { from: 0, until: 0, calendar: { nextWindowAt: undefined, windowGapMs: 0 } as Calendar };
+  return (now: number): Calendar => {
+    if (now >= known.from && now < known.until) return known.calendar;
+    const { start, end } = spanAt(windows, now);
+    const isOpen = start <= now;
+    const windowGapMs = Math.max(0, spanAt(windows, end).start - end);
+    known = {
+      from: now,
+      until: isOpen ? end : start,
+      calendar: { nextWindowAt: isOpen ? undefined : start, windowGapMs },
+    };
+    return known.calendar;
   };
 });
 

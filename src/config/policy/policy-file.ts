@@ -208,6 +208,8 @@ function rulesOf(container: string, entry: ContainerEntry, report: Report, warn:
     const place = below(report, `.${resource}`);
     if (learn && request.max === undefined)
       place('.learn', 'needs a max beside it, which no learnt size passes; add one');
+    if (!learn && limit && 'kind' in limit && limit.kind === 'learn')
+      place('.limit', 'is learnt only beside learn, for cpu or memory; add "learn: both", or give a ratio');
     if (limit === undefined || 'kind' in limit)
       return {
         container,

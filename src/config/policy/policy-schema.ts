@@ -38,7 +38,7 @@ const FORMULA = mapping(FORMULA_KEYS);
 const RESOURCE_KEYS = {
   ...FORMULA_KEYS,
   limit: v.optional(
-    scalarOrMapping(scalar(limitRule, 'equal, keep, none, or a ratio to the request'), FORMULA),
+    scalarOrMapping(scalar(limitRule, 'equal, learn, keep, none, or a ratio to the request'), FORMULA),
   ),
 };
 const RESOURCE = mapping(RESOURCE_KEYS);

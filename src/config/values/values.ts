@@ -130,14 +130,17 @@ export const timeout: ValueType<number> = {
 };
 
 export const limitRule: ValueType<LimitRule> = {
-  placeholder: 'equal|keep|none|RATIO',
-  schema: { minimum: 1, pattern: '^(equal|keep|none|\\d+(\\.\\d*)?)$' },
+  placeholder: 'equal|learn|keep|none|RATIO',
+  schema: { minimum: 1, pattern: '^(equal|learn|keep|none|\\d+(\\.\\d*)?)$' },
   parse(value) {
-    if (value === 'keep' || value === 'none') return { kind: value };
+    if (value === 'learn' || value === 'keep' || value === 'none') return { kind: value };
     if (value === 'equal') return { kind: 'ratio', ratio: ONE };
     const ratio = /^[\d.]+$/.test(value) ? parseQuantity(value) : undefined;
     if (ratio !== undefined && ratio >= ONE) return { kind: 'ratio', ratio };
-    throw invalid(value, 'is not a limit rule; use equal, keep, none or a ratio of at least 1, such as 1.5');
+    throw invalid(
+      value,
+      'is not a limit rule; use equal, learn, keep, none or a ratio of at least 1, such as 1.5',
+    );
   },
 };
 

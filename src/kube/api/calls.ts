@@ -20,6 +20,7 @@ export const SERVICES: ResourceType = { group: '', plural: 'services', kind: 'Se
 export const EVENTS: ResourceType = { group: '', plural: 'events', kind: 'Event' };
 export const AUTOSCALERS: ResourceType = {
   group: 'autoscaling',
+  version: 'v2',
   plural: 'horizontalpodautoscalers',
   kind: 'HorizontalPodAutoscaler',
 };

@@ -45,3 +45,10 @@ export function parseSelector(selector: string): { key: string; operator: string
       };
     });
 }
+
+/** Tells whether labels meet a selector that is known to be well formed. */
+export function matcherOf(selector: string): (labels: Record<string, string> | undefined) => boolean {
+  const requirements = parseSelector(selector);
+  return (labels = {}) =>
+    requirements.every((one) => meets(one, Object.hasOwn(labels, one.key) ? labels[one.key] : undefined));
+}

@@ -1,7 +1,7 @@
 import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import type { OomKill, PodView } from '../../planner/model/observation.ts';
 import { clip } from '../../util/text.ts';
-import { timeOf } from '../../util/time.ts';
+import { HOUR_MS, timeOf } from '../../util/time.ts';
 
 const NOTHING: readonly never[] = [];
 const MAX_MESSAGE_LENGTH = 300;
@@ -15,6 +15,7 @@ export function healthOf(pod: V1Pod, statuses: V1ContainerStatus[]) {
   const hasRun = statuses.some(
     ({ state, restartCount }) => restartCount > 0 || state?.running || state?.terminated,
   );
+  const startedAt = Math.max(0, ...statuses.map(({ state }) => timeOf(state?.running?.startedAt)));
   const oomKills = statuses.flatMap(oomKillsOf);
   const unschedulable = scheduling?.status === 'False' ? (scheduling.message ?? '') : '';
   const lacks = [...unschedulable.matchAll(/Insufficient ([\w/-]+)/g)].map(([, resource = '']) => resource);
@@ -34,14 +35,13 @@ export function healthOf(pod: V1Pod, statuses: V1ContainerStatus[]) {
     waitingFor: hasRun ? undefined : clip(unschedulable || describeWaiting(all), MAX_MESSAGE_LENGTH),
     eviction: evictionOf(pod),
     hasRestarted: statuses.some(({ restartCount }) => restartCount > 0),
+    startedAt,
+    crash: statuses.flatMap(crashOf).sort((a, b) => Number(b.loops) - Number(a.loops) || b.at - a.at)[0],
     oomLoop: statuses.find(isInOomLoop)?.name,
     oomKills: oomKills.length > 0 ? oomKills : NOTHING,
     ready: statuses.length > 0 && statuses.every(({ ready }) => ready),
     // A restart that is quicker than the kubelet's report leaves the Ready condition as it was.
-    readyChangedAt: Math.max(
-      timeOf(readiness?.lastTransitionTime ?? metadata?.creationTimestamp),
-      ...statuses.map(({ state }) => timeOf(state?.running?.startedAt)),
-    ),
+    readyChangedAt: Math.max(timeOf(readiness?.lastTransitionTime ?? metadata?.creationTimestamp), startedAt),
     resize: resizeCondition(pod),
   } satisfies Partial<PodView>;
 }
@@ -65,6 +65,22 @@ function evictionOf({ status }: V1Pod): string | undefined {
 
 const isInOomLoop = ({ state, lastState, restartCount }: V1ContainerStatus): boolean =>
   restartCount > 0 && !state?.running && (state?.terminated ?? lastState?.terminated)?.reason === 'OOMKilled';
+
+/** The kubelet backs off only from a container that ends within minutes. One that takes longer may loop all the same. */
+function crashOf({
+  name,
+  state,
+  lastState,
+  restartCount,
+}: V1ContainerStatus): NonNullable<PodView['crash']>[] {
+  const ending = state?.terminated ?? lastState?.terminated;
+  if (!ending) return [];
+  const at = timeOf(ending.finishedAt);
+  const endings = restartCount + Number(!state?.running);
+  const wasBrief = at - timeOf(ending.startedAt) < HOUR_MS;
+  const loops = state?.waiting?.reason === 'CrashLoopBackOff' || (endings > 2 && wasBrief);
+  return [{ container: name, at, loops }];
+}
 
 function phaseOf({ metadata, status }: V1Pod): PodView['phase'] {
   if (status?.phase === 'Succeeded' || status?.phase === 'Failed') return 'finished';

@@ -8,7 +8,7 @@ import { POD_METRICS } from '../api/calls.ts';
 import { ApiError } from '../api/errors.ts';
 import { type Collection, listAll } from '../collections/list.ts';
 
-/** A metrics-server that is starving may hang, and must not hold up its own rescue. */
+/** A metrics-server that is starving may hang. */
 const PATIENCE_MS = 5000;
 
 const PROBLEMS: Record<number, string> = {
@@ -16,30 +16,30 @@ const PROBLEMS: Record<number, string> = {
   503: 'metrics.k8s.io is unavailable',
 };
 
-/** What these containers of some pods use. It never throws, since a poll goes on without. */
-export async function readUsage(
+/** Visits the metrics of some pods, and returns why it could not. It never throws. */
+export async function visitPodMetrics(
   api: Api,
-  pods: Collection,
-  containers: readonly string[],
-): Promise<UsageView> {
-  const samples: Sample[] = [];
-  const visit = ({ metadata, timestamp, containers: measured }: PodMetric) => {
-    for (const { name, usage } of (measured ?? []).filter(({ name }) => containers.includes(name))) {
-      for (const resource of ['cpu', 'memory'] as const) {
-        const amount = parseQuantity(String(usage?.[resource]));
-        if (amount !== undefined && amount >= 0n)
-          samples.push({ pod: metadata.name, container: name, resource, at: timeOf(timestamp), amount });
-      }
-    }
-  };
+  pods: Omit<Collection, 'type'>,
+  visit: (metric: PodMetric) => void,
+): Promise<Pick<UsageView, 'problem' | 'isAbsent'>> {
   const signal = AbortSignal.timeout(PATIENCE_MS);
   try {
     await listAll(api, { ...pods, type: POD_METRICS }, visit, { signal });
-    return { samples };
+    return {};
   } catch (error) {
-    const known = signal.aborted
-      ? 'metrics.k8s.io does not answer'
-      : error instanceof ApiError && PROBLEMS[error.code];
-    return { samples: [], problem: known || messageOf(error) };
+    const code = error instanceof ApiError ? error.code : 0;
+    const known = signal.aborted ? 'metrics.k8s.io does not answer' : PROBLEMS[code];
+    return { problem: known ?? messageOf(error), isAbsent: code === 404 };
   }
+}
+
+export function samplesOf({ metadata, timestamp, containers }: PodMetric): Sample[] {
+  return (containers ?? []).flatMap(({ name, usage }) =>
+    (['cpu', 'memory'] as const).flatMap((resource) => {
+      const amount = parseQuantity(String(usage?.[resource]));
+      return amount !== undefined && amount >= 0n
+        ? [{ pod: metadata.name, container: name, resource, at: timeOf(timestamp), amount }]
+        : [];
+    }),
+  );
 }

@@ -1,8 +1,7 @@
-import type { V1HorizontalPodAutoscaler, V1Scale } from '@kubernetes/client-node';
+import type { V1Scale } from '@kubernetes/client-node';
 import type { WorkloadRef } from '../../sizing/resources.ts';
 import type { Api, CallOptions } from '../api/api.ts';
-import { AUTOSCALERS, type ResourceCall, type ResourceType, workloadCall } from '../api/calls.ts';
-import { listAll } from '../collections/list.ts';
+import { type ResourceCall, type ResourceType, workloadCall } from '../api/calls.ts';
 import type { Workload, WorkloadObject } from './workload.ts';
 
 export const scaleCall = (
@@ -38,14 +37,4 @@ export async function writeScale(
   };
   const body = { apiVersion: 'autoscaling/v1', kind: 'Scale', metadata, spec: { replicas } };
   return (await api.object<V1Scale>(call, { ...options, body })).spec?.replicas ?? 0;
-}
-
-/** The names of the HorizontalPodAutoscalers that scale the workload. */
-export async function findAutoscalers(api: Api, { kind, namespace, name }: WorkloadRef): Promise<string[]> {
-  const names: string[] = [];
-  await listAll<V1HorizontalPodAutoscaler>(api, { type: AUTOSCALERS, namespace }, ({ metadata, spec }) => {
-    if (spec?.scaleTargetRef.kind === api.typeOf(kind).kind && spec.scaleTargetRef.name === name)
-      names.push(metadata?.name ?? '');
-  });
-  return names;
 }

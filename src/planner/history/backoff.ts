@@ -1,16 +1,19 @@
 // After a size has failed, its last good values are a floor or a ceiling for a while.
-import type { Target } from '../../sizing/policy.ts';
-import type { Quantity } from '../../sizing/quantity.ts';
-import { type Change, grows, lowers, type Slot, slotKey } from '../../sizing/resources.ts';
+import { estimate } from '../../sizing/estimate.ts';
+import { type Counts, type Target, unitsOf } from '../../sizing/policy.ts';
+import { inGrains, LARGEST, larger, ofGrains, type Quantity } from '../../sizing/quantity.ts';
+import { type Change, grows, lowers, type Slot, sameResource, slotKey } from '../../sizing/resources.ts';
 import { DAY_MS, HOUR_MS } from '../../util/time.ts';
 import { formulaKey, formulasOf, policyFingerprint } from './fingerprint.ts';
-import type { Revision, SizeFailure } from './revision.ts';
+import type { Reason, Revision, SizeFailure } from './revision.ts';
 
 export interface Backoff extends Slot {
   kind: 'floor' | 'ceiling';
   value: Quantity | undefined;
   /** Where a first limit has failed, there is no value to make a floor of. Any limit above this one may be tried. */
   failed?: Quantity | undefined;
+  /** For a ceiling of a learnt resource, the value that failed, and whether that was more than the formula asked for. */
+  tooLarge?: { value: Quantity; wasLearnt: boolean } | undefined;
   cause: SizeFailure['cause'];
   /** Fingerprints of the policy and the formula that asked for the failed size. It binds no other formula. */
   policy: string;
@@ -37,6 +40,35 @@ export function crosses(backoff: Backoff, value: Quantity | undefined): boolean 
   return backoff.kind === 'floor' ? lowers(change) : grows(change);
 }
 
+const isLearnt = ({ rules }: Target, slot: Slot) =>
+  rules.some((rule) => rule.learn && sameResource(rule, slot));
+
+/** Whether it is learning that asks for this value, since the formula asks for less at these counts. */
+export function exceedsFormula(target: Target, change: Change, counts: Counts): boolean {
+  if (!isLearnt(target, change) || unitsOf(target).some((unit) => counts[unit] === undefined)) return false;
+  const { range } = estimate(target, counts, new Map()).find((one) => slotKey(one) === slotKey(change)) ?? {};
+  return range !== undefined && (change.to ?? 0n) > larger(range.raiseTo, range.lowerTo);
+}
+
+/**
+ * Whether growth may pass a ceiling. A learnt size that was too large must not block the formula, nor a smaller step
+ * out of an OOM loop. Each such try halves what is left between the last good size and the failed one, so they soon end.
+ */
+export function isWorthTrying(
+  target: Target,
+  { value = 0n, tooLarge }: Backoff,
+  change: Change,
+  counts: Counts,
+  reason: Reason,
+): boolean {
+  const { from = 0n, to } = change;
+  if (!tooLarge || to === undefined || to >= tooLarge.value) return false;
+  if (tooLarge.wasLearnt && !exceedsFormula(target, change, counts)) return true;
+  const isHalfway =
+    to <= ofGrains(inGrains((larger(value, from) + tooLarge.value) / 2n, change.resource), change.resource);
+  return isHalfway && (tooLarge.wasLearnt || reason === 'OOM');
+}
+
 /** `limits` is the present fingerprint of the namespace's limits, if that is known. */
 export const activeBackoffs = (
   target: Target,
@@ -57,7 +89,7 @@ export const activeBackoffs = (
 export function afterFailure(
   target: Target,
   backoffs: readonly Backoff[],
-  { formulas }: Revision,
+  { formulas, counts }: Revision,
   { cause, blamed, why }: SizeFailure,
   { now, limits, disrupts }: { now: number; limits: string | undefined; disrupts: boolean },
 ): Backoff[] {
@@ -71,12 +103,17 @@ export function afterFailure(
     const earlier = backoffs.find(
       (other) => sameBackoff(other, bound) && other.cause === cause && (other.formula ?? formula) === formula,
     );
-    const failures = (earlier?.failures ?? 0) + 1;
+    // The tries below one ceiling count as one failure.
+    const failures = (earlier?.failures ?? 0) + Number(!earlier?.tooLarge || now >= earlier.until);
     const until = Math.ceil(now + Math.min(firstMs * 2 ** (failures - 1), longestMs));
     const policy = policyFingerprint(target);
     return {
       ...bound,
       failed: field === 'limits' && value === undefined && cause === 'Size' ? change.to : undefined,
+      tooLarge:
+        bound.kind === 'ceiling' && change.to !== undefined && isLearnt(target, change)
+          ? { value: change.to, wasLearnt: exceedsFormula(target, change, counts) }
+          : undefined,
       cause,
       policy,
       formula,
@@ -99,7 +136,11 @@ export const afterSuccess = (
   backoffs.map((one) =>
     one.failures > 0 &&
     proven.some(
-      (change) => slotKey(change) === slotKey(one) && crosses(one, change.to) && kindFor(change) === one.kind,
+      (change) =>
+        slotKey(change) === slotKey(one) &&
+        crosses(one, change.to) &&
+        kindFor(change) === one.kind &&
+        (change.to ?? LARGEST) >= (one.tooLarge?.value ?? 0n),
     )
       ? { ...one, at: now, until: now, failures: 0 }
       : one,

@@ -3,7 +3,7 @@ import type { Counts } from '../../sizing/policy.ts';
 import type { Quantity } from '../../sizing/quantity.ts';
 import { type Backoff, sameBackoff } from './backoff.ts';
 import type { WriteRecord } from './conflict.ts';
-import { type Lessons, lacksLessons, mergeLessons, NO_LESSONS } from './learnt.ts';
+import { type Learnt, lacksLearnt, mergeLearnt, NOTHING_LEARNT } from './learnt.ts';
 import { isOpen, overlaps, type Revision } from './revision.ts';
 
 /** Its times are on the wall clock. */
@@ -21,7 +21,7 @@ export interface History {
   oomKills: ReadonlyMap<string, number>;
   /** By container, the last limit at which it was seen in an OOM loop that no rollback ended. */
   oomLoops: ReadonlyMap<string, OomLoop>;
-  learnt: Lessons;
+  learnt: Learnt;
   /** When a person last ran `forget`. */
   forgottenAt?: number | undefined;
 }
@@ -40,7 +40,7 @@ export const NO_HISTORY: History = {
   writes: new Map(),
   oomKills: new Map(),
   oomLoops: new Map(),
-  learnt: NO_LESSONS,
+  learnt: NOTHING_LEARNT,
 };
 
 const MAX_REVISIONS = 8;
@@ -68,10 +68,10 @@ function trimmed(revisions: readonly Revision[]): Revision[] {
 /** The annotation outlives the process, and the copy in memory outlives a writer that deletes or restores the annotation. */
 export function merge(ours: History, found: History): History {
   const oomKills = latestOf(ours.oomKills, found.oomKills, (at) => at);
-  const lessons = mergeUnforgotten(ours, found);
+  const learnt = mergeUnforgotten(ours, found);
   if ((found.editedAt ?? 0) > (ours.editedAt ?? 0)) {
     // A person has lifted every backoff and hold. What happened has still happened.
-    return { ...found, ...lessons, oomKills, revisions: mergeRevisions(ours, found) };
+    return { ...found, ...learnt, oomKills, revisions: mergeRevisions(ours, found) };
   }
   const overruled = (found.editedAt ?? 0) < (ours.editedAt ?? 0);
   const backoffs = [...ours.backoffs, ...(overruled ? [] : found.backoffs)].sort((a, b) => b.at - a.at);
@@ -85,7 +85,7 @@ export function merge(ours: History, found: History): History {
     ),
     writes: newestWrites(writes),
     oomKills,
-    ...lessons,
+    ...learnt,
   };
 }
 
@@ -99,7 +99,7 @@ function mergeUnforgotten(
     return { learnt, oomLoops, forgottenAt };
   }
   return {
-    learnt: mergeLessons(ours.learnt, found.learnt),
+    learnt: mergeLearnt(ours.learnt, found.learnt),
     oomLoops:
       found.oomLoops.size > 0 ? latestOf(ours.oomLoops, found.oomLoops, ({ at }) => at) : ours.oomLoops,
     forgottenAt: ours.forgottenAt,
@@ -171,7 +171,7 @@ export function lacks(stored: History, ours: History): boolean {
     ours.writes.entries().some(([policy, { at }]) => at > (stored.writes.get(policy)?.at ?? 0)) ||
     ours.oomKills.entries().some(([container, at]) => at > (stored.oomKills.get(container) ?? 0)) ||
     ours.oomLoops.entries().some(([container, { at }]) => at > (stored.oomLoops.get(container)?.at ?? 0)) ||
-    lacksLessons(stored.learnt, ours.learnt)
+    lacksLearnt(stored.learnt, ours.learnt)
   );
 }
 

@@ -9,7 +9,7 @@ import {
   sizeBefore,
 } from '../../sizing/resources.ts';
 import { type History, withRevision } from './history.ts';
-import { NO_LESSONS } from './learnt.ts';
+import { NOTHING_LEARNT } from './learnt.ts';
 import { asAskedFor, changesOf, hasSize, overlaps, type Revision } from './revision.ts';
 
 export type Undoing = { changes: readonly Change[]; history: History; of: Revision } | { refusal: string };
@@ -90,7 +90,7 @@ export function planResume(history: History, now: number): History {
 export const planForget = (history: History, now: number): History => ({
   ...history,
   savedAt: history.savedAt + 1,
-  learnt: NO_LESSONS,
+  learnt: NOTHING_LEARNT,
   oomLoops: new Map(),
   forgottenAt: Math.max(now, (history.forgottenAt ?? 0) + 1),
 });

@@ -79,6 +79,8 @@ export interface Baseline {
   /** How many of the unready ones had had their time to start. */
   unhealthy: number;
   running: boolean;
+  /** Whether a container had crashed within the last day. */
+  crashing?: boolean | undefined;
 }
 
 export const isOpen = ({ status }: Revision): boolean => OPEN_PHASES.some((phase) => phase === status.phase);

@@ -1,6 +1,6 @@
 // What a pod or a workload's status shows of a size, and how long it is given to show it.
 import type { Target } from '../../sizing/policy.ts';
-import { differences, type Slot } from '../../sizing/resources.ts';
+import { type Change, differences, type Slot, slotKey } from '../../sizing/resources.ts';
 import type { Baseline, Strategy } from '../history/revision.ts';
 import type { Instant, PodShape, PodView, Rollout } from './observation.ts';
 import type { Observed } from './stages.ts';
@@ -18,6 +18,10 @@ export const isRecent = ({ rolloutTimeoutMs }: Target, at: number, now: Instant)
 /** Whether the timeout has run out since a time that the server gave, which it cuts to whole seconds. */
 export const isOverdue = ({ rolloutTimeoutMs }: Target, since: number, now: Instant): boolean =>
   now.wall - since >= rolloutTimeoutMs + 1000;
+
+/** A pod on a dead node will never answer, which says nothing about its size. */
+export const isLive = ({ phase, nodeLost }: PodView): boolean =>
+  (phase === 'pending' || phase === 'running') && !nodeLost;
 
 /** When the pod was born or last resized. */
 export const sizedAt = ({ createdAt, writer }: PodView): number => Math.max(createdAt, writer?.at ?? 0);
@@ -71,3 +75,7 @@ export function restartsPods(
   if (strategy === 'InPlace') return live.some(({ shape }) => restartsOn(shape, changes));
   return strategy === 'Template' && rollout.moves && !(rollout.controlled && rollout.desired === 0);
 }
+
+/** A first limit lowers a container's memory only if it is below the default that its pods have been given. */
+export const asInForce = ({ defaultLimits }: Observed, change: Change): Change =>
+  change.from === undefined ? { ...change, from: defaultLimits.get(slotKey(change)) } : change;

@@ -22,6 +22,10 @@ export interface Observation extends Lookups {
   mode: Mode;
   /** Present while all of the target's maintenance windows are closed. */
   nextWindowAt?: number | undefined;
+  /** How long they are closed for, this time or next. */
+  windowGapMs?: number | undefined;
+  /** The last read of a learning target's usage, which no poll waits for. It is the same object until the next read. */
+  usage?: UsageView | undefined;
 }
 
 /** A `dry-run` says what it would do and has no actions. A `check` also looks for trouble where a live nanny would just try. */
@@ -32,7 +36,6 @@ export interface Lookups {
   pods?: PodsView | undefined;
   limits?: LimitsView | undefined;
   nodes?: NodesView | undefined;
-  usage?: UsageView | undefined;
   /** The UIDs of the pods whose nodes have stopped reporting, where the pods do not show that. */
   stranded?: ReadonlySet<string> | undefined;
   /** Whether the budget of rollouts has a place for this target now. */
@@ -137,8 +140,23 @@ export interface NodeRoom {
 /** What the metrics API says of the managed containers. */
 export interface UsageView {
   samples: readonly Sample[];
-  /** Why it could not be read. */
+  /** On the wall clock. */
+  readAt: number;
+  /** Why it could not be read, and whether that is because the cluster has no such API. */
   problem?: string | undefined;
+  isAbsent?: boolean | undefined;
+  /** The pods that were running then, if they could be read. They tell which limit a sample was under. */
+  pods?: readonly PodView[] | undefined;
+  /** What HorizontalPodAutoscalers scale the workload by, where that depends on a request. Absent if it is not known. */
+  autoscalers?: readonly Utilization[] | undefined;
+  denials?: readonly Denial[] | undefined;
+}
+
+/** The HorizontalPodAutoscaler `name` divides the use of a resource by its request, in one container or in all. */
+export interface Utilization {
+  name: string;
+  resource: string;
+  container?: string | undefined;
 }
 
 export interface Sample {
@@ -156,6 +174,7 @@ export const LOSSES = {
   limitRanges: 'sizes are not checked against LimitRanges beforehand',
   quotas: 'growth is not checked against quotas beforehand',
   nodes: 'growth is not checked against the size of the nodes beforehand',
+  autoscalers: 'learning may lower a request that a HorizontalPodAutoscaler depends on',
   saving: 'what the nanny learns between resizes will not survive a restart',
 } as const;
 export type Loss = (typeof LOSSES)[keyof typeof LOSSES];
@@ -210,6 +229,10 @@ export interface PodView {
   /** Why the kubelet has evicted it. */
   eviction: string | undefined;
   hasRestarted: boolean;
+  /** When a managed container last started, or 0. */
+  startedAt: number;
+  /** The last time that a managed container ended, for whatever reason, and whether it keeps doing so. */
+  crash: { container: string; at: number; loops: boolean } | undefined;
   /** A container that was OOM-killed again and is waiting to be restarted. */
   oomLoop: string | undefined;
   ready: boolean;

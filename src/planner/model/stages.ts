@@ -5,7 +5,7 @@ import type { Counts, Target } from '../../sizing/policy.ts';
 import type { Resources } from '../../sizing/resources.ts';
 import type { Reason, Revision, Strategy } from '../history/revision.ts';
 import type { Action } from './actions.ts';
-import type { Lookups, Observation, PodView, Writer } from './observation.ts';
+import type { Lookups, Observation, OomKill, PodView, Writer } from './observation.ts';
 import type { TargetState } from './state.ts';
 import type { Condition, PlanEvent, ValueStatus, Verdict } from './status.ts';
 
@@ -21,11 +21,19 @@ export interface Observed extends Observation {
   template: Resources;
   /** The pods that are pending or running, on nodes that report. */
   live: readonly PodView[];
+  /** The limits that the pods were last seen to have and the template lacks, as a LimitRange gives them. */
+  defaultLimits: Resources;
+  /** The OOM kills of the last hour that the pods show. */
+  kills: readonly RecentKill[];
+  /** The containers that are short of memory now. More for them waits for nothing. */
+  starving: readonly string[];
   /** Present if another writer has undone the last write. */
   drift: { at: number; rival: Writer | undefined; holdUntil: number | undefined } | undefined;
   /** Whether this poll is the first to see a write by another replica with the same policy. */
   replicaWrote: boolean;
 }
+
+export type RecentKill = OomKill & { pod: PodView };
 
 /** A size that some stage would like. */
 export interface Proposal {
@@ -39,7 +47,7 @@ export interface Proposal {
 }
 
 /** A source of sizes. */
-export type Recommender = (target: Target, observed: Observed, state: TargetState) => Recommendation | Need;
+export type Recommender = (target: Target, observed: Observed, state: TargetState) => Recommendation;
 
 export interface Recommendation {
   /** There are none if the cluster could not be counted. */

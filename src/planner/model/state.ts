@@ -1,9 +1,11 @@
+import type { RecentSamples } from '../../learning/model.ts';
+import type { Resources } from '../../sizing/resources.ts';
 import { EMPTY_WINDOW, type Window } from '../../sizing/window.ts';
 import type { Failure } from '../../util/backoff.ts';
 import type { WriteRecord } from '../history/conflict.ts';
 import { type History, NO_HISTORY } from '../history/history.ts';
 import type { Action, Refuser } from './actions.ts';
-import type { Annotation, Instant, LimitsView, NodesView, Sample } from './observation.ts';
+import type { Annotation, Instant, LimitsView, NodesView, UsageView } from './observation.ts';
 import type { Condition } from './status.ts';
 
 /** All that one target carries from one poll to the next. */
@@ -14,8 +16,9 @@ export interface TargetState {
 
 /** What only this process knows. Losing it can only make the nanny wait longer. Times are uptimes, unless they say otherwise. */
 export interface TransientState {
-  /** The UID of the workload that all this is about. */
+  /** The UID of the workload that all this is about, and when it was first read. */
   uid?: string | undefined;
+  foundAt?: number | undefined;
   /** The annotation that was last merged into the history, and when it was last found lost. */
   annotation?: Annotation | undefined;
   lostAt?: number | undefined;
@@ -42,22 +45,11 @@ export interface TransientState {
   evicted?: { name: string; at: number } | undefined;
   /** By UID. Absent until the pods have been seen by a poll that resizes in place. */
   podWrites?: ReadonlyMap<string, PodWrite> | undefined;
-  /** The last read of the metrics API, with the last samples that it gave. */
-  usage?: { readAt: number; samples: readonly Sample[]; problem: string | undefined } | undefined;
+  defaultLimits?: Resources | undefined;
+  /** The last read of usage that was learnt from, and why it taught nothing. */
+  usage?: { view: UsageView; problem: string | undefined } | undefined;
   /** By `formulaKey`, for the resources that are learnt. */
-  lately?: ReadonlyMap<string, Lately> | undefined;
-}
-
-/** The last few hours of a resource that is learnt. Its times are on the wall clock. */
-export interface Lately {
-  /** Each change of the count, the oldest first. */
-  counts: readonly { at: number; count: number }[];
-  sampledAt: number;
-  /** The latest use, as far as it was believed, and the lowest in the present hour. */
-  use: number;
-  low: number;
-  /** The last hour's samples of CPU. */
-  samples: readonly number[];
+  recentSamples?: ReadonlyMap<string, RecentSamples> | undefined;
 }
 
 /** What an open revision's pods cannot tell of their own past. */

@@ -27,6 +27,8 @@ export interface ValueStatus extends Slot {
   actual: Quantity | undefined;
   wanted: Quantity | undefined;
   cappedBy: Cap;
+  /** Whether the actual value is close enough to the wanted one to stay. */
+  isTolerated: boolean;
   /** Present for a request that is learnt. The peak is at the present count, and the learnt size has its margin. */
   learning?: Record<'peak' | 'formula' | 'learnt', Quantity | undefined> | undefined;
 }
@@ -53,6 +55,7 @@ export const HOLD_REASONS = [
   'empty-pool',
   'maintenance-window',
   'rollout-budget',
+  'first-sample',
 ] as const;
 
 export type PlainHold = Exclude<(typeof HOLD_REASONS)[number], 'fight' | 'maintenance-window'>;
@@ -81,7 +84,7 @@ export interface Condition {
   routine?: boolean;
 }
 
-export const LEARNING_CONDITIONS = ['cannot-grow', 'leak', 'fills-limit', 'no-usage'] as const;
+export const LEARNING_CONDITIONS = ['cannot-grow', 'leak', 'fills-limit', 'no-usage', 'autoscaled'] as const;
 
 export const CONDITION_TYPES = [
   'on-trial',

@@ -1,24 +1,25 @@
 // Says what runs now: the size in force, the revision that gave it, the pods, and other writers.
 
-import { type Counts, scalesReplicas, slotsOf, type Target } from '../../sizing/policy.ts';
+import { scalesReplicas, slotsOf, type Target } from '../../sizing/policy.ts';
 import {
   differences,
+  parseSlotKey,
   type Resources,
   resizedTo,
   sizeBefore,
   sizeIn,
   slotKey,
 } from '../../sizing/resources.ts';
-import { DAY_MS } from '../../util/time.ts';
 import { formulasOf } from '../history/fingerprint.ts';
-import { type History, withRevision } from '../history/history.ts';
+import { withRevision } from '../history/history.ts';
 import { asAskedFor, concerns, hasSize, type Revision, type Strategy } from '../history/revision.ts';
-import { isHealthy, isRecent, isResizing, sizedAt } from '../model/health.ts';
+import { isLive, isRecent, isResizing, sizedAt } from '../model/health.ts';
 import type { Observation, PodView } from '../model/observation.ts';
 import type { Observed } from '../model/stages.ts';
 import { type TargetState, withTransient } from '../model/state.ts';
 import type { PlanEvent } from '../model/status.ts';
 import { findDrift, withUnheardAdmission } from './drift.ts';
+import { findOomLoop, recentKills, starvingContainers, withOomKills, withOomLoop } from './kills.ts';
 import { recall } from './recall.ts';
 
 export function observe(
@@ -26,16 +27,12 @@ export function observe(
   observation: Observation,
   previous: TargetState,
 ): { observed: Observed; state: TargetState; events: PlanEvent[] } {
-  const { workload, pods, census, now } = observation;
+  const { workload, pods, usage, census, now } = observation;
   const { state: recalled, replicaWrote, events } = recall(target, observation, previous);
-  // A pod on a dead node will never answer, which says nothing about its size.
-  const live = (pods?.pods ?? []).filter(
-    ({ uid, phase, nodeLost }) =>
-      (phase === 'pending' || phase === 'running') && !nodeLost && !observation.stranded?.has(uid),
-  );
+  const live = (pods?.pods ?? []).filter((pod) => isLive(pod) && !observation.stranded?.has(pod.uid));
   const mayResizePods = target.resizeMode !== 'recreate' && !pods?.denied;
 
-  let { history } = recalled;
+  let history = withOomKills(target, recalled.history, pods?.pods ?? [], now);
   const stored = history.revisions.find((revision) => concerns(target, revision));
   let newest = stored && withUnheardAdmission(target, workload, stored);
   if (
@@ -53,14 +50,46 @@ export function observe(
   const strategy = strategyOf(target, observation, latest);
   const size = strategy === 'InPlace' ? sizeOfPods(target, template, live, latest) : template;
   const { drift, noticed } = findDrift(target, workload, size, { ...recalled, history }, now) ?? {};
-  const oomLoop = pods ? findOomLoop(target, observation, live, recalled) : recalled.transient.oomLoop;
+  const oomLoop = pods
+    ? findOomLoop(target, live, recalled.transient.oomLoop, now)
+    : recalled.transient.oomLoop;
   const counts = 'counts' in census ? census.counts : undefined;
   if (oomLoop && counts) history = withOomLoop(history, live, size, counts, now.wall);
+  const kills = recentKills(pods ? live : (usage?.pods ?? []), now);
+  const starving = starvingContainers(kills, history, oomLoop, latest, now);
+  const defaultLimits = pods ? defaultLimitsOf(template, live) : recalled.transient.defaultLimits;
   return {
-    observed: { ...observation, counts, strategy, latest, size, template, live, drift, replicaWrote },
-    state: withTransient({ ...recalled, history }, { drift: noticed, oomLoop }),
+    observed: {
+      ...observation,
+      counts,
+      strategy,
+      latest,
+      size,
+      template,
+      live,
+      defaultLimits: defaultLimits ?? NO_LIMITS,
+      kills,
+      starving,
+      drift,
+      replicaWrote,
+    },
+    state: withTransient({ ...recalled, history }, { drift: noticed, oomLoop, defaultLimits }),
     events: [...events, ...warnOfOperator(target, observation)],
   };
+}
+
+const NO_LIMITS: Resources = new Map();
+
+/** Those of the newest pod, which is the likeliest to be of the present template. */
+function defaultLimitsOf(template: Resources, live: readonly PodView[]): Resources | undefined {
+  const newest = live.reduce<PodView | undefined>(
+    (one, other) => (one && one.createdAt >= other.createdAt ? one : other),
+    undefined,
+  );
+  const defaults = [...(newest?.shape.resources ?? [])].filter(
+    ([key]) => !template.has(key) && parseSlotKey(key)?.field === 'limits',
+  );
+  return defaults.length > 0 && !newest?.writer?.isNanny ? new Map(defaults) : undefined;
 }
 
 /** An operator writes its workloads again whenever they differ from its own resource. */
@@ -147,35 +176,4 @@ function foundOnPods(
     formulas: formulasOf(target),
     status: { phase: isRecent(target, at, now) ? 'Progressing' : 'Complete', since: at },
   };
-}
-
-/** Only a pod that was born at the present limit shows that this is too low. */
-function withOomLoop(
-  history: History,
-  live: readonly PodView[],
-  size: Resources,
-  counts: Counts,
-  now: number,
-): History {
-  for (const { oomLoop: container, shape, writer } of live) {
-    if (!container || writer?.isNanny) continue;
-    const key = slotKey({ container, field: 'limits', resource: 'memory' });
-    const [limit, known] = [size.get(key), history.oomLoops.get(container)];
-    const isKnown = known && known.limit === limit && now - known.at < DAY_MS;
-    if (limit !== undefined && limit === shape.resources.get(key) && !isKnown)
-      return { ...history, oomLoops: new Map(history.oomLoops).set(container, { at: now, limit, counts }) };
-  }
-  return history;
-}
-
-/** A loop lasts until the pod that was killed is healthy, since its container runs for a moment after each start. */
-function findOomLoop(
-  target: Target,
-  { now }: Observation,
-  live: readonly PodView[],
-  { transient: { oomLoop } }: TargetState,
-) {
-  const looping = live.find((pod) => pod.oomLoop);
-  if (looping?.oomLoop) return { pod: looping.name, container: looping.oomLoop };
-  return live.some((pod) => pod.name === oomLoop?.pod && !isHealthy(target, pod, now)) ? oomLoop : undefined;
 }

@@ -1,7 +1,7 @@
 // Brings the state up to date with the workload's annotation, and with what was read for this poll.
 import type { Target } from '../../sizing/policy.ts';
 import { policyFingerprint } from '../history/fingerprint.ts';
-import { latestOf, merge, NO_HISTORY } from '../history/history.ts';
+import { merge, NO_HISTORY } from '../history/history.ts';
 import type { Annotation, Observation } from '../model/observation.ts';
 import { INITIAL_STATE, type TargetState, withTransient } from '../model/state.ts';
 import type { PlanEvent } from '../model/status.ts';
@@ -20,7 +20,7 @@ export function recall(
   previous: TargetState,
 ): { state: TargetState; replicaWrote: boolean; events: PlanEvent[] } {
   const known = previous.transient.uid === workload.uid;
-  const earlier = known ? previous : startAfresh(previous, workload.uid);
+  const earlier = known ? previous : startAfresh(previous, workload.uid, now.uptime);
   const transient = { ...earlier.transient, annotation: workload.annotation };
   let { history } = earlier;
   const events: PlanEvent[] = [];
@@ -59,13 +59,6 @@ export function recall(
   if (limits) transient.limits = { view: limits, readAt: now.uptime, pods: workload.rollout.total };
   if (nodes) transient.nodes = { view: nodes, readAt: now.uptime };
   if (pods) transient.podsRead = { at: now.uptime, ready: workload.rollout.ready };
-  const kills = (pods?.pods ?? [])
-    .flatMap((pod) => pod.oomKills)
-    .filter(({ at }) => now.wall - at < target.oomGuardMs);
-  if (kills.length > 0) {
-    const seen = kills.map(({ container, at }) => [container, Math.min(at, now.wall)] as const);
-    history = { ...history, oomKills: latestOf(history.oomKills, seen, (at) => at) };
-  }
   return { state: { history, transient }, replicaWrote: known && isNews, events };
 }
 
@@ -77,10 +70,11 @@ function problemOf(
 }
 
 /** A workload that was deleted and created again has reverted nothing. Its containers need as much as ever. */
-function startAfresh({ history, transient }: TargetState, uid: string): TargetState {
-  const { resizedAt, window, podWrites } = transient;
+function startAfresh({ history, transient }: TargetState, uid: string, foundAt: number): TargetState {
+  const { resizedAt, window, podWrites, recentSamples } = transient;
+  const { oomKills, learnt, forgottenAt } = history;
   return withTransient(
-    { ...INITIAL_STATE, history: { ...NO_HISTORY, oomKills: history.oomKills } },
-    { uid, resizedAt, window, podWrites: podWrites && new Map() },
+    { ...INITIAL_STATE, history: { ...NO_HISTORY, oomKills, learnt, forgottenAt } },
+    { uid, foundAt, resizedAt, window, recentSamples, podWrites: podWrites && new Map() },
   );
 }

@@ -1,126 +1,212 @@
-// The recommender of a target that learns. It is loaded only for such a target. docs/learning.md tells what it does.
-import { decideBy, describeFault } from '../../sizing/decide.ts';
-import { learningUnitOf, meetsEmptyPool, type Rule, type Target } from '../../sizing/policy.ts';
-import { grows } from '../../sizing/resources.ts';
+// The recommender of a target that learns. It is loaded only for such a target, and src/learning/ does the learning.
+import { resume, withSample } from '../../learning/evidence.ts';
+import { withCount } from '../../learning/forecast.ts';
+import { withKill, withLimitInForce } from '../../learning/kills.ts';
+import type { Knowledge, Subject } from '../../learning/model.ts';
+import { type LearntSize, sizeOf } from '../../learning/size.ts';
+import { DAYS_KEPT } from '../../learning/tuning.ts';
+import { decideBy, describeFault, type Move } from '../../sizing/decide.ts';
+import { type Estimate, estimate } from '../../sizing/estimate.ts';
+import { type Counts, learningUnitOf, meetsEmptyPool, type Rule, type Target } from '../../sizing/policy.ts';
+import { inGrains } from '../../sizing/quantity.ts';
+import { grows, lowers, sameResource, shrinks, withPartners } from '../../sizing/resources.ts';
+import { DAY_MS, HOUR_MS } from '../../util/time.ts';
 import { formulaKey } from '../history/fingerprint.ts';
-import type { Learnt } from '../history/learnt.ts';
-import { LISTING_MS_A_POD, steadyMs } from '../model/health.ts';
-import type { Need, Observed, Proposal, Recommendation } from '../model/stages.ts';
+import { asInForce, restartsOn } from '../model/health.ts';
+import type { Observed, Proposal, Recommendation } from '../model/stages.ts';
 import type { TargetState } from '../model/state.ts';
-import type { Condition, Verdict } from '../model/status.ts';
+import { type Condition, held, type Verdict } from '../model/status.ts';
 import { byFormula, proposalFor } from './formula.ts';
-import { type LearntSize, learntSize } from './learnt-size.ts';
-import { afterKills, isStarving, whyCannotGrow } from './oom.ts';
-import { describeSuspicion } from './runaway.ts';
-import { formulaShape, type Study } from './study.ts';
-import { afterCount } from './trend.ts';
-import { afterSamples } from './usage.ts';
+import {
+  describeAnomaly,
+  describeAutoscaler,
+  describeNoUsage,
+  spell,
+  whyCannotGrow,
+} from './learning-conditions.ts';
+import { formulaShape, type LearntEstimate, learntEstimates, limitRuleOf } from './learnt-estimates.ts';
+import { busiestSample, killsOf, limitIn } from './samples.ts';
 
-export function byLearning(target: Target, observed: Observed, given: TargetState): Recommendation | Need {
-  const { counts, workload, pods, usage, now } = observed;
-  const formula = byFormula(target, observed, given);
-  if (!counts || meetsEmptyPool(target, counts)) return formula;
+/** What one poll has found for one resource that is learnt. */
+interface Finding {
+  rule: Rule;
+  knowledge: Knowledge;
+  size: LearntSize;
+  estimates: readonly LearntEstimate[];
+  conditions: Condition[];
+  /** Why the last read of usage gave no sample. */
+  problem: string | undefined;
+}
+
+export function byLearning(target: Target, observed: Observed, given: TargetState): Recommendation {
+  const { counts, usage } = observed;
+  if (!counts || meetsEmptyPool(target, counts)) return byFormula(target, observed, given);
   const { history, transient } = given;
-  const { desired, total } = workload.rollout;
-  const periodMs = Math.max(steadyMs(target), desired * LISTING_MS_A_POD.otherwise);
-  // The pods tell which limit a sample was under, and of a kill that was too quick for the workload's status.
-  if (desired + total > 0 && (!transient.usage || now.uptime - transient.usage.readAt >= periodMs)) {
-    if (!pods) return { needs: 'pods' };
-    if (!usage) return { needs: 'usage' };
-  }
-
-  const studies = target.rules
+  const formulas = estimate(target, counts, observed.size);
+  const findings = target.rules
     .filter((rule) => rule.learn)
-    .map((rule) => {
-      const counted = afterCount(resume(rule, observed, given), now.wall);
-      // A kill is judged by the samples from before it.
-      const killed = afterKills(counted, observed, transient.usage?.samples ?? [], history.forgottenAt);
-      return afterSamples(killed, observed);
-    });
-  const sizes = studies.map((study) => learntSize(study, observed, formula.estimates));
-  const learnt = sizes.flatMap((size) => size.estimates);
-  const estimates = formula.estimates.map(
+    .map((rule) => examine(target, rule, observed, counts, given, formulas));
+  const estimates = formulas.map(
     (one) =>
-      learnt.find((other) => other.field === one.field && formulaKey(other) === formulaKey(one)) ?? one,
+      findings
+        .find(({ rule }) => sameResource(rule, one))
+        ?.estimates.find(({ field }) => field === one.field) ?? one,
   );
-  const state: TargetState = {
-    history: {
-      ...history,
-      learnt: new Map([
-        ...history.learnt,
-        ...studies.map(({ rule, learnt }) => [formulaKey(rule), learnt] as const),
-      ]),
-    },
-    transient: {
-      ...transient,
-      usage: usage ? { readAt: now.uptime, samples: usage.samples, problem: usage.problem } : transient.usage,
-      lately: new Map(studies.map(({ rule, lately }) => [formulaKey(rule), lately])),
-    },
-  };
+
+  const [learnt, recentSamples] = [new Map(history.learnt), new Map()];
+  for (const { rule, knowledge } of findings) {
+    learnt.set(formulaKey(rule), knowledge.evidence);
+    recentSamples.set(formulaKey(rule), knowledge.recent);
+  }
+  const isNewRead = usage !== undefined && usage !== transient.usage?.view;
+  const read = isNewRead
+    ? { view: usage, problem: usage.problem ?? findings.find(({ problem }) => problem)?.problem }
+    : transient.usage;
+  const state = { history: { ...history, learnt }, transient: { ...transient, usage: read, recentSamples } };
+  const proposal = proposalFor(target, observed, estimates);
   return {
     estimates,
-    wanted: withCause(proposalFor(target, observed, estimates), sizes, observed),
+    wanted: 'kind' in proposal ? proposal : refine(target, proposal, findings, observed, state),
     tolerates: (resources) => decideBy(estimates, resources).kind === 'keep',
     state,
-    conditions: conditionsOf(sizes, observed, state),
+    conditions: [
+      ...findings.flatMap(({ conditions }) => conditions),
+      ...(read?.problem ? [describeNoUsage(read.problem)] : []),
+    ],
   };
 }
 
-/** Takes up what is known of a resource. What was learnt against another unit is of no use. */
-function resume(rule: Rule, { counts = {}, now }: Observed, { history, transient }: TargetState): Study {
-  const [key, unit] = [formulaKey(rule), learningUnitOf(rule)];
-  const count = counts[unit] ?? 0;
-  const stored = history.learnt.get(key);
-  const isKnown = stored?.unit === unit;
-  const learnt: Learnt = isKnown ? stored : { unit, hours: 0, days: [], expected: { count, at: now.wall } };
-  const lately = (isKnown && transient.lately?.get(key)) || {
-    counts: [learnt.expected],
-    sampledAt: 0,
-    use: 0,
-    low: Number.POSITIVE_INFINITY,
-    samples: [],
+function examine(
+  target: Target,
+  rule: Rule,
+  observed: Observed,
+  counts: Counts,
+  state: TargetState,
+  formulas: readonly Estimate[],
+): Finding {
+  const { container, resource } = rule;
+  const { latest, usage, starving, live, windowGapMs = 0, now } = observed;
+  const count = counts[learningUnitOf(rule)] ?? 0;
+  const formulaLimit =
+    formulas.find((one) => one.field === 'limits' && sameResource(one, rule))?.wanted ?? 0n;
+  const subject: Subject = {
+    resource: resource === 'cpu' ? 'cpu' : 'memory',
+    now: now.wall,
+    count,
+    assumedShape: formulaShape(rule)(counts),
+    limit: limitIn(observed.size, rule),
+    formulaLimit: inGrains(formulaLimit, resource),
+    limitRule: limitRuleOf(rule),
   };
-  return { rule, count, shape: learnt.shape ?? formulaShape(rule, counts, count), learnt, lately };
-}
+  const { knowledge, problem } = update(target, rule, subject, observed, state);
 
-/** Growth after a kill goes alone, since it waits for no delay and other changes do. */
-function withCause(wanted: Proposal | Verdict, sizes: readonly LearntSize[], observed: Observed) {
-  if ('kind' in wanted) return wanted;
-  const sizeOf = (change: Proposal['changes'][number]) =>
-    sizes.find(({ study }) => formulaKey(study.rule) === formulaKey(change));
-  const relief = wanted.changes.filter((change) => {
-    const study = sizeOf(change)?.study;
-    return study && grows(change) && isStarving(study, observed);
+  const restarts =
+    target.resizeMode === 'recreate' ||
+    live.some(({ shape }) => restartsOn(shape, [{ ...rule, field: 'limits' }]));
+  const lockedForMs = restarts ? windowGapMs : 0;
+  const size = sizeOf(knowledge, subject, { restedMs: now.wall - (latest?.at ?? 0), lockedForMs });
+  const autoscaler = usage?.autoscalers?.find(
+    (one) => one.resource === resource && (one.container ?? container) === container,
+  );
+  // A size that must stand for a week takes a week of evidence, and one that must stand for a day takes a day.
+  const hasSeenEnough =
+    size.confidence === 'high' &&
+    knowledge.evidence.hours * HOUR_MS >= Math.min(lockedForMs, DAYS_KEPT.samples * DAY_MS);
+  const estimates = learntEstimates(rule, size, formulas, observed.size, {
+    mayLeaveFormula: rule.learn === 'both' && hasSeenEnough,
+    isAutoscaled: autoscaler !== undefined,
+    keepsClass: target.resizeMode !== 'recreate',
+    isStarving: resource === 'memory' && starving.includes(container),
   });
-  const starved = relief.find(({ due }) => due);
-  if (starved)
-    return {
-      reason: 'OOM',
-      changes: relief,
-      why: `${starved.container} was OOM-killed at its limit`,
-    } as const;
-  const taught = wanted.changes.find((change) => change.due && sizeOf(change)?.lesson);
-  return taught
-    ? ({
-        ...wanted,
-        reason: 'Usage',
-        why: `${describeFault(taught)}, since ${sizeOf(taught)?.lesson}`,
-      } as const)
-    : wanted;
+
+  const limit = inGrains(estimates.find(({ field }) => field === 'limits')?.wanted ?? 0n, resource);
+  const allowances = state.transient.limits?.view.allowances ?? [];
+  const conditions = [
+    ...whyCannotGrow(rule, knowledge.evidence, limit, allowances, now.wall),
+    ...describeAnomaly(rule, size),
+    ...(autoscaler ? [describeAutoscaler(rule, autoscaler.name)] : []),
+  ];
+  return { rule, knowledge, size, estimates, conditions, problem };
 }
 
-function conditionsOf(
-  sizes: readonly LearntSize[],
+/** Folds this poll's count, kills and sample into what is known. */
+function update(
+  target: Target,
+  rule: Rule,
+  subject: Subject,
+  observed: Observed,
+  { history, transient }: TargetState,
+) {
+  const [key, unit] = [formulaKey(rule), learningUnitOf(rule)];
+  const [evidence, recent] = [history.learnt.get(key), transient.recentSamples?.get(key)];
+  let knowledge = withCount(
+    evidence?.unit === unit && recent ? { evidence, recent } : resume(evidence, unit, subject),
+    subject,
+  );
+  if (rule.resource === 'memory') {
+    for (const kill of killsOf(rule, observed, knowledge, transient.usage?.view, history.forgottenAt ?? 0))
+      knowledge = withKill(knowledge, subject, kill);
+    knowledge = withLimitInForce(knowledge, subject);
+  }
+  const { usage } = observed;
+  if (!usage || usage === transient.usage?.view) return { knowledge, problem: undefined };
+  const { sample, problem } = busiestSample(target, rule, usage, observed);
+  const isNew = sample && sample.at !== knowledge.recent.last?.at;
+  return { knowledge: isNew ? withSample(knowledge, subject, sample) : knowledge, problem };
+}
+
+/** Gives a proposal its cause, and leaves out what must wait. */
+function refine(
+  target: Target,
+  proposal: Proposal,
+  findings: readonly Finding[],
   observed: Observed,
   { transient }: TargetState,
-): Condition[] {
-  const problem = transient.usage?.problem;
-  const unread = `its usage cannot be read, so it learns only from OOM kills, and what it has learnt holds: ${problem}`;
-  return [
-    ...sizes.flatMap(({ study, limit }) => [
-      ...whyCannotGrow(study, limit, observed, transient.limits?.view.allowances ?? []),
-      ...describeSuspicion(study),
-    ]),
-    ...(problem ? [{ type: 'no-usage', message: unread } as const] : []),
-  ];
+): Proposal | Verdict {
+  const findingFor = (change: Move) => findings.find(({ rule }) => sameResource(rule, change));
+  const isLearnt = (change: Move) => findingFor(change)?.estimates.some((one) => one.isLearnt) === true;
+  // Growth after a kill goes alone, since it waits for no delay and other changes do.
+  const relief = withPartners(
+    proposal.changes,
+    (change) =>
+      change.resource === 'memory' &&
+      grows(asInForce(observed, change)) &&
+      observed.starving.includes(change.container) &&
+      findingFor(change)?.knowledge.evidence.kill !== undefined,
+  ).filter((change) => !shrinks(change));
+  const starved = relief.find(({ due }) => due);
+  if (starved)
+    return { reason: 'OOM', changes: relief, why: `${starved.container} was OOM-killed at its limit` };
+
+  // The size that was found may be one that an earlier nanny had learnt.
+  const { rollout } = observed.workload;
+  const expectsSample =
+    rollout.controlled &&
+    rollout.desired > 0 &&
+    !observed.usage?.isAbsent &&
+    observed.now.uptime - (transient.foundAt ?? 0) < target.rolloutTimeoutMs;
+  const mustWait = (change: Move) => {
+    const finding = findingFor(change);
+    if (!finding || !lowers(asInForce(observed, change))) return false;
+    // A HorizontalPodAutoscaler that has yet to be read may depend on the request.
+    const mayBeAutoscaled = observed.usage?.autoscalers === undefined && isLearnt(change);
+    return mayBeAutoscaled || (expectsSample && finding.size.confidence === 'none');
+  };
+  const waiting = withPartners(proposal.changes, mustWait).filter(lowers);
+  const changes = proposal.changes.filter((change) => !waiting.includes(change));
+  const due = changes.filter((change) => change.due);
+  if (due.length === 0) return held('first-sample', waiting);
+
+  const learnt = due.find(isLearnt);
+  const finding = learnt && findingFor(learnt);
+  if (!learnt || !finding) return { ...proposal, changes };
+  return { reason: 'Usage', changes, why: `${describeFault(learnt)}, since ${explain(finding, learnt)}` };
+}
+
+/** Completes "since ...". */
+function explain({ rule, size, knowledge }: Finding, { field }: Move): string {
+  if (size.isForKill && (field === 'limits' || rule.limit.kind === 'ratio'))
+    return `it was OOM-killed at ${spell(knowledge.evidence.kill?.limit ?? 0, rule)}`;
+  const usual = rule.limit.kind === 'learn' ? `is usually about ${spell(size.usual, rule)} and ` : '';
+  return `its use ${usual}peaks at about ${spell(size.peak, rule)} at this count`;
 }

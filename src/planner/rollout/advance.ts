@@ -19,7 +19,8 @@ import type { Need, Observed, Proposal } from '../model/stages.ts';
 import { type TargetState, withTransient } from '../model/state.ts';
 import type { Condition, PlanEvent } from '../model/status.ts';
 import { hasOwnTemplate, podsAtSize, windClocks } from './evidence.ts';
-import { findFailure, findKill, type Trial, watchedRevisions } from './failures.ts';
+import { findFailure, type Trial } from './failures.ts';
+import { findLateFailure, watchedRevisions } from './late-failures.ts';
 import { whyStalled } from './stalled.ts';
 
 export interface Progress {
@@ -104,7 +105,7 @@ function nextStatus(
   if (!latest) return isOpen(revision) ? enter('Superseded') : status;
 
   if (revision.before && !hasOwnTemplate(observed, revision) && isOpen(revision)) return enter('Superseded');
-  const failure = findKill(target, observed, history.revisions) ?? (trial && findFailure(trial));
+  const failure = findLateFailure(target, observed, history.revisions) ?? (trial && findFailure(trial));
   if (failure) return status.phase === 'Failed' ? status : { phase: 'Failed', since: now.wall, ...failure };
   if (!trial) return isOpen(revision) ? enter('Complete') : status;
 

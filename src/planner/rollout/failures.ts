@@ -1,23 +1,15 @@
 // Every way in which a size can fail, whatever the strategy. Each compares the pods with how they were before.
-import { slotsOf, type Target } from '../../sizing/policy.ts';
+import type { Target } from '../../sizing/policy.ts';
 import { ONE } from '../../sizing/quantity.ts';
-import {
-  type Change,
-  changesFrom,
-  differences,
-  grows,
-  lowers,
-  shrinks,
-  slotKey,
-  withPartners,
-} from '../../sizing/resources.ts';
+import { type Change, changesFrom, grows, lowers, shrinks, withPartners } from '../../sizing/resources.ts';
 import { formatDuration } from '../../util/text.ts';
-import { type Baseline, concerns, isOpen, type Revision, type SizeFailure } from '../history/revision.ts';
+import { exceedsFormula } from '../history/backoff.ts';
+import type { Baseline, Revision, SizeFailure } from '../history/revision.ts';
 import { isHealthy, isOverdue, isReplaced, outgrowsNode, sizedAt, steadyMs } from '../model/health.ts';
 import type { PodView } from '../model/observation.ts';
 import type { Observed } from '../model/stages.ts';
 import type { Clocks, Refusal } from '../model/state.ts';
-import { hasOwnTemplate, implicates, isWorse, names } from './evidence.ts';
+import { implicates, isWorse, names } from './evidence.ts';
 
 /** An open revision, and what is known of it. */
 export interface Trial {
@@ -62,7 +54,7 @@ const namedIn = (refusal: string, changes: readonly Change[]): Change[] =>
   );
 
 /** Without its first limit a container is free again, and is better off with its first request than with none. */
-function tooSmall(changes: readonly Change[], isBlamed: (change: Change) => boolean): Change[] {
+export function tooSmall(changes: readonly Change[], isBlamed: (change: Change) => boolean): Change[] {
   const blamed = withPartners(changes, isBlamed);
   const firstLimits = withPartners(blamed, ({ field, from }) => field === 'limits' && from === undefined);
   return blamed.filter(
@@ -70,14 +62,15 @@ function tooSmall(changes: readonly Change[], isBlamed: (change: Change) => bool
   );
 }
 
-function refusedInPlace({ observed, revision, changes, refusals }: Trial): SizeFailure | undefined {
+function refusedInPlace(trial: Trial): SizeFailure | undefined {
+  const { revision, changes, refusals } = trial;
   // What a rollback asks for is the way out, and is tried again.
   if (revision.strategy !== 'InPlace' || revision.reason === 'Rollback') return undefined;
   const refusal = refusals.find(({ kind, at }) => kind === 'resize-pod' && at >= revision.at);
   const why = `it was refused for a pod: ${refusal?.failure.message}`;
   if (refusal?.by === 'limits')
     return { cause: 'Admission', blamed: namedIn(refusal.failure.message, changes), why };
-  const trapped = refusal?.by === 'node-capacity' && observed.workload.rollout.onEveryNode;
+  const trapped = refusal?.by === 'node-capacity' && mustFitItsNode(trial);
   return trapped
     ? { cause: 'Size', blamed: growthNamedIn(refusal.failure.message, changes), why }
     : undefined;
@@ -137,10 +130,16 @@ function refusedCreation({
   };
 }
 
-/** Any other pod may find a larger node, but a DaemonSet's can only come back to the same one. */
-function outgrewNode({ observed, revision, changes }: Trial): SizeFailure | undefined {
+/** Most pods may find a larger node. A DaemonSet's cannot, and a learnt size that is never to replace a pod should make way for less. */
+const mustFitItsNode = ({ target, observed, revision, changes }: Trial): boolean =>
+  observed.workload.rollout.onEveryNode ||
+  (target.resizeMode === 'in-place' &&
+    changes.some((change) => exceedsFormula(target, change, revision.counts)));
+
+function outgrewNode(trial: Trial): SizeFailure | undefined {
+  const { observed, revision, changes } = trial;
   const pod =
-    observed.workload.rollout.onEveryNode &&
+    mustFitItsNode(trial) &&
     revision.reason !== 'Rollback' &&
     observed.live.find((one) => outgrowsNode(one) && sizedAt(one) >= revision.at - 1000);
   if (!pod) return undefined;
@@ -160,8 +159,9 @@ function foundNoNode({
   before,
   changes,
 }: Trial): SizeFailure | undefined {
-  // Going back would only be going back into the loop.
+  // Going back would only be going back into the loop, unless learning has a smaller step to try.
   if (
+    !changes.some((change) => exceedsFormula(target, change, revision.counts)) &&
     live.some(
       (pod) => pod.oomLoop && !changes.some((change) => lowers(change) && implicates(pod, change, revision)),
     )
@@ -257,76 +257,4 @@ function unreadyByStatus({ target, observed, before, changes, clocks }: Trial): 
     blamed: changes,
     why: `no pod has become ready at the new size in ${formatDuration(target.rolloutTimeoutMs)}`,
   };
-}
-
-const isKillable = (change: Change) =>
-  change.field === 'limits' && lowers(change) && ['memory', 'ephemeral-storage'].includes(change.resource);
-
-/** The revisions that a kill would still be blamed on, the newest first. The first kill may be slow to come. */
-export function watchedRevisions(
-  target: Target,
-  observed: Observed,
-  revisions: readonly Revision[],
-): Revision[] {
-  const { latest, now } = observed;
-  if (!latest) return [];
-  const own = revisions.filter((revision) => concerns(target, revision));
-  const undone = own.findIndex(({ reason }) => reason === 'Undo');
-  return own
-    .slice(0, undone < 0 ? undefined : undone)
-    .filter(
-      (revision) =>
-        (isOpen(revision) ||
-          (revision === latest && revision.status.phase === 'Failed') ||
-          now.wall - (revision.startedAt ?? revision.at) < target.oomGuardMs) &&
-        sinceLastGood(target, revision, latest).some(isKillable) &&
-        hasOwnTemplate(observed, revision),
-    );
-}
-
-/** From an earlier revision's last good values to the present ones. */
-const sinceLastGood = (target: Target, { lastGood }: Revision, latest: Revision): Change[] =>
-  differences(
-    slotsOf(target).filter((slot) => lastGood?.has(slotKey(slot)) && latest.size.has(slotKey(slot))),
-    lastGood ?? new Map(),
-    latest.size,
-  );
-
-/** An OOM kill, or an eviction for its use of storage, under a limit that a recent revision lowered. */
-export function findKill(
-  target: Target,
-  observed: Observed,
-  revisions: readonly Revision[],
-): SizeFailure | undefined {
-  const { latest, pods } = observed;
-  // A pod in an OOM loop goes on being killed at its old limit after a resize.
-  const isRecovering = (pod: PodView) =>
-    latest?.reason === 'Rollback' &&
-    isOpen(latest) &&
-    pod.writer?.isNanny &&
-    sizedAt(pod) >= latest.at - 1000;
-  const killed = (pods?.pods ?? []).filter(
-    (pod) => (pod.oomKills.length > 0 || pod.eviction) && !isRecovering(pod),
-  );
-  if (!latest || killed.length === 0) return undefined;
-  for (const revision of watchedRevisions(target, observed, revisions)) {
-    const changes = sinceLastGood(target, revision, latest);
-    for (const pod of killed) {
-      const since = Math.max(sizedAt(pod), revision.at - 1000);
-      const struck = (change: Change) =>
-        change.resource === 'memory'
-          ? pod.oomKills.some(({ container, at }) => container === change.container && at >= since)
-          : /ephemeral.* limit/.test(pod.eviction ?? '') && pod.createdAt >= revision.at - 1000;
-      const cause = changes.find(
-        (change) => isKillable(change) && struck(change) && implicates(pod, change, latest),
-      );
-      if (!cause) continue;
-      const why =
-        cause.resource === 'memory'
-          ? `${cause.container} was OOM-killed in pod ${pod.name}`
-          : `pod ${pod.name} was evicted: ${pod.eviction}`;
-      return { cause: 'Size', blamed: tooSmall(changes, (change) => change === cause), why };
-    }
-  }
-  return undefined;
 }

@@ -3,11 +3,13 @@ import { slotsOf, type Target } from '../../sizing/policy.ts';
 import {
   applyChanges,
   differences,
+  lowers,
   resizedTo,
   type Size,
   sizeBefore,
   sizeIn,
 } from '../../sizing/resources.ts';
+import { DAY_MS } from '../../util/time.ts';
 import { afterFailure } from '../history/backoff.ts';
 import { recordWrite } from '../history/conflict.ts';
 import {
@@ -18,7 +20,7 @@ import {
 } from '../history/fingerprint.ts';
 import { type History, newestWrites, withRevision } from '../history/history.ts';
 import { type Baseline, concerns, isOpen, type Revision } from '../history/revision.ts';
-import { isHealthy, isReplaced, isStarting } from '../model/health.ts';
+import { asInForce, isHealthy, isReplaced, isStarting } from '../model/health.ts';
 import type { Observed, Proposal } from '../model/stages.ts';
 import type { TargetState } from '../model/state.ts';
 import { names } from './evidence.ts';
@@ -35,7 +37,7 @@ export function openRevision(
   const size = sizeIn(applyChanges(observed.size, changes), slotsOf(target));
   const isTried = strategy !== 'Scale' && workload.rollout.controlled;
   const { before, lastGood } = isTried
-    ? startingPoint(target, observed)
+    ? startingPoint(target, observed, proposal)
     : { before: undefined, lastGood: undefined };
   // A count that was stored and then not written is the same revision when it is tried again.
   const unwritten = history.revisions.find(
@@ -102,8 +104,21 @@ export function openRevision(
 /** How the workload is doing before a revision, and the size to go back to if that fails. */
 function startingPoint(
   target: Target,
-  { latest, workload: { rollout }, size, live, pods, now }: Observed,
+  observed: Observed,
+  proposal: Proposal,
 ): { before: Baseline; lastGood: Size | undefined } {
+  const {
+    latest,
+    workload: { rollout },
+    live,
+    pods,
+    now,
+  } = observed;
+  // Where a first limit is above the default that the pods had, it is that default which has been seen to run.
+  const raised = proposal.changes
+    .map((change) => asInForce(observed, change))
+    .filter((change) => !lowers(change));
+  const size = resizedTo(observed.size, sizeBefore(raised));
   const { desired, total, ready } = rollout;
   const isWell = live.map((pod) => isHealthy(target, pod, now) || isStarting(target, pod, now));
   const unhealthy = live.filter((pod, index) => pod.hasRun && !isWell[index]).length;
@@ -113,6 +128,7 @@ function startingPoint(
     unscheduled: live.filter(({ lacks }) => lacks.length > 0).length,
     unhealthy: pods?.complete ? unhealthy : Math.max(unhealthy, live.length > 0 ? 0 : total - ready),
     running: ready > 0 || live.some(({ phase }) => phase === 'running'),
+    crashing: live.some(({ crash }) => crash && now.wall - crash.at < DAY_MS) || undefined,
   };
   // A size that has not proven itself is none to go back to, and the pods that it took down are no measure of what is normal.
   const provesNothing =
@@ -135,8 +151,10 @@ function startingPoint(
         ? atSize.length > 0 && !isWell.some(Boolean) && (pods?.complete || ready === 0)
         : ready === 0 && slotsOf(target).some((slot) => names(rollout.creationFailure ?? '', slot))));
   const isUnproven = provesNothing && isOpen(latest) && !isWell.some(Boolean);
+  // A step out of an OOM loop that finds no room is taken back all the same, so that a smaller one can be tried.
+  const isStep = (proposal.origin ?? proposal.reason) === 'OOM';
   return {
     before: present,
-    lastGood: isFailing || isUnproven ? undefined : latest ? resizedTo(size, latest.size) : size,
+    lastGood: (isFailing || isUnproven) && !isStep ? undefined : latest ? resizedTo(size, latest.size) : size,
   };
 }

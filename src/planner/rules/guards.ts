@@ -5,7 +5,8 @@ import { larger, type Quantity } from '../../sizing/quantity.ts';
 import { grows, lowers, lowersMemory, shrinks, slotKey, withPartners } from '../../sizing/resources.ts';
 import { earlierPeak } from '../../sizing/window.ts';
 import { DAY_MS } from '../../util/time.ts';
-import { activeBackoffs, crosses } from '../history/backoff.ts';
+import { activeBackoffs, crosses, isWorthTrying } from '../history/backoff.ts';
+import { asInForce } from '../model/health.ts';
 import { type Alteration, type Facts, knownLimits, type Rule } from './rule.ts';
 
 const eachValue =
@@ -28,7 +29,7 @@ export const withinBackoffs: Rule['apply'] = (changes, facts, reason) => {
   if (!limits && backoffs.some((one) => one.limits)) return { needs: 'limits' };
   return eachValue('rollback', (move) => {
     const backoff = backoffs.find((one) => slotKey(one) === slotKey(move) && crosses(one, move.to));
-    if (!backoff) return move.to;
+    if (!backoff || isWorthTrying(target, backoff, move, observed.counts ?? {}, reason)) return move.to;
     if (backoff.failed !== undefined) return move.from;
     if (!crosses(backoff, move.from)) return backoff.value;
     if (backoff.kind === 'floor') return lowers(move) ? move.from : backoff.value;
@@ -39,7 +40,7 @@ export const withinBackoffs: Rule['apply'] = (changes, facts, reason) => {
 export const afterOomKill = eachValue('oom-guard', (move, { target, history, observed }) => {
   const killedAt = history.oomKills.get(move.container) ?? Number.NEGATIVE_INFINITY;
   const isGuarded = target.oomGuardMs > 0 && observed.now.wall - killedAt < target.oomGuardMs;
-  return isGuarded && lowersMemory(move) && move.to !== undefined ? move.from : move.to;
+  return isGuarded && lowersMemory(asInForce(observed, move)) && move.to !== undefined ? move.from : move.to;
 });
 
 const OOM_LOOP_MEMORY_MS = 7 * DAY_MS;

@@ -20,15 +20,17 @@ export const afterConflict: Rule['apply'] = (changes, { observed: { drift, now }
 export const afterOtherReplica: Rule['apply'] = (changes, { observed: { replicaWrote, drift } }) =>
   replicaWrote && !drift ? { verdict: held('replica', changes) } : undefined;
 
-export const afterRollout: Rule['apply'] = (changes, { target, observed, history, transient }) => {
-  const { latest, workload, counts = {}, now } = observed;
+export const afterRollout: Rule['apply'] = (changes, { target, observed }) => {
+  const { latest, workload, starving, counts = {}, now } = observed;
   const { rollout } = workload;
   if (latest?.strategy !== 'Template' || !latest.before?.running || !latest.lastGood || !rollout.moves)
     return undefined;
   if (now.wall - latest.at >= target.rolloutTimeoutMs) return undefined;
-  const isStarving = (container: string) =>
-    (history.oomKills.get(container) ?? 0) >= latest.at - 1000 || transient.oomLoop?.container === container;
-  if (changes.some((change) => change.resource === 'memory' && grows(change) && isStarving(change.container)))
+  if (
+    changes.some(
+      (change) => change.resource === 'memory' && grows(change) && starving.includes(change.container),
+    )
+  )
     return undefined;
   const waits =
     (isOpen(latest) && !isRolledOut(rollout, latest.before)) || mayBeOwnPods(latest.counts, counts, workload);

@@ -1,8 +1,9 @@
 // All that can alter a proposal or hold it back, in order. A later rule has the last word on a value.
 import { describeFault, type Move } from '../../sizing/decide.ts';
-import { slotKey } from '../../sizing/resources.ts';
+import { larger } from '../../sizing/quantity.ts';
+import { grows, slotKey, withPartners } from '../../sizing/resources.ts';
 import type { Need, Proposal, Step } from '../model/stages.ts';
-import { type Condition, held } from '../model/status.ts';
+import { type Condition, held, type PlainHold } from '../model/status.ts';
 import { underChangeControl } from './change-control.ts';
 import {
   aboveOomLoops,
@@ -68,6 +69,26 @@ export type Ruling = Step | ({ allowed: Proposal } & Pick<Step, 'caps' | 'condit
 
 const moves = ({ from, to }: Move) => from !== to;
 
+const MAY_FIT_IF_SMALLER: PlainHold[] = ['blocked', 'rollback'];
+
+/** The proposal with the next alternative for the growth that was refused, if that has one. */
+function cutDown(proposal: Proposal, refused: readonly Move[]): Proposal | undefined {
+  const cut = withPartners(
+    proposal.changes,
+    (move) =>
+      grows(move) &&
+      (move.alternatives?.[0] ?? 0n) > (move.from ?? 0n) &&
+      refused.some((one) => slotKey(one) === slotKey(move)),
+  ).filter(grows);
+  const next = (move: Move): Move => {
+    const [to = move.to, ...alternatives] = move.alternatives ?? [];
+    return { ...move, to: to && larger(to, move.from ?? 0n), alternatives };
+  };
+  return cut.length > 0
+    ? { ...proposal, changes: proposal.changes.map((move) => (cut.includes(move) ? next(move) : move)) }
+    : undefined;
+}
+
 export function applyRules(proposal: Proposal, facts: Facts, rules = RULES): Ruling | Need {
   let { changes } = proposal;
   let caps: Step['caps'];
@@ -81,6 +102,11 @@ export function applyRules(proposal: Proposal, facts: Facts, rules = RULES): Rul
     if ('verdict' in result) return { ...result, caps, conditions };
     const isAltered = (move: Move) =>
       result.changes.find((other) => slotKey(other) === slotKey(move))?.to !== move.to;
+    const smaller =
+      result.heldBy &&
+      MAY_FIT_IF_SMALLER.includes(result.heldBy) &&
+      cutDown(proposal, changes.filter(isAltered));
+    if (smaller) return applyRules(smaller, facts, rules);
     if (changes.some((move) => move.due && isAltered(move))) heldBy = result.heldBy ?? heldBy;
     caps = result.caps ?? caps;
     conditions.push(...(result.conditions ?? []));

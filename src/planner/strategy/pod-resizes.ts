@@ -60,6 +60,9 @@ export function reviewPods(
   // A pod that was given less is ready at first whatever the size, so the others wait to see that it stays so.
   const soakMs = latest && isOpen(latest) && changesOnTrial(latest).some(lowers) ? steadyMs(target) / 4 : 0;
 
+  const isDown = (pod: PodView) =>
+    pod.oomLoop !== undefined || observed.kills.some((kill) => kill.pod === pod);
+
   // Thousands of pods have a handful of shapes between them.
   const review = memoize((shape: PodShape) => {
     // A limit that the template does not have either is a LimitRange's default.
@@ -123,7 +126,7 @@ export function reviewPods(
         return { ...standing, hold: { kind: 'held', reason: 'fight', changes, rival: pod.writer, until } };
       // A rollout that has begun is finished, but a pod that is born later waits, unless it is down anyway.
       const { nextWindowAt } = observed;
-      if (restarts && nextWindowAt !== undefined && !(latest && isOpen(latest)) && pod.oomKills.length === 0)
+      if (restarts && nextWindowAt !== undefined && !(latest && isOpen(latest)) && !isDown(pod))
         return {
           ...standing,
           hold: { kind: 'held', reason: 'maintenance-window', changes, until: nextWindowAt },

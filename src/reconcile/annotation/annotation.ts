@@ -61,7 +61,14 @@ const REVISION = v.object({
   previous: size,
   lastGood: v.optional(size),
   before: v.optional(
-    v.object({ unready: count, missing: count, unscheduled: count, unhealthy: count, running: v.boolean() }),
+    v.object({
+      unready: count,
+      missing: count,
+      unscheduled: count,
+      unhealthy: count,
+      running: v.boolean(),
+      crashing: v.optional(v.boolean()),
+    }),
   ),
   templateHashes: v.array(hash),
   formulas: v.pipe(
@@ -87,6 +94,7 @@ const BACKOFF = v.pipe(
     kind: v.picklist(['floor', 'ceiling']),
     value: amount,
     failed: v.optional(amount),
+    tooLarge: v.optional(v.object({ value: v.pipe(amount, v.bigint()), wasLearnt: v.boolean() })),
     cause: v.optional(v.picklist(CAUSES), 'Size'),
     policy: hash,
     formula: v.optional(hash),
@@ -146,6 +154,7 @@ export function parseAnnotation(text: string | undefined, now: number): Annotati
   };
   const latest = Math.max(
     history.savedAt,
+    history.forgottenAt ?? 0,
     ...[...revisions, ...history.backoffs].map(({ at }) => at),
     ...history.oomKills.values(),
   );
@@ -169,6 +178,7 @@ function movedBack(history: History, byMs: number, now: number): History {
   return {
     ...history,
     savedAt: move(history.savedAt),
+    forgottenAt: history.forgottenAt && move(history.forgottenAt),
     revisions: history.revisions.map((one) => ({
       ...one,
       at: move(one.at),
@@ -236,10 +246,11 @@ export function formatAnnotation({
     revisions: unlessEmpty(numbered(revisions).map(formatRevision)),
     resizes: unlessEmpty(formatResizes(revisions)),
     bounds: unlessEmpty(
-      backoffs.map(({ container, field, resource, value, failed, why, ...rest }) => ({
+      backoffs.map(({ container, field, resource, value, failed, tooLarge, why, ...rest }) => ({
         slot: slotKey({ container, field, resource }),
         value: formatAmount(value, resource),
         failed: failed === undefined ? undefined : formatAmount(failed, resource),
+        tooLarge: tooLarge && { ...tooLarge, value: formatAmount(tooLarge.value, resource) },
         ...rest,
         why: why.slice(0, MAX_WHY_LENGTH),
       })),

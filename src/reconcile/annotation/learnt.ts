@@ -1,9 +1,9 @@
 // The key `learnt`. A resource takes less than 1 kB, so points are lists of numbers: a count, then an amount.
 import * as v from 'valibot';
-import type { Learnt } from '../../planner/history/learnt.ts';
-import type { Point } from '../../sizing/line.ts';
+import type { Point } from '../../learning/line.ts';
+import type { Evidence } from '../../learning/model.ts';
 import { UNITS } from '../../sizing/policy.ts';
-import { count } from './fields.ts';
+import { count, unlessEmpty } from './fields.ts';
 
 /** A pebibyte, or a million cores. */
 const number = v.pipe(v.number(), v.minValue(0), v.maxValue(2 ** 30));
@@ -15,55 +15,91 @@ const sample = v.pipe(
   point,
   v.check(({ amount }) => amount >= 1),
 );
-const day = v.pipe(
-  v.tupleWithRest([sample], sample),
-  v.maxLength(16),
-  v.transform(([low, ...peaks]) => ({ low, peaks })),
-);
 
-export const LEARNT = v.tuple([
-  v.string(),
-  v.object({
-    unit: v.picklist(UNITS),
-    hours: count,
-    hourAt: v.optional(count),
-    days: v.pipe(v.array(day), v.maxLength(32)),
-    shape: v.optional(
-      v.pipe(
-        v.strictTuple([number, number]),
-        v.check(([base, perUnit]) => base + perUnit > 1e-9),
-        v.transform(([base, perUnit]) => ({ base, perUnit })),
-      ),
+const STORED = v.object({
+  unit: v.picklist(UNITS),
+  hours: count,
+  hourAt: v.optional(count),
+  days: v.pipe(v.array(v.pipe(v.tupleWithRest([sample], sample), v.maxLength(16))), v.maxLength(32)),
+  /** Set if each day begins with its usual use. Earlier releases put its lowest use there. */
+  usual: v.optional(v.boolean()),
+  shape: v.optional(
+    v.pipe(
+      v.strictTuple([number, number]),
+      v.check(([base, perUnit]) => base + perUnit > 1e-9),
+      v.transform(([base, perUnit]) => ({ base, perUnit })),
     ),
-    expected: v.object({
-      count: number,
-      at: count,
-      fellAt: v.optional(count),
-      rebounds: v.optional(v.boolean()),
-    }),
-    kill: v.optional(
-      v.object({
-        at: count,
-        hour: count,
-        limit: number,
-        floor: point,
-        doubts: count,
-        explained: v.boolean(),
-      }),
-    ),
-    anchor: v.optional(point),
-    climb: v.optional(v.object({ top: point, steps: count, firstHour: count, lastHour: count })),
-    suspicion: v.optional(v.object({ of: v.picklist(['leak', 'filling']), hour: count })),
+  ),
+  remembered: v.optional(v.pipe(v.array(v.strictTuple([number, number, count])), v.maxLength(16)), []),
+  expected: v.object({
+    count: number,
+    at: count,
+    fellAt: v.optional(count),
+    rebounds: v.optional(v.boolean()),
   }),
-]);
+  kill: v.optional(
+    v.object({
+      at: count,
+      hour: count,
+      limit: number,
+      floor: point,
+      doubts: count,
+      explained: v.boolean(),
+      steps: v.optional(count, 1),
+      atStart: v.optional(v.boolean(), false),
+    }),
+  ),
+  /** The last sufficient limit, and the use under it. */
+  anchor: v.optional(point),
+  anchorUse: v.optional(number),
+  climb: v.optional(v.object({ top: point, steps: count, firstHour: count, lastHour: count })),
+  suspicion: v.optional(v.object({ of: v.picklist(['leak', 'filling']), hour: count })),
+});
+
+function evidenceOf(stored: v.InferOutput<typeof STORED>): Evidence {
+  const { days, usual, remembered, kill, anchor, anchorUse, suspicion, ...rest } = stored;
+  const highest = (peaks: Point[], first: Point) =>
+    peaks.reduce((a, b) => (b.amount > a.amount ? b : a), first);
+  return {
+    ...rest,
+    days: days.map(([first, ...peaks]) => ({ usual: usual ? first : highest(peaks, first), peaks })),
+    remembered: remembered.map(([count, amount, hour]) => ({ count, amount, hour })),
+    // Earlier releases kept no peak for a kill that was explained, so there its step must stand.
+    kill: kill && { ...kill, unexplained: kill.doubts, explained: kill.explained && usual === true },
+    sufficient: anchor && { count: anchor.count, amount: anchorUse ?? anchor.amount, limit: anchor.amount },
+    leakHour: suspicion?.of === 'leak' ? suspicion.hour : undefined,
+  };
+}
+
+export const LEARNT = v.tuple([v.string(), v.pipe(STORED, v.transform(evidenceOf))]);
 
 const pair = ({ count, amount }: Point) => [count, amount];
 
-export const formatLearnt = ({ days, shape, kill, anchor, climb, ...rest }: Learnt): object => ({
-  ...rest,
-  days: days.map(({ low, peaks }) => [low, ...peaks].map(pair)),
-  shape: shape && [shape.base, shape.perUnit].map((part) => Number(part.toPrecision(4))),
-  kill: kill && { ...kill, floor: pair(kill.floor) },
-  anchor: anchor && pair(anchor),
-  climb: climb && { ...climb, top: pair(climb.top) },
-});
+export function formatLearnt(evidence: Evidence): object {
+  const { unit, hours, hourAt, days, shape, remembered, expected, kill, sufficient, climb, leakHour } =
+    evidence;
+  return {
+    unit,
+    hours,
+    hourAt,
+    days: days.map(({ usual, peaks }) => [usual, ...peaks].map(pair)),
+    usual: true,
+    shape: shape && [shape.base, shape.perUnit].map((part) => Number(part.toPrecision(4))),
+    remembered: unlessEmpty(remembered.map((peak) => [...pair(peak), peak.hour])),
+    expected,
+    kill: kill && {
+      at: kill.at,
+      hour: kill.hour,
+      limit: kill.limit,
+      floor: pair(kill.floor),
+      doubts: kill.unexplained,
+      explained: kill.explained,
+      steps: kill.steps,
+      atStart: kill.atStart || undefined,
+    },
+    anchor: sufficient && [sufficient.count, sufficient.limit],
+    anchorUse: sufficient?.amount,
+    climb: climb && { ...climb, top: pair(climb.top) },
+    suspicion: leakHour === undefined ? undefined : { of: 'leak', hour: leakHour },
+  };
+}

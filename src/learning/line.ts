@@ -1,4 +1,5 @@
-// Use as a straight line over a count. The nanny and `recommend` fit it in the same way.
+// Use as a straight line over a count.
+import { COUNT } from './tuning.ts';
 
 export interface Point {
   count: number;
@@ -10,14 +11,11 @@ export interface Line {
   perUnit: number;
 }
 
-/** Counts that differ by less give no slope that can be trusted. */
-const LEAST_SPREAD = 1.5;
-
 export const amountAt = ({ base, perUnit }: Line, count: number): number => base + perUnit * count;
 
 export function countsVary(points: readonly Point[]): boolean {
   const [lowest, highest] = countRange(points);
-  return highest > 0 && highest >= LEAST_SPREAD * lowest;
+  return highest > 0 && highest >= COUNT.spreadForSlope * lowest;
 }
 
 export const countRange = (points: readonly Point[]): [number, number] => [

@@ -1,0 +1,64 @@
+// What the evidence says that a container needs at any count, and how far to trust that.
+import { countsVary, covering, fitLine, heightOver, type Line, type Point, scaled } from './line.ts';
+import type { Day, Evidence, Subject } from './model.ts';
+import { DAYS_KEPT, HOURS_A_DAY, MARGIN, MOST_UNEXPLAINED_KILLS, ROOMY } from './tuning.ts';
+
+export interface Demand {
+  usual: Line;
+  /** It covers the week's samples, and the peaks that are remembered for longer. */
+  peak: Line;
+  /** The least limit after a kill whose cause no sample has shown. */
+  killFloor: Line;
+  /** What to multiply the usual use and the peak by. */
+  margins: Record<'usual' | 'peak', Range>;
+  /** It is `high` once the samples cover a day. */
+  confidence: 'none' | 'low' | 'high';
+}
+
+/** Below `least` a value must grow, and then goes to `wanted`. */
+export interface Range {
+  least: number;
+  wanted: number;
+}
+
+export const shapeOf = ({ shape }: Evidence, { assumedShape }: Subject): Line => shape ?? assumedShape;
+
+/** How peaks follow the count, if their counts vary enough to tell. */
+export const fitShape = (peaks: readonly Point[]): Line | undefined =>
+  countsVary(peaks) ? fitLine(peaks) : undefined;
+
+/** The lowest line of this shape that no peak of these days is above. */
+export function coveringDays(shape: Line, days: readonly Day[]): Line {
+  let height = 0;
+  for (const { peaks } of days) for (const peak of peaks) height = Math.max(height, heightOver(shape, peak));
+  return scaled(shape, height);
+}
+
+const marginOf = (share: number): Range => ({ least: Math.min(1 + share / 2, 1 / ROOMY), wanted: 1 + share });
+
+export function demandOf(evidence: Evidence, subject: Subject): Demand {
+  const { days, remembered, kill, hours } = evidence;
+  const shape = shapeOf(evidence, subject);
+  const heightOf = (point: Point) => heightOver(shape, point);
+  let [peak, usual, calmest] = [0, 0, Number.POSITIVE_INFINITY];
+  for (const [age, day] of days.entries()) {
+    for (const point of day.peaks) peak = Math.max(peak, heightOf(point));
+    usual = Math.max(usual, heightOf(day.usual));
+    // A day that has just begun is calm only for that reason.
+    if (age > 0 || days.length === 1) calmest = Math.min(calmest, heightOf(day.usual));
+  }
+  const burst = subject.resource === 'memory' && days.length > 0 ? Math.max(0, peak / calmest - 1) : 0;
+  // A short history has yet to meet the rarer peaks.
+  const youth = Math.max(0, 1 - (2 * hours) / (HOURS_A_DAY * DAYS_KEPT.samples));
+  const kills = kill && !kill.atStart ? Math.min(kill.steps - 1, MOST_UNEXPLAINED_KILLS) : 0;
+  return {
+    usual: scaled(shape, usual),
+    peak: scaled(shape, Math.max(peak, ...remembered.map(heightOf))),
+    killFloor: covering(shape, kill ? [kill.floor] : []),
+    margins: {
+      usual: { least: 1, wanted: 1 + MARGIN.usual },
+      peak: marginOf(MARGIN.base * (1 + youth + Math.max(0, kills)) + MARGIN.ofBurst * burst),
+    },
+    confidence: hours >= HOURS_A_DAY ? 'high' : days.length > 0 ? 'low' : 'none',
+  };
+}

@@ -1,0 +1,122 @@
+// What learning is told, and what it keeps. Amounts are in mebibytes or millicores, and times on the wall clock.
+import type { Unit } from '../sizing/policy.ts';
+import type { Line, Point } from './line.ts';
+
+/** One resource of one container, at one moment. */
+export interface Subject {
+  resource: 'memory' | 'cpu';
+  now: number;
+  count: number;
+  /** How use is taken to follow the count until the evidence shows how it does. Only its proportions matter. */
+  assumedShape: Line;
+  /** The limit in force, and the one that the formula would give. Each is 0 if there is none. */
+  limit: number;
+  formulaLimit: number;
+  /** How the limit follows from use: not at all, by itself, at a ratio to the request, or far above the usual use. */
+  limitRule: { kind: 'unmanaged' | 'separate' | 'learn' } | { kind: 'ratio'; ratio: number };
+}
+
+export interface Sample {
+  at: number;
+  amount: number;
+  /** The limit that it was under, or 0. */
+  limit: number;
+  /** Whether the container had only just started. */
+  isStart: boolean;
+}
+
+/** A container died for want of memory, so its limit is a sample that is known to be too low. */
+export interface Kill {
+  at: number;
+  startedAt: number;
+  limit: number;
+  /** The last sample of that run, if there was one. */
+  lastUse: number | undefined;
+}
+
+export interface Knowledge {
+  evidence: Evidence;
+  recent: RecentSamples;
+}
+
+/** The summary that is stored. Its size is bounded. */
+export interface Evidence {
+  /** What its counts are of. */
+  unit: Unit;
+  /** The clock of the evidence, which stands still while there are no samples. Each field named `hour` is read from it. */
+  hours: number;
+  /** When the present hour began. Absent until the first sample. */
+  hourAt?: number | undefined;
+  /** The present day first. */
+  days: readonly Day[];
+  /** How use follows the count, once the counts have varied enough to tell. */
+  shape?: Line | undefined;
+  /** The peaks that have killed, or that a start needed. The oldest is first, and is the highest. */
+  remembered: readonly (Point & { hour: number })[];
+  expected: ExpectedCount;
+  kill?: LastKill | undefined;
+  /** The last limit that was known to be enough, and the highest use under it. */
+  sufficient?: (Point & { limit: number }) | undefined;
+  climb?: Climb | undefined;
+  /** When it was last seen to leak. */
+  leakHour?: number | undefined;
+}
+
+export interface Day {
+  /** The highest that the usual use has been. */
+  usual: Point;
+  /** By ascending count. */
+  peaks: readonly Point[];
+}
+
+/** The count that is being sized for. */
+export interface ExpectedCount {
+  count: number;
+  /** When that count was last called for. */
+  at: number;
+  /** When it last fell, and whether it has soon risen again. */
+  fellAt?: number | undefined;
+  rebounds?: boolean | undefined;
+}
+
+export interface LastKill {
+  at: number;
+  hour: number;
+  /** The limit that it was killed at, or 0 if it had none. */
+  limit: number;
+  /** The limit to give it instead, at the count of the time. */
+  floor: Point;
+  /** How many steps have been taken, and how many of them with no sign that the container had reached its limit. */
+  steps: number;
+  unexplained: number;
+  /** Whether it died while it was starting. The samples of a running container do not show what that takes. */
+  atStart: boolean;
+  /** Whether samples have since shown how much it needed. */
+  explained: boolean;
+}
+
+/** A run of hours in which the lowest use has risen while the count stood still. */
+export interface Climb {
+  /** The count at its start, and the highest of those lows. */
+  top: Point;
+  steps: number;
+  firstHour: number;
+  lastHour: number;
+}
+
+/** The last few hours, which are not stored. */
+export interface RecentSamples {
+  /** Each change of the count, the oldest first. */
+  counts: readonly { at: number; count: number }[];
+  /** The last hour's samples, without those of a start. */
+  samples: readonly { at: number; amount: number }[];
+  /** The newest sample, of a start or not. */
+  last: Sample | undefined;
+  /** The highest sample of a start that has yet to be compared with the use after it. */
+  startPeak: Point | undefined;
+}
+
+export const withEvidence = ({ evidence, recent }: Knowledge, changes: Partial<Evidence>): Knowledge => ({
+  evidence: { ...evidence, ...changes },
+  recent,
+});

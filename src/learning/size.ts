@@ -1,0 +1,103 @@
+// The request from the usual use, and the limit from the peak.
+import { HOUR_MS } from '../util/time.ts';
+import { type Anomaly, anomalyOf, capAt } from './anomaly.ts';
+import { type Demand, demandOf, type Range } from './demand.ts';
+import { forecastOf } from './forecast.ts';
+import { amountAt } from './line.ts';
+import type { Knowledge, Subject } from './model.ts';
+import { AT_LIMIT, COUNT, EXCESS, HEADROOM, LEAST_MEMORY_LIMIT, MARGIN, ROOMY } from './tuning.ts';
+
+export interface Advice extends Range {
+  /** `wanted` without the forecast. */
+  enough: number;
+  /** Above `most` a value must shrink, and then goes to `shrinkTo`. */
+  most: number;
+  shrinkTo: number;
+}
+
+/** Every amount is 0 where the evidence asks for nothing. */
+export interface LearntSize {
+  request: Advice;
+  limit: Advice;
+  confidence: Demand['confidence'];
+  /** At the present count. */
+  usual: number;
+  peak: number;
+  /** Whether it is a kill, and not the use, that sets the limit. */
+  isForKill: boolean;
+  anomaly: Anomaly | undefined;
+}
+
+export interface Pace {
+  /** How long there has been no resize. */
+  restedMs: number;
+  /** How long a size may have to stand, as between two maintenance windows. */
+  lockedForMs: number;
+}
+
+export function sizeOf(knowledge: Knowledge, subject: Subject, { restedMs, lockedForMs }: Pace): LearntSize {
+  const demand = demandOf(knowledge.evidence, subject);
+  const forecast = forecastOf(knowledge, subject, lockedForMs);
+  const at = (count: number, end: keyof Range) => amountsAt(knowledge, subject, demand, count, end);
+  const least = at(forecast.certain, 'least');
+  const enough = at(subject.count, 'wanted');
+  const shrinkTo = forecast.expected === subject.count ? enough : at(forecast.expected, 'wanted');
+  const wanted = forecast.ahead === forecast.expected ? shrinkTo : at(forecast.ahead, 'wanted');
+  const excess = 1 + (EXCESS.times - 1) / 2 ** EXCESS.restsMs.filter((rest) => restedMs >= rest).length;
+  const advice = (field: 'request' | 'limit'): Advice => ({
+    least: least[field],
+    enough: enough[field],
+    wanted: wanted[field],
+    shrinkTo: shrinkTo[field],
+    most: Math.max(excess * shrinkTo[field], wanted[field]),
+  });
+  return {
+    request: advice('request'),
+    limit: advice('limit'),
+    confidence: demand.confidence,
+    usual: amountAt(demand.usual, subject.count),
+    peak: amountAt(demand.peak, subject.count),
+    isForKill: enough.limit > 0 && amountAt(demand.killFloor, subject.count) >= enough.limit,
+    anomaly: anomalyOf(knowledge, subject, demand),
+  };
+}
+
+function amountsAt(
+  { evidence, recent: { last } }: Knowledge,
+  { limit: inForce, limitRule, resource, now }: Subject,
+  demand: Demand,
+  count: number,
+  end: keyof Range,
+): { request: number; limit: number } {
+  const cap = capAt(evidence, Math.max(count, evidence.expected.count));
+  /** Use that a limit is `times` as large as. Past the cap, it counts only as far as it raises no limit. */
+  const capped = (use: number, times: number) => Math.min(use, Math.max(cap, (ROOMY * inForce) / times));
+  // Memory may be held for long after the count has fallen.
+  const held = resource === 'memory' && last && now - last.at < HOUR_MS ? last.amount : 0;
+  const ratio = limitRule.kind === 'ratio' ? limitRule.ratio : 1;
+  const peak = capped(Math.max(amountAt(demand.peak, count), held), ratio);
+  const usual = amountAt(demand.usual, count);
+
+  const floor = amountAt(demand.killFloor, count) / (end === 'least' ? COUNT.near : 1);
+  const forPeaks = Math.max(peak * demand.margins.peak[end], floor);
+  const startable = (limit: number) =>
+    limit > 0 && resource === 'memory' ? Math.max(limit, LEAST_MEMORY_LIMIT) : limit;
+  const requestForPeak = peak * (end === 'least' ? 1 / AT_LIMIT : 1 + MARGIN.base);
+  switch (limitRule.kind) {
+    case 'learn': {
+      const request = (usual > ROOMY * inForce ? Math.min(usual, cap) : usual) * demand.margins.usual[end];
+      return {
+        request,
+        limit: startable(Math.max(forPeaks, HEADROOM[end] * capped(usual, HEADROOM.wanted))),
+      };
+    }
+    case 'ratio': {
+      const request = Math.max(requestForPeak, startable(forPeaks) / ratio);
+      return { request, limit: request * ratio };
+    }
+    case 'separate':
+      return { request: requestForPeak, limit: startable(forPeaks) };
+    case 'unmanaged':
+      return { request: requestForPeak, limit: 0 };
+  }
+}

@@ -1,0 +1,70 @@
+// Every constant of learning, with its reason. Those that must agree are derived from one another.
+// `npm run bench:learning` shows what a change does.
+import { LIMIT_HEADROOM } from '../sizing/policy.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../util/time.ts';
+
+export const HOURS_A_DAY = 24;
+
+/** How long evidence counts, in days with samples. A week has a weekend in it, and 90 days have a quarter's end. */
+export const DAYS_KEPT = { samples: 7, peaksThatMatter: 90 };
+
+/** Storage is bounded, so only so many points are kept in each list of peaks. */
+export const MOST_PEAKS = 4;
+
+/** The usual use is the level that nine in ten of an hour's samples stay under. It takes a few samples to tell. */
+export const USUAL = { percentile: 0.9, fewestSamples: 5 };
+
+/** The shares that are added to a demand. Growth is due once half of their sum is used up. */
+export const MARGIN = {
+  /** For noise. Each recent kill adds as much again, and so does a history that has only just begun. */
+  base: 0.1,
+  /** This share of how far the peak stands above the usual use, since a bursty container has higher bursts to come. */
+  ofBurst: 0.3,
+  /** Use above the request kills nothing, so the usual use gets less. */
+  usual: 0.05,
+};
+
+/** A resize may be a restart, so a size comes down only if it is this many times too large. The excess that it takes halves after each of these rests. */
+export const EXCESS = { times: 1.4, restsMs: [2 * HOUR_MS, DAY_MS] };
+
+/** What an OOM kill multiplies the limit by. A container that was seen to run was probably not far short. */
+export const STEP = { afterRunning: 1.5, blind: 2 };
+
+/** After this many kills that may not have been for the limit, more memory is taken not to be the cure. */
+export const MOST_UNEXPLAINED_KILLS = 2;
+
+/** How long use takes to settle after a start, or to catch up with new nodes. */
+export const SETTLING_MS = 10 * MINUTE_MS;
+
+export const COUNT = {
+  /** Counts within this ratio are as good as the same. */
+  near: 1.12,
+  /** Counts that differ by less give no slope that can be trusted. */
+  spreadForSlope: 1.5,
+  /** Memory is given back later than nodes leave, so a sample belongs to the highest count of this long. */
+  lagMs: 2 * HOUR_MS,
+  /** A size is kept for this long after the count has fallen, in case it comes back. */
+  holdMs: 30 * MINUTE_MS,
+  /** A cluster that is growing fast is sized for this many times its count. */
+  lead: 2,
+};
+
+/** Use that may only be following its limit is believed up to this many times the last use that was known to be real. */
+export const RUNAWAY_CAP = 1.25;
+
+/** A leak is an hourly low that has risen by `step` this many times, to half as much again. Real warm-ups level off sooner. */
+export const LEAK = { step: 1.03, steps: 14 };
+
+/** The container runtime needs this much to start any container, in MiB. */
+export const LEAST_MEMORY_LIMIT = 6;
+
+// The rest is derived.
+
+/** Use above this share of a limit makes growth due, whatever the container's history. A CPU limit is then taken to throttle. */
+export const AT_LIMIT = 1 / (1 + MARGIN.base / 2);
+
+/** Use below this share of a limit never makes growth due, so it cannot run away and is always believed. */
+export const ROOMY = 1 / RUNAWAY_CAP;
+
+/** A learnt limit over the usual use. It is raised once a restart of the API server, at 2.5 times, would only just fit. */
+export const HEADROOM = { wanted: LIMIT_HEADROOM, least: 2.5 * (1 + MARGIN.base / 2) };

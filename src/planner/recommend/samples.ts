@@ -1,0 +1,96 @@
+// What the pods and the metrics API show of one resource, in the terms of the learning library.
+import type { Kill, Knowledge, Sample } from '../../learning/model.ts';
+import { SETTLING_MS } from '../../learning/tuning.ts';
+import type { Rule, Target } from '../../sizing/policy.ts';
+import { inGrains } from '../../sizing/quantity.ts';
+import { type Resources, shrinks, slotKey } from '../../sizing/resources.ts';
+import { formatDuration } from '../../util/text.ts';
+import { MINUTE_MS } from '../../util/time.ts';
+import { isSteady, sizedAt } from '../model/health.ts';
+import type { PodView, UsageView } from '../model/observation.ts';
+import type { Observed } from '../model/stages.ts';
+
+const STALE_MS = 5 * MINUTE_MS;
+
+/** The rule's limit among these resources, or 0 if there is none. */
+export const limitIn = (resources: Resources, { container, resource }: Rule): number =>
+  inGrains(resources.get(slotKey({ container, resource, field: 'limits' })) ?? 0n, resource);
+
+const limitOf = ({ shape }: PodView, rule: Rule) => limitIn(shape.actual ?? shape.resources, rule);
+
+/** The sample of the pod that uses the most, or else why none can be used. Where none is to be expected, there is neither. */
+export function busiestSample(
+  target: Target,
+  rule: Rule,
+  { samples, pods, readAt }: UsageView,
+  { size, now }: Observed,
+): { sample?: Sample; problem?: string | undefined } {
+  const { container, resource } = rule;
+  const byName = new Map(pods?.map((pod) => [pod.name, pod]));
+  let [sample, problem]: [Sample?, string?] = [];
+  for (const { at, amount: quantity, ...of } of samples) {
+    const pod = byName.get(of.pod);
+    // A stranger's pods may have the same labels.
+    if (of.container !== container || of.resource !== resource || (byName.size > 0 && !pod)) continue;
+    const [amount, limit] = [inGrains(quantity, resource), pod ? limitOf(pod, rule) : limitIn(size, rule)];
+    if (Math.abs(readAt - at) > STALE_MS) {
+      const gap = formatDuration(MINUTE_MS * Math.round(Math.abs(readAt - at) / MINUTE_MS));
+      problem = `the samples are ${gap} ${at < readAt ? 'old' : 'ahead of its clock'}; check metrics-server and the clocks`;
+    } else if ((limit > 0 && amount > 2 * limit) || (resource === 'memory' && amount === 0))
+      problem = `the samples of ${resource} are zero, or far above the limit; check metrics-server`;
+    else if (!sample || amount > sample.amount) {
+      const isStart = pod !== undefined && at - pod.startedAt < target.rolloutTimeoutMs;
+      sample = { at, amount: Math.min(amount, limit || amount), limit, isStart };
+    }
+  }
+  if (sample) return { sample };
+  const expected = pods?.find((pod) => isSteady(target, pod, { ...now, wall: readAt }));
+  return {
+    problem: problem ?? (expected && `metrics.k8s.io has no sample of ${container} in pod ${expected.name}`),
+  };
+}
+
+/** The kills since a time. `earlier` is the read of usage before them. */
+export function killsOf(
+  rule: Rule,
+  { kills, latest }: Observed,
+  { evidence }: Knowledge,
+  earlier: UsageView | undefined,
+  since: number,
+): Kill[] {
+  const found: Kill[] = [];
+  for (const { container, pod, at, startedAt } of kills) {
+    // A pod in an OOM loop goes on being killed at its old limit after a resize in place.
+    const isAtKnownLimit =
+      !pod.writer?.isNanny ||
+      (at > sizedAt(pod) && (at - startedAt >= SETTLING_MS || (evidence.kill?.at ?? 0) < pod.createdAt));
+    if (container !== rule.container || at <= since || !isAtKnownLimit) continue;
+    const last = earlier?.samples.find(
+      (one) =>
+        one.pod === pod.name &&
+        one.container === container &&
+        one.resource === 'memory' &&
+        one.at >= startedAt &&
+        one.at <= at,
+    );
+    found.push({
+      at,
+      startedAt,
+      limit: limitOf(pod, rule),
+      lastUse: last && inGrains(last.amount, 'memory'),
+    });
+  }
+  // A smaller limit that failed its trial was too low as well, even if the container died for another reason.
+  const failure =
+    latest?.status.phase === 'Failed' && latest.status.cause === 'Size' ? latest.status : undefined;
+  const key = slotKey({ ...rule, field: 'limits' });
+  const tooLow = failure?.blamed.find((change) => slotKey(change) === key && shrinks(change))?.to;
+  if (failure && tooLow && failure.since > since)
+    found.push({
+      at: failure.since,
+      startedAt: failure.since,
+      limit: inGrains(tooLow, 'memory'),
+      lastUse: undefined,
+    });
+  return found;
+}
