@@ -49,15 +49,16 @@ export function demandOf(evidence: Evidence, subject: Subject): Demand {
   }
   const burst = subject.resource === 'memory' && days.length > 0 ? Math.max(0, peak / calmest - 1) : 0;
   // A short history has yet to meet the rarer peaks.
-  const youth = Math.max(0, 1 - (2 * hours) / (HOURS_A_DAY * DAYS_KEPT.samples));
+  const youth = Math.max(0, 1 - hours / (2 * HOURS_A_DAY));
   const kills = kill && !kill.atStart ? Math.min(kill.steps - 1, MOST_UNEXPLAINED_KILLS) : 0;
+  const spare = subject.limitRule.kind === 'learn' ? MARGIN.ofLearntLimit : 0;
   return {
     usual: scaled(shape, usual),
     peak: scaled(shape, Math.max(peak, ...remembered.map(heightOf))),
     killFloor: covering(shape, kill ? [kill.floor] : []),
     margins: {
-      usual: { least: 1, wanted: 1 + MARGIN.usual },
-      peak: marginOf(MARGIN.base * (1 + youth + Math.max(0, kills)) + MARGIN.ofBurst * burst),
+      usual: { least: 1 - MARGIN.usual, wanted: 1 + MARGIN.usual },
+      peak: marginOf(MARGIN.base * (1 + youth + Math.max(0, kills) / 2) + MARGIN.ofBurst * burst + spare),
     },
     confidence: hours >= HOURS_A_DAY ? 'high' : days.length > 0 ? 'low' : 'none',
   };

@@ -154,23 +154,16 @@ function remembering(evidence: Evidence, shape: Line, peak: Point): Evidence {
 
 /**
  * Use above the limit of the last kill is a peak that has killed. If it comes straight after the kill, it shows what
- * the container needed. An hour of it then takes the place of the step, which was a guess.
+ * the container needed. After a day it then takes the place of the step, which was a guess.
  */
-function withPeakThatKilled(evidence: Evidence, shape: Line, peak: Point, now: number): Evidence {
-  const { kill, hours } = evidence;
-  if (!kill || kill.limit === 0) return evidence;
-  if (kill.explained && kill.floor.amount > 0 && hours - kill.hour > HOURS_A_DAY)
-    return withPeakThatKilled(
-      { ...evidence, kill: { ...kill, floor: { ...kill.floor, amount: 0 } } },
-      shape,
-      peak,
-      now,
-    );
+function withPeakThatKilled(given: Evidence, shape: Line, peak: Point, now: number): Evidence {
+  const { kill, hours } = given;
+  // No sample shows what a start needs, so the step after a kill at the start stays.
+  if (!kill || kill.limit === 0 || kill.atStart) return given;
+  if (kill.explained && hours - kill.hour > HOURS_A_DAY)
+    return kill.floor.amount > 0 ? { ...given, kill: { ...kill, floor: { ...kill.floor, amount: 0 } } } : given;
   const fatal = { count: kill.floor.count, amount: kill.limit };
-  if (heightOver(shape, peak) <= heightOver(shape, fatal)) return evidence;
-  const follows = now - kill.at < HOUR_MS;
-  if (!follows && kill.explained && hours - kill.hour > HOURS_A_DAY) return evidence;
-  const explained = kill.explained || (follows && !kill.atStart);
-  if (kill.atStart && !kill.explained) return evidence;
-  return remembering({ ...evidence, kill: { ...kill, explained, unexplained: 0 } }, shape, peak);
+  if (heightOver(shape, peak) <= heightOver(shape, fatal)) return given;
+  const explained = kill.explained || now - kill.at < HOUR_MS;
+  return remembering({ ...given, kill: { ...kill, explained, unexplained: 0 } }, shape, peak);
 }

@@ -43,7 +43,10 @@ export function sizeOf(knowledge: Knowledge, subject: Subject, { restedMs, locke
   const enough = at(subject.count, 'wanted');
   const shrinkTo = forecast.expected === subject.count ? enough : at(forecast.expected, 'wanted');
   const wanted = forecast.ahead === forecast.expected ? shrinkTo : at(forecast.ahead, 'wanted');
-  const excess = 1 + (EXCESS.times - 1) / 2 ** EXCESS.restsMs.filter((rest) => restedMs >= rest).length;
+  const rests = EXCESS.restsMs.filter((rest) => restedMs >= rest).length;
+  const excess = 1 + (EXCESS.times - 1) / 2 ** rests;
+  // A request that is short of the use kills nothing, so it is worth no restart straight after another.
+  if (subject.limitRule.kind === 'learn' && rests === 0) least.request /= excess;
   const advice = (field: 'request' | 'limit'): Advice => ({
     least: least[field],
     enough: enough[field],

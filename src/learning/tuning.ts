@@ -11,17 +11,19 @@ export const DAYS_KEPT = { samples: 7, peaksThatMatter: 90 };
 /** Storage is bounded, so only so many points are kept in each list of peaks. */
 export const MOST_PEAKS = 4;
 
-/** The usual use is the level that nine in ten of an hour's samples stay under. It takes a few samples to tell. */
-export const USUAL = { percentile: 0.9, fewestSamples: 5 };
+/** The usual use is the level that three in four samples stay under, in the week's busiest hour. It takes a few samples to tell. */
+export const USUAL = { percentile: 0.75, fewestSamples: 5 };
 
 /** The shares that are added to a demand. Growth is due once half of their sum is used up. */
 export const MARGIN = {
-  /** For noise. Each recent kill adds as much again, and so does a history that has only just begun. */
+  /** For noise. A history that has only just begun adds as much again, and each repeated kill adds half as much. */
   base: 0.1,
   /** This share of how far the peak stands above the usual use, since a bursty container has higher bursts to come. */
-  ofBurst: 0.3,
-  /** Use above the request kills nothing, so the usual use gets less. */
-  usual: 0.05,
+  ofBurst: 0.15,
+  /** A limit that is learnt apart from the request costs nothing, so it gets this much more. */
+  ofLearntLimit: 0.3,
+  /** Use above the request kills nothing, so a request may be this far on either side of the usual use. */
+  usual: 0.03,
 };
 
 /** A resize may be a restart, so a size comes down only if it is this many times too large. The excess that it takes halves after each of these rests. */
