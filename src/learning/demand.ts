@@ -1,7 +1,7 @@
 // What the evidence says that a container needs at any count, and how far to trust that.
 import { countsVary, covering, fitLine, heightOver, type Line, type Point, scaled } from './line.ts';
 import type { Day, Evidence, Subject } from './model.ts';
-import { DAYS_KEPT, HOURS_A_DAY, MARGIN, MOST_UNEXPLAINED_KILLS, ROOMY } from './tuning.ts';
+import { AT_LIMIT, HEADROOM, HOURS_A_DAY, MARGIN, MOST_UNEXPLAINED_KILLS, ROOMY } from './tuning.ts';
 
 export interface Demand {
   usual: Line;
@@ -34,7 +34,10 @@ export function coveringDays(shape: Line, days: readonly Day[]): Line {
   return scaled(shape, height);
 }
 
-const marginOf = (share: number): Range => ({ least: Math.min(1 + share / 2, 1 / ROOMY), wanted: 1 + share });
+const marginOf = (share: number): Range => ({
+  least: Math.min(1 + share / 2, AT_LIMIT / ROOMY),
+  wanted: 1 + share,
+});
 
 export function demandOf(evidence: Evidence, subject: Subject): Demand {
   const { days, remembered, kill, hours } = evidence;
@@ -58,7 +61,11 @@ export function demandOf(evidence: Evidence, subject: Subject): Demand {
     killFloor: covering(shape, kill ? [kill.floor] : []),
     margins: {
       usual: { least: 1 - MARGIN.usual, wanted: 1 + MARGIN.usual },
-      peak: marginOf(MARGIN.base * (1 + youth + Math.max(0, kills) / 2) + MARGIN.ofBurst * burst + spare),
+      peak: marginOf(
+        MARGIN.base * (1 + youth + Math.max(0, kills) / 2) +
+          Math.min(MARGIN.ofBurst * burst, HEADROOM.wanted - 1) +
+          spare,
+      ),
     },
     confidence: hours >= HOURS_A_DAY ? 'high' : days.length > 0 ? 'low' : 'none',
   };

@@ -161,7 +161,9 @@ function withPeakThatKilled(given: Evidence, shape: Line, peak: Point, now: numb
   // No sample shows what a start needs, so the step after a kill at the start stays.
   if (!kill || kill.limit === 0 || kill.atStart) return given;
   if (kill.explained && hours - kill.hour > HOURS_A_DAY)
-    return kill.floor.amount > 0 ? { ...given, kill: { ...kill, floor: { ...kill.floor, amount: 0 } } } : given;
+    return kill.floor.amount > 0
+      ? { ...given, kill: { ...kill, floor: { ...kill.floor, amount: 0 } } }
+      : given;
   const fatal = { count: kill.floor.count, amount: kill.limit };
   if (heightOver(shape, peak) <= heightOver(shape, fatal)) return given;
   const explained = kill.explained || now - kill.at < HOUR_MS;

@@ -18,7 +18,7 @@ export const USUAL = { percentile: 0.75, fewestSamples: 5 };
 export const MARGIN = {
   /** For noise. A history that has only just begun adds as much again, and each repeated kill adds half as much. */
   base: 0.1,
-  /** This share of how far the peak stands above the usual use, since a bursty container has higher bursts to come. */
+  /** This share of how far the peak stands above the usual use, since a bursty container has higher bursts to come. `HEADROOM` bounds it. */
   ofBurst: 0.15,
   /** A limit that is learnt apart from the request costs nothing, so it gets this much more. */
   ofLearntLimit: 0.3,

@@ -17,7 +17,7 @@ function findHarms({ needs, room, quota, replicas, surges }, resources) {
     Object.values(room).some((most) => memory > most) ||
     totalMemory(resources) * BigInt(replicas + Number(surges)) > quota;
   const harms = {
-    'main memory': memory < needs.memory || tooMuch,
+    'main memory': memory < needs.memory || memory < needs.start || tooMuch,
     'side memory':
       memoryOf(resources, 'side') < needs.side || (tooMuch && resources.has('side limits.memory')),
     'main cpu': resources.get(CPU_LIMIT) < (needs.lastPodCpu ?? needs.cpu),

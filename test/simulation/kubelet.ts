@@ -1,4 +1,4 @@
-import { CPU_LIMIT, memoryOf, STORAGE_LIMIT, same } from './sizes.ts';
+import { CPU_LIMIT, memoryOf, requestOf, STORAGE_LIMIT, same } from './sizes.ts';
 
 /** What the kubelet says where the size is not to blame. */
 const INNOCENT = {
@@ -25,7 +25,7 @@ export function runKubelet(cluster, pod) {
     containers.find(
       (name) => memoryOf(resources, name) < (name === 'main' ? needs.memory : (needs.side ?? 0n)),
     );
-  const fits = (resources) => !(memoryOf(resources) > room.node || memoryOf(resources) > room.free);
+  const fits = (resources) => !(requestOf(resources) > room.node || requestOf(resources) > room.free);
 
   if (pod.phase === 'pending') {
     if (!fits(pod.resources)) return report({ lacksMemory: true });
@@ -47,9 +47,15 @@ export function runKubelet(cluster, pod) {
   if (pod.enacted.get(STORAGE_LIMIT) < needs.storage && cluster.now - pod.startedAt >= 20_000)
     return cluster.evict(pod);
   // A resize does not raise the limit of a pod that is in an OOM loop.
-  const starved = pod.oomLoop ?? starvedIn(pod.enacted);
+  const isStarting = cluster.now === pod.startedAt || pod.oomKills[0]?.at > pod.readyChangedAt;
+  const cannotStart = isStarting && memoryOf(pod.enacted) < needs.start;
+  const isOutOfHeap = memoryOf(pod.enacted) < needs.heap;
+  const starved = pod.oomLoop ?? starvedIn(pod.enacted) ?? (cannotStart || isOutOfHeap ? 'main' : undefined);
   if (starved) {
-    cluster.oomKill(pod, starved);
+    report({ exitReason: isOutOfHeap ? 'Error' : undefined });
+    // The kubelet waits twice as long after each kill, up to five minutes.
+    const killedAt = (pod.oomLoop && pod.oomKills[0]?.at) || 0;
+    if (cluster.now - killedAt >= Math.min(killedAt - pod.startedAt, 300_000)) cluster.oomKill(pod, starved);
     return report({ ready: false, oomLoop: starved });
   }
   // The pod that came last may be on a busier node.

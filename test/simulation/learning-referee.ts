@@ -1,7 +1,7 @@
 // The invariants for a target that learns. No count says what its size must be, so they are bounds on it.
 import assert from 'node:assert/strict';
-import { estimate } from '../../src/sizing/estimate.ts';
-import { slotKey } from '../../src/sizing/resources.ts';
+import { grows, slotKey } from '../../src/sizing/resources.ts';
+import { rangesAt } from './formula.ts';
 import { Referee } from './referee.ts';
 import { MI, memoryOf } from './sizes.ts';
 
@@ -30,12 +30,14 @@ export class LearningReferee extends Referee {
     const { main } = this.#world.targets;
     // In place, a pod may follow a revision that an earlier count asked for.
     const sizedFor = main.resizeMode === 'recreate' ? counts : { nodes: this.#fewestNodes };
-    const formula = sizedFor ? estimate(main, sizedFor, new Map()) : [];
+    const formula = sizedFor ? rangesAt(main, sizedFor.nodes) : new Map();
     for (const change of changes) {
       // No run has a day of samples, and none has a need that comes near the maximum.
-      const { lowest } = formula.find((slot) => slotKey(slot) === slotKey(change))?.range ?? {};
+      const { lowest } = formula.get(slotKey(change)) ?? {};
+      // Growth that does not fit is cut down, as far as it takes.
+      const isCutDown = sizedFor && (grows(change) || change.to === this.#world.cluster.room.limitRange);
       assert(
-        change.to >= lowest || this.#known.has(change.to),
+        change.to >= lowest || isCutDown || this.#known.has(change.to),
         'it went below the formula, or acted on no count',
       );
       assert(change.to < MOST_MEMORY, 'it ran away to the maximum');
@@ -48,11 +50,16 @@ export class LearningReferee extends Referee {
   expectNoRunaway() {
     const { cluster } = this.#world;
     const largest = () =>
-      Math.max(...[cluster.workload, ...cluster.pods].map(({ resources }) => Number(memoryOf(resources))));
+      Math.max(
+        ...cluster.pods.filter(({ ready }) => ready).map(({ resources }) => Number(memoryOf(resources))),
+      );
     const before = largest();
     return () => {
-      assert(largest() <= 1.7 * before, 'it went on growing');
-      for (const learnt of Object.values(JSON.parse(cluster.workload.annotation || '{}').learnt ?? {}))
+      // An addon that is down may rightly be given more.
+      assert(before < 0 || largest() <= 1.7 * before, 'it went on growing');
+      // One that was cut short stays so until there is something to store.
+      const { annotation = '' } = cluster.workload;
+      for (const learnt of Object.values((annotation.length > 99 && JSON.parse(annotation).learnt) || {}))
         assert(JSON.stringify(learnt).length < MOST_BYTES_LEARNT, 'it stored too much');
     };
   }

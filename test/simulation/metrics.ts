@@ -15,13 +15,15 @@ const LIES = {
 };
 export const METRICS = [...Object.keys(LIES), 'missing'];
 
-export function usageOf({ metrics, pods, needs, uses, now }) {
-  if (metrics === 'missing') return { samples: [], problem: 'metrics.k8s.io is unavailable' };
+export function usageOf({ metrics, pods, needs, uses, now, startsForMs }) {
+  if (metrics === 'missing') return { samples: [], problem: 'metrics.k8s.io is unavailable', isAbsent: true };
   const samples = pods
     .filter(({ ready, nodeLost }) => ready && !nodeLost)
-    .flatMap(({ name, enacted }) => {
+    .flatMap(({ name, enacted, startedAt }) => {
       const sample = { pod: name, container: 'main', at: now };
-      const memory = { ...sample, resource: 'memory', amount: uses.memory ?? (needs.memory || 50n * MI) };
+      const usual = uses.memory ?? (needs.memory || 50n * MI);
+      const amount = now - startedAt < startsForMs ? (needs.start ?? usual) : usual;
+      const memory = { ...sample, resource: 'memory', amount };
       const [cpu, limit] = [uses.cpu ?? 20n * MILLI, enacted.get('main limits.cpu')];
       return [
         { ...memory, ...LIES[metrics](memory, memoryOf(enacted)) },

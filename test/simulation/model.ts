@@ -3,6 +3,7 @@ import { digestPods } from '../../src/kube/pods/pods.ts';
 import { rolloutOf } from '../../src/kube/workloads/rollout.ts';
 import { describeWorkload, withReplicas } from '../../src/kube/workloads/workload.ts';
 import { limitsFingerprint } from '../../src/planner/history/fingerprint.ts';
+import { isLive } from '../../src/planner/model/health.ts';
 import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotation/annotation.ts';
 import { viewOf } from '../../src/reconcile/workload-view.ts';
 import { slotsOf } from '../../src/sizing/policy.ts';
@@ -41,7 +42,10 @@ export class ModelCluster {
   memoryGrain = 1n;
   /** What the kubelet does with a resize: apply, restart, ignore, or one of its complaints. */
   verdict = 'apply';
-  /** With less memory the addon is OOM-killed, with less CPU it never gets ready, and with less storage it is evicted. */
+  /**
+   * With less `memory` the addon is OOM-killed, with less `cpu` it never gets ready, and with less `storage` it is evicted.
+   * With less memory than `start` it is killed whenever it starts, and with less than `heap` it exits with an error.
+   */
   needs = { memory: 0n, cpu: 0n };
   startMs = 0;
   /** What keeps new pods from starting, and why none can be created. */
@@ -57,10 +61,14 @@ export class ModelCluster {
   /** How the metrics API behaves, as metrics.ts names it, and what `main` uses if that is not just what it needs. */
   metrics = 'truthful';
   uses = {};
+  /** How long samples show `needs.start`. */
+  startsForMs = 0;
+  autoscalers = [];
   pods = [];
   evicted = [];
   #serial = 0;
   #parsed;
+  #usage;
   /** What was read of a template or a pod, by target, for as long as it is unchanged. */
   #views = new WeakMap();
 
@@ -178,9 +186,9 @@ export class ModelCluster {
     if (pod.phase === 'running') this.update(pod, { oomKills: [{ container, at: this.now, startedAt }] });
   }
 
-  evict(pod) {
+  evict(pod, eviction = 'Pod ephemeral local storage usage exceeds the total limit of containers.') {
     this.deletePod(pod);
-    this.update(pod, { phase: 'evicted', ready: false });
+    this.update(pod, { phase: 'evicted', ready: false, eviction });
     this.evicted = [...this.evicted.slice(-2), pod];
   }
 
@@ -276,7 +284,6 @@ export class ModelCluster {
     }
     if (needs === 'stranded')
       return { stranded: new Set(this.pods.filter(({ nodeLost }) => nodeLost).map(({ uid }) => uid)) };
-    if (needs === 'usage') return { usage: usageOf(this) };
     if (needs === 'limits') {
       const max = { requests: room.limitRange, limits: room.limitRange };
       const free = this.pods.reduce((left, pod) => left - totalMemory(pod.resources), this.quota);
@@ -300,6 +307,20 @@ export class ModelCluster {
     );
     const outdated = new Set(this.pods.filter((pod) => this.isOutdated(pod)).map(({ uid }) => uid));
     return { pods: { pods, complete: true, outdated } };
+  }
+
+  /** As in the nanny, usage is read once a minute, with the pods and the autoscalers of that moment. */
+  usageView(target) {
+    if (this.#usage?.target !== target || this.now - this.#usage.view.readAt >= 60_000) {
+      const pods = this.may.pods
+        ? this.lookUp({ needs: 'pods' }, target).pods.pods.filter(isLive)
+        : undefined;
+      this.#usage = {
+        target,
+        view: { ...usageOf(this), readAt: this.now, pods, autoscalers: this.autoscalers },
+      };
+    }
+    return this.#usage.view;
   }
 
   #cached(owner, target, version, read) {

@@ -83,7 +83,11 @@ export function podObject(cluster, pod) {
           ? { waiting: { reason: 'CrashLoopBackOff' } }
           : { running: { startedAt: stamp(Math.max(pod.startedAt, kill?.at ?? 0)) } },
       lastState: kill && {
-        terminated: { reason: 'OOMKilled', startedAt: stamp(kill.startedAt), finishedAt: stamp(kill.at) },
+        terminated: {
+          reason: pod.exitReason ?? 'OOMKilled',
+          startedAt: stamp(kill.startedAt),
+          finishedAt: stamp(kill.at),
+        },
       },
     };
   };
@@ -126,7 +130,7 @@ export function podObject(cluster, pod) {
       phase: { pending: 'Pending', running: 'Running', evicted: 'Failed' }[phase],
       ...(phase === 'evicted' && {
         reason: 'Evicted',
-        message: 'Pod ephemeral local storage usage exceeds the total limit of containers.',
+        message: pod.eviction,
       }),
       conditions: conditions.filter(Boolean),
       containerStatuses: pod.scheduled ? cluster.containers.map(containerStatus) : [],

@@ -1,7 +1,6 @@
 // The invariants of docs/architecture.md for one target. It judges from the model and the writes, and reads nothing of the planner's.
 import assert from 'node:assert/strict';
 import { withReplicas } from '../../src/kube/workloads/workload.ts';
-import { estimate } from '../../src/sizing/estimate.ts';
 import { slotsOf } from '../../src/sizing/policy.ts';
 import {
   applyChanges,
@@ -13,13 +12,13 @@ import {
   slotKey,
 } from '../../src/sizing/resources.ts';
 import { EXCUSES } from './excuses.ts';
+import { rangesAt } from './formula.ts';
 import { harmsIn } from './harm.ts';
 import { same } from './sizes.ts';
 
 const HOUR_MS = 3_600_000;
 /** Ten pods at once, and the writes of a fallback. */
 const MOST_WRITES_IN_A_POLL = 14;
-const NOTHING = new Map();
 const pairOf = ({ container, resource }) => `${container} ${resource}`;
 
 export class Referee {
@@ -125,9 +124,7 @@ export class Referee {
 
   judgeResize({ pod, changes, present, next }, { counts, replica }) {
     const { cluster } = this.#world;
-    const ranges = new Map(
-      counts ? estimate(this.#target, counts, new Map()).map((slot) => [slotKey(slot), slot.range]) : [],
-    );
+    const ranges = counts ? rangesAt(this.#target, counts.nodes) : new Map();
     const isAskedFor = (change) =>
       [ranges.get(slotKey(change))?.raiseTo, ranges.get(slotKey(change))?.lowerTo].includes(change.to);
     for (const change of changes) {
@@ -255,11 +252,9 @@ export class Referee {
   /** What the policy wants at the cluster's present size, as a webhook would store it. */
   wanted() {
     const { cluster } = this.#world;
-    return estimate(this.#target, { nodes: cluster.nodes }, new Map()).map(({ range, ...slot }) => {
-      const key = slotKey(slot);
+    return [...rangesAt(this.#target, cluster.nodes)].map(([key, range]) => {
       const stored = (value) => cluster.admit(new Map([[key, value]])).get(key);
       return {
-        ...slot,
         key,
         lowest: range.lowest,
         highest: stored(range.highest),
@@ -291,9 +286,7 @@ export class Referee {
   /** A count that was read may be asked for later: by the scale-down window, or by a pod that follows its revision. */
   noteCount() {
     const { nodes, now } = this.#world.cluster;
-    for (const slot of estimate(this.#target, { nodes }, NOTHING)) {
-      const asked = this.#asked.get(slotKey(slot)) ?? new Map();
-      this.#asked.set(slotKey(slot), asked.set(slot.range.raiseTo, now).set(slot.range.lowerTo, now));
-    }
+    for (const [key, { raiseTo, lowerTo }] of rangesAt(this.#target, nodes))
+      this.#asked.set(key, (this.#asked.get(key) ?? new Map()).set(raiseTo, now).set(lowerTo, now));
   }
 }

@@ -64,6 +64,7 @@ export class Replica {
         this.lastSeen = cluster.workloadView(target);
         return this.lastSeen;
       },
+      usage: async () => cluster.usageView(target),
       async lookUp(need) {
         failRead();
         const found = cluster.lookUp(need, target);

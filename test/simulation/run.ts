@@ -1,15 +1,17 @@
 // One seeded run: a storm of growth and faults, and then a calm in which everything must settle.
 import assert from 'node:assert/strict';
 import { seeded } from '../../bench/soak-faults.ts';
+import { larger } from '../../src/sizing/quantity.ts';
 import { Excuses } from './excuses.ts';
 import { simulateFleet } from './fleet.ts';
 import { harmsIn } from './harm.ts';
 import { LearningReferee } from './learning-referee.ts';
 import { METRICS } from './metrics.ts';
+import { simulateMonths } from './months.ts';
 import { Referee } from './referee.ts';
 import { Replica } from './replica.ts';
 import { setScene } from './scene.ts';
-import { CPU_LIMIT, MI, memoryOf } from './sizes.ts';
+import { CPU_LIMIT, MEMORY_LIMIT, MI, memoryOf } from './sizes.ts';
 import { changeNodes, setImage, troublesOf } from './troubles.ts';
 
 const STORM = { polls: 400, periodMs: 10_000 };
@@ -17,15 +19,21 @@ const STORM = { polls: 400, periodMs: 10_000 };
 const CALM = { polls: 180, periodMs: 60_000 };
 /** Longer than any backoff that a size can earn. */
 const AGES_MS = 300 * 86_400_000;
-const [LEARNING_EVERY, FLEET_EVERY] = [8, 32];
+const [LEARNING_EVERY, FLEET_EVERY, MONTHS_EVERY] = [8, 32, 64];
+const pickBy =
+  (random) =>
+  (...choices) =>
+    choices[Math.floor(random() * choices.length)];
 const TRACE_LINES = Number(process.env.TRACE_LINES ?? 25);
 
-export async function simulate(seed) {
+/** The twin of a run that learns meets the same troubles, and obeys the formula. */
+export async function simulate(seed, { isTwin = false } = {}) {
   if (seed % FLEET_EVERY === 3) return simulateFleet(seed);
+  if (seed % MONTHS_EVERY === 5) return simulateMonths(seed);
   const random = seeded(seed);
-  const pick = (...choices) => choices[Math.floor(random() * choices.length)];
+  const pick = pickBy(random);
   const learns = seed % LEARNING_EVERY === 0;
-  const scene = await setScene(random, pick, { learns });
+  const scene = await setScene(random, pick, { learns, isTwin });
   const { cluster, faults, elected } = scene;
   const lines = [];
   const world = {
@@ -42,11 +50,13 @@ export async function simulate(seed) {
   };
   const forEachJob = (make) => Object.fromEntries(Object.keys(world.targets).map((job) => [job, make(job)]));
   world.referees = forEachJob(
-    (job) => new (learns && job === 'main' ? LearningReferee : Referee)(world, job),
+    (job) => new (learns && !isTwin && job === 'main' ? LearningReferee : Referee)(world, job),
   );
   world.replicas = forEachJob((job) => ['a', 'b'].map((name) => new Replica(`${job} ${name}`, job, world)));
   const referees = Object.values(world.referees);
-  const troubles = Object.entries(troublesOf(world, pick)).filter(
+  // A trouble's chance does not depend on what the nanny has done, so that a twin meets the same ones.
+  const fate = seeded(seed + 1_000_000);
+  const troubles = Object.entries(troublesOf(world, pickBy(fate))).filter(
     ([name]) => name.includes('grows') || random() < 0.4,
   );
 
@@ -93,7 +103,16 @@ export async function simulate(seed) {
       [cluster.workload, ...cluster.pods].some(({ resources }) => harmsIn(cluster, resources).length > 0) ||
       cluster.pods.filter(({ ready }) => ready).length < cluster.replicas;
     for (let poll = 0; poll < 60 && isTrying(); poll++) await step(CALM.periodMs);
-    return world.excuses.checkRunning();
+    return learns ? undefined : world.excuses.checkRunning();
+  }
+
+  /** Whether a size with a little more memory than the addon needs has room. */
+  function canGrowEnough() {
+    const { memory, start = 0n } = cluster.needs;
+    const enough = (larger(memory, start) * 11n) / 10n;
+    return !harmsIn(cluster, new Map(cluster.workload.resources).set(MEMORY_LIMIT, enough)).includes(
+      'main memory',
+    );
   }
 
   /** Whether every size that the policies may ask for works, so that it must be reached. */
@@ -112,7 +131,7 @@ export async function simulate(seed) {
     for (let poll = 0; poll < STORM.polls; poll++) {
       await step(STORM.periodMs);
       for (const [name, [chance, happen]] of troubles) {
-        const detail = random() < chance && happen();
+        const detail = fate() < chance && happen();
         if (detail !== false) world.trace(typeof detail === 'string' ? `${name} ${detail}` : name);
       }
     }
@@ -129,8 +148,14 @@ export async function simulate(seed) {
     // A quota that has no room for a surge pod beside the running ones lets no size roll out.
     const isWedged = cluster.surges && cluster.refusalOf(cluster.workload.resources) !== undefined;
     if (learns) {
-      // The metrics go on as they were, true or not, and an addon that can grow has no excuse.
-      assert(!excuse, 'the addon never grew to what it needs');
+      const isRunning = cluster.pods.filter(({ ready }) => ready).length >= cluster.replicas;
+      if (isTwin) return { isRunning };
+      // The metrics go on as they were, true or not.
+      if (!isRunning && canGrowEnough()) excuse = world.excuses.checkRunning();
+      if (!isRunning && !excuse) {
+        const twin = await simulate(seed, { isTwin: true });
+        assert(!twin.isRunning, 'learning keeps the addon down, where the formula has it running');
+      }
       const check = world.referees.main.expectNoRunaway();
       await calm();
       check();

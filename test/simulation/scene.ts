@@ -3,7 +3,7 @@ import { MILLI } from '../../src/sizing/quantity.ts';
 import { policyOf, sized } from '../support/fixtures.ts';
 import { both } from '../support/objects.ts';
 import { MOST_MEMORY } from './learning-referee.ts';
-import { ModelCluster } from './model.ts';
+import { ModelCluster, PLENTY } from './model.ts';
 import { MI } from './sizes.ts';
 
 const FAULTS = [
@@ -35,10 +35,10 @@ const HAZARDS = {
     }),
 };
 
-/** An addon that learns may be born too small. Nothing keeps it from growing, so it must end up running. */
+/** An addon that learns may be born too small, and the only free node may be too small for a doubling. */
 const LEARNING_NEEDS = [0n, 190n * MI, 700n * MI];
 
-export async function setScene(random, pick, { learns }) {
+export async function setScene(random, pick, { learns, isTwin }) {
   const style = pick('Deployment', 'Deployment', 'Recreate', 'StatefulSet', 'DaemonSet', 'SurgingDaemonSet');
   const resizeMode = pick('recreate', 'recreate', learns ? 'recreate' : 'in-place', 'in-place-or-recreate');
   const has = {
@@ -54,7 +54,7 @@ export async function setScene(random, pick, { learns }) {
     ...sized(both(has.side ? { memory: '128Mi' } : {}), 'side'),
   ]);
   const cluster = new ModelCluster(pick(1, 2, 3, MOST_REPLICAS), bornAs, style);
-  const hazards = learns || random() < 0.5 ? [] : Object.keys(HAZARDS).filter(() => random() < 0.25);
+  const hazards = random() < 0.5 ? [] : Object.keys(HAZARDS).filter(() => random() < 0.25);
   for (const name of hazards) HAZARDS[name](cluster, has);
   const traits = {
     startMs: pick(0, 0, 0, 40_000, 200_000),
@@ -72,7 +72,14 @@ export async function setScene(random, pick, { learns }) {
   };
   Object.assign(cluster, traits);
   const learn = learns && { memory: pick('up', 'both'), cpu: pick(undefined, 'up', 'both') };
-  if (learns) cluster.needs.memory = pick(...LEARNING_NEEDS);
+  if (learns) {
+    Object.assign(cluster.needs, {
+      memory: pick(...LEARNING_NEEDS),
+      start: pick(undefined, undefined, 240n * MI),
+    });
+    if (random() < 0.3 && cluster.room.free === PLENTY) cluster.room.free = 900n * MI;
+  }
+  const learnt = (mode, max) => mode && !isTwin && { learn: mode, max };
   const settings = {
     resizeMode,
     ...pick({}, { threshold: 5 }, { estimator: 'exponential', minClusterSize: 4 }, { estimator: 'band' }),
@@ -85,11 +92,11 @@ export async function setScene(random, pick, { learns }) {
     (await policyOf([{ workload: `${cluster.kind}/addon`, ...entry }])).targets[0];
   const storage = has.storage && { 'ephemeral-storage': { base: '100Mi', perNode: '10Mi' } };
   const main = {
-    cpu: { base: '100m', perNode: '10m', ...(learn?.cpu && { learn: learn.cpu, max: '8' }) },
+    cpu: { base: '100m', perNode: '10m', ...learnt(learn?.cpu, '8') },
     memory: {
       base: '100Mi',
       perNode: '10Mi',
-      ...(learn && { learn: learn.memory, max: `${MOST_MEMORY / MI}Mi` }),
+      ...learnt(learn?.memory, `${MOST_MEMORY / MI}Mi`),
     },
     ...storage,
   };
@@ -119,7 +126,12 @@ export async function setScene(random, pick, { learns }) {
     pods: cluster.replicas,
     ...has,
     hazards,
-    ...(learns && { learn, needsMi: Number(cluster.needs.memory / MI) }),
+    ...(learns && {
+      learn,
+      needsMi: Number(cluster.needs.memory / MI),
+      startMi: Number((cluster.needs.start ?? 0n) / MI),
+      freeMi: Number(cluster.room.free / MI),
+    }),
     elected,
     ...settings,
     ...traits,

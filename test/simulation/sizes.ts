@@ -13,3 +13,6 @@ export const memoryOf = (resources, container = 'main') => resources.get(`${cont
 
 /** Of all the pod's containers. */
 export const totalMemory = (resources) => (memoryOf(resources) ?? 0n) + (memoryOf(resources, 'side') ?? 0n);
+
+/** What the scheduler goes by. */
+export const requestOf = (resources) => resources.get('main requests.memory') ?? memoryOf(resources);

@@ -39,7 +39,10 @@ export function troublesOf(world, pick) {
     for (const referee of referees) referee.annotationLost();
     excuses.grantToPresent(EXCUSES.lost);
   };
-  const withPod = (befall) => () => cluster.pods.length > 0 && befall(pick(...cluster.pods));
+  const withPod = (befall) => () => {
+    const pod = pick(...cluster.pods);
+    return pod !== undefined && befall(pod);
+  };
   const scale = (replicas) => {
     if (cluster.kind === 'DaemonSet' || world.targets.replicas) return undefined;
     cluster.workload.version++;

@@ -14,7 +14,7 @@ import { both } from './objects.ts';
 
 export const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
 
-/** A model cluster of ten nodes whose pods are running, and a nanny that has just started. */
+/** A model cluster of ten nodes whose pods are running, and a nanny that has just started with these flags, or this target. */
 export async function planningScene(
   flags,
   { replicas = 1, values = { cpu: '50m', memory: '256Mi' }, side = {}, ...traits } = {},
@@ -27,14 +27,10 @@ export async function planningScene(
   Object.assign(cluster, traits).advance(SECOND);
   cluster.advance(HOUR);
   const { kind } = cluster;
-  const startNanny = async (...more) =>
-    new Planner(
-      cluster,
-      await targetFor('--container=main', flags, more).then((target) => ({
-        ...target,
-        workload: { ...target.workload, kind },
-      })),
-    );
+  const startNanny = async (...more) => {
+    const target = flags.rules ? flags : await targetFor('--container=main', flags, more);
+    return new Planner(cluster, { ...target, workload: { ...target.workload, kind } });
+  };
   return { cluster, nanny: await startNanny(), startNanny };
 }
 
@@ -68,11 +64,11 @@ class Planner {
     const { cluster, target } = this;
     const now = { wall: cluster.now + this.skewMs, uptime: cluster.now - this.startedAt };
     const census = nodes === null ? { failure: { kind: 'outage', message: 'no count' } } : { counts };
-    const nextWindowAt = calendarOf(target.maintenanceWindows)(now.wall);
     const observation = {
       now,
       census,
-      nextWindowAt: target.maintenanceWindows.length > 0 ? nextWindowAt : undefined,
+      ...(target.maintenanceWindows.length > 0 && calendarOf(target.maintenanceWindows)(now.wall)),
+      usage: learns(target) ? cluster.usageView(target) : undefined,
       workload: cluster.workloadView(target, now.wall),
       mode: 'live',
     };

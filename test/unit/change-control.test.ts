@@ -49,7 +49,9 @@ describe('a maintenance window', () => {
   async function openSpans(window, from) {
     const calendar = calendarOf(await windowsOf(window));
     const minutes = range(0, 2 * 1440).map((minute) => Date.parse(from) + minute * MINUTE);
-    const edges = minutes.filter((at, index) => index > 0 && !calendar(at - MINUTE) !== !calendar(at));
+    const edges = minutes.filter(
+      (at, index) => index > 0 && !calendar(at - MINUTE).nextWindowAt !== !calendar(at).nextWindowAt,
+    );
     return edges.map((at) => new Date(at).toISOString().slice(8, 16)).join(' ');
   }
   const berlin = (schedule, duration) => ({ schedule, duration, timeZone: 'Europe/Berlin' });
@@ -68,7 +70,7 @@ describe('a maintenance window', () => {
       await windowsOf({ schedule: '0 9 * * *', duration: '1h' }, { schedule: '0 5 * * *', duration: '1h' }),
     );
     const at = (hour) => Date.UTC(2030, 0, 7, hour);
-    expect([4, 5, 6, 9, 10, 4].map((hour) => calendar(at(hour)))).toEqual([
+    expect([4, 5, 6, 9, 10, 4].map((hour) => calendar(at(hour)).nextWindowAt)).toEqual([
       at(5),
       undefined,
       at(9),

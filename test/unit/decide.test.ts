@@ -30,7 +30,7 @@ function guarded(
   if (decision.kind !== 'resize') return { verdict: decision };
   const facts = {
     target,
-    observed: { size, now: { wall: 0, uptime: sinceResizeMs } },
+    observed: { size, defaultLimits: new Map(), now: { wall: 0, uptime: sinceResizeMs } },
     history: { ...INITIAL_STATE.history, oomKills: new Map(oomKilled.map((container) => [container, 0])) },
     transient: { ...INITIAL_STATE.transient, window },
   };

@@ -6,6 +6,7 @@ import {
   lowers,
   resizedTo,
   type Size,
+  shrinks,
   sizeBefore,
   sizeIn,
 } from '../../sizing/resources.ts';
@@ -21,6 +22,7 @@ import {
 import { type History, newestWrites, withRevision } from '../history/history.ts';
 import { type Baseline, concerns, isOpen, type Revision } from '../history/revision.ts';
 import { asInForce, isHealthy, isReplaced, isStarting } from '../model/health.ts';
+import type { PodView } from '../model/observation.ts';
 import type { Observed, Proposal } from '../model/stages.ts';
 import type { TargetState } from '../model/state.ts';
 import { names } from './evidence.ts';
@@ -122,10 +124,13 @@ function startingPoint(
   const { desired, total, ready } = rollout;
   const isWell = live.map((pod) => isHealthy(target, pod, now) || isStarting(target, pod, now));
   const unhealthy = live.filter((pod, index) => pod.hasRun && !isWell[index]).length;
+  // A pod that is left from another size says nothing against the present one.
+  const changesFor = ({ shape }: PodView) => differences(slotsOf(target), shape.resources, size);
+  const atSize = live.filter((pod) => changesFor(pod).length === 0);
   const present: Baseline = {
     unready: Math.max(0, desired - ready),
     missing: Math.max(0, desired - total),
-    unscheduled: live.filter(({ lacks }) => lacks.length > 0).length,
+    unscheduled: live.filter((pod) => pod.lacks.length > 0 && !changesFor(pod).some(shrinks)).length,
     unhealthy: pods?.complete ? unhealthy : Math.max(unhealthy, live.length > 0 ? 0 : total - ready),
     running: ready > 0 || live.some(({ phase }) => phase === 'running'),
     crashing: live.some(({ crash }) => crash && now.wall - crash.at < DAY_MS) || undefined,
@@ -142,8 +147,6 @@ function startingPoint(
       lastGood: resizedTo(resizedTo(size, latest.size), latest.lastGood),
     };
   }
-  // A pod that is left from another size says nothing against the present one.
-  const atSize = live.filter(({ shape }) => differences(slotsOf(target), shape.resources, size).length === 0);
   const isFailing =
     atSize.some((pod) => pod.oomLoop) ||
     (latest?.status.phase !== 'Complete' &&
