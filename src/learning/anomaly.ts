@@ -26,16 +26,13 @@ export function capAt({ sufficient }: Evidence, count: number): number {
 /** Use under a limit that no use has raised cannot have run away, so it moves the cap up. */
 export function withRealUse(evidence: Evidence, subject: Subject, sample: Sample): Evidence['sufficient'] {
   const { sufficient, kill, expected } = evidence;
-  const { count } = subject;
+  // The limit was sized for the expected count.
+  const count = Math.max(subject.count, expected.count);
   const amount = Math.ceil(sample.amount);
   if (!sufficient) return { count, amount, limit: Math.ceil(Math.max(sample.limit, subject.limit)) };
   const growth = growthSince(sufficient, count);
   if (amount <= sufficient.amount * growth || isLeaking(evidence)) return sufficient;
-  const trusted = Math.max(
-    sufficient.limit * growthSince(sufficient, expected.count),
-    subject.formulaLimit,
-    kill?.floor.amount ?? 0,
-  );
+  const trusted = Math.max(sufficient.limit * growth, subject.formulaLimit, kill?.floor.amount ?? 0);
   const isReal = subject.limitRule.kind === 'unmanaged' || sample.limit <= trusted;
   return isReal ? { count, amount, limit: Math.ceil(sufficient.limit * growth) } : sufficient;
 }

@@ -1,7 +1,7 @@
 // What the evidence says that a container needs at any count, and how far to trust that.
 import { countsVary, covering, fitLine, heightOver, type Line, type Point, scaled } from './line.ts';
 import type { Day, Evidence, Subject } from './model.ts';
-import { AT_LIMIT, HEADROOM, HOURS_A_DAY, MARGIN, MOST_UNEXPLAINED_KILLS, ROOMY } from './tuning.ts';
+import { HEADROOM, HOURS_A_DAY, MARGIN, MOST_UNEXPLAINED_KILLS, ROOMY } from './tuning.ts';
 
 export interface Demand {
   usual: Line;
@@ -35,7 +35,7 @@ export function coveringDays(shape: Line, days: readonly Day[]): Line {
 }
 
 const marginOf = (share: number): Range => ({
-  least: Math.min(1 + share / 2, AT_LIMIT / ROOMY),
+  least: Math.min(1 + share / 2, 1 / ROOMY),
   wanted: 1 + share,
 });
 

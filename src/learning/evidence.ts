@@ -1,7 +1,7 @@
 // Folds samples and starts into a summary of bounded size. kills.ts does the same for OOM kills.
 import type { Unit } from '../sizing/policy.ts';
 import { HOUR_MS } from '../util/time.ts';
-import { afterDay, afterHour, withRealUse } from './anomaly.ts';
+import { afterDay, afterHour, isLeaking, withRealUse } from './anomaly.ts';
 import { coveringDays, fitShape, shapeOf } from './demand.ts';
 import { countOfSample } from './forecast.ts';
 import { amountAt, heightOver, type Line, type Point } from './line.ts';
@@ -158,8 +158,8 @@ function remembering(evidence: Evidence, shape: Line, peak: Point): Evidence {
  */
 function withPeakThatKilled(given: Evidence, shape: Line, peak: Point, now: number): Evidence {
   const { kill, hours } = given;
-  // No sample shows what a start needs, so the step after a kill at the start stays.
-  if (!kill || kill.limit === 0 || kill.atStart) return given;
+  // No sample shows what a start needs, so the step after a kill at the start stays. A leak needs no peak.
+  if (!kill || kill.limit === 0 || kill.atStart || isLeaking(given)) return given;
   if (kill.explained && hours - kill.hour > HOURS_A_DAY)
     return kill.floor.amount > 0
       ? { ...given, kill: { ...kill, floor: { ...kill.floor, amount: 0 } } }

@@ -2,7 +2,14 @@
 import { isClimbing, isLeaking } from './anomaly.ts';
 import { shapeOf } from './demand.ts';
 import { amountAt, covering } from './line.ts';
-import { type Kill, type Knowledge, type LastKill, type Subject, withEvidence } from './model.ts';
+import {
+  type Evidence,
+  type Kill,
+  type Knowledge,
+  type LastKill,
+  type Subject,
+  withEvidence,
+} from './model.ts';
 import { COUNT, MOST_UNEXPLAINED_KILLS, SETTLING_MS, STEP } from './tuning.ts';
 
 /** The same kill may be given again and again. */
@@ -12,9 +19,8 @@ export function withKill(knowledge: Knowledge, subject: Subject, kill: Kill): Kn
   const last = evidence.kill;
   const [at, limit] = [Math.min(kill.at, now), Math.ceil(kill.limit)];
   if (last && kill.at <= last.at && limit <= last.limit) return knowledge;
-  const floor = last ? amountAt(covering(shapeOf(evidence, subject), [last.floor]), count) : 0;
   // More is wanted already, and this pod has yet to get it, or may not.
-  if (last && floor > COUNT.near * limit)
+  if (last && floorAt(evidence, subject, count) > COUNT.near * limit)
     return withEvidence(knowledge, {
       kill: { ...last, at: Math.max(at, last.at), limit: Math.max(limit, last.limit) },
     });
@@ -46,11 +52,16 @@ export function withKill(knowledge: Knowledge, subject: Subject, kill: Kill): Kn
   });
 }
 
-/** If the container was given less than its step, as under a quota or by a rollback, that is the limit to keep. */
-export function withLimitInForce(knowledge: Knowledge, { limit, count }: Subject): Knowledge {
-  const { kill } = knowledge.evidence;
-  const isCut = kill && limit > kill.limit && limit < kill.floor.amount && count >= kill.floor.count;
+/** If the container was given less than its step at some count, as under a quota or by a rollback, that is the limit to keep. */
+export function withLimitInForce(knowledge: Knowledge, subject: Subject, count: number): Knowledge {
+  const { evidence } = knowledge;
+  const { kill } = evidence;
+  const { limit } = subject;
+  const isCut = kill && limit > kill.limit && COUNT.near * limit < floorAt(evidence, subject, count);
   return isCut
-    ? withEvidence(knowledge, { kill: { ...kill, floor: { ...kill.floor, amount: Math.floor(limit) } } })
+    ? withEvidence(knowledge, { kill: { ...kill, floor: { count, amount: Math.floor(limit) } } })
     : knowledge;
 }
+
+const floorAt = (evidence: Evidence, subject: Subject, count: number) =>
+  amountAt(covering(shapeOf(evidence, subject), evidence.kill ? [evidence.kill.floor] : []), count);

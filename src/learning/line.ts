@@ -11,6 +11,8 @@ export interface Line {
   perUnit: number;
 }
 
+export const FLAT: Line = { base: 1, perUnit: 0 };
+
 export const amountAt = ({ base, perUnit }: Line, count: number): number => base + perUnit * count;
 
 export function countsVary(points: readonly Point[]): boolean {

@@ -68,9 +68,7 @@ export async function simulateMonths(seed) {
 
     const fail = (what) => `${what} on day ${Math.floor(elapsed / DAY)}`;
     if (isRunning(learner) || !isRunning(twin)) wasFineAt = elapsed;
-    check(elapsed - wasFineAt <= LONGEST_DOWN_ALONE_MS, () =>
-      fail('it is down, and its twin runs'),
-    );
+    check(elapsed - wasFineAt <= LONGEST_DOWN_ALONE_MS, () => fail('it is down, and its twin runs'));
     check(memoryOf(learner.cluster.workload.resources) < mebibytes(20_000), () => fail('it ran away'));
     const cpuRequest = learner.cluster.workload.resources.get(CPU_REQUEST);
     check(!scene.hasAutoscaler || cpuRequest >= 500n * MILLI, () =>

@@ -14,6 +14,7 @@ const LAYERS = [
   'kube',
   'transport',
   'planner',
+  'learning',
   'sizing',
   'util',
 ];

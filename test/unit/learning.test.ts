@@ -108,15 +108,15 @@ describe('out of an OOM loop', () => {
 describe('from usage', () => {
   test('use near the limit raises it before any kill', async () => {
     const { nanny } = await scene('100Mi', [], { uses: { memory: 95n * MI } });
-    expect(writes(nanny.pollFor(HOUR))).toEqual(['template: limits.memory 100Mi -> 116Mi']);
+    expect(writes(nanny.pollFor(HOUR))).toEqual(['template: limits.memory 100Mi -> 114Mi']);
     expect(nanny.state.history.revisions[0].reason).toBe('Usage');
     const { peak, formula, learnt } = nanny.status.values.find((value) => value.learning).learning;
-    expect([peak, formula, learnt].map((amount) => amount / MI)).toEqual([95n, 100n, 116n]);
+    expect([peak, formula, learnt].map((amount) => amount / MI)).toEqual([95n, 100n, 114n]);
   });
 
   test.each([
     ['up', [], 1024],
-    ['both', [], 117],
+    ['both', [], 114],
     ['both', ['--min-memory=300Mi'], 300],
   ])('learn %s %s leaves a high formula for a day, and then ends at %iMi', async (mode, flags, size) => {
     const { cluster, nanny } = await scene('1Gi', [`--learn-memory=${mode}`, ...flags], {

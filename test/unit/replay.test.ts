@@ -87,13 +87,16 @@ describe('on made-up fortnights', () => {
     expect(results.flatMap(({ notes }) => notes)).toEqual([]);
   });
 
-  test('a release that needed more is forgotten', async () => {
+  test.each([
+    ['is forgotten after a week', 1.5, (minute) => Math.min(1.5, 1 + (minute - 2 * 1440) / 4000), 1],
+    ['is remembered if it has killed', 2, () => 2, 2],
+  ])('a release that needed more %s', async (_, times, release, inTheEnd) => {
     const { limitOn } = await learnt(
-      () => ({ release: (minute) => (minute > 2 * 1440 && minute < 6 * 1440 ? 2 : 1) }),
+      () => ({ release: (minute) => (minute > 2 * 1440 && minute < 5 * 1440 ? release(minute) : 1) }),
       1.3,
     );
-    expect(limitOn(5) / limitOn(1)).toBeGreaterThan(1.6);
-    expect(limitOn(11) / limitOn(1)).toBeLessThan(1.15);
+    expect(limitOn(4.5) / limitOn(1.5)).toBeGreaterThan(0.8 * times);
+    expect(limitOn(13.5) / limitOn(1.5) / inTheEnd).toBeLessThan(1.15);
   });
 
   test('a cluster that doubles every three hours is not followed down each time', async () => {
@@ -127,12 +130,12 @@ describe('recommend', () => {
     async (shape) => {
       const { rows } = makeHistory(SHAPES[shape], 3);
       const { stdout, stderr } = await recommend(historyOf(rows.slice(0, WEEK)));
-      const { minutesDown, slack } = await replayJson(
+      const { minutesDown, requestSlack } = await replayJson(
         `--policy=${scratchFile(stdout)}`,
         historyOf(rows.slice(WEEK)),
       );
       expect(minutesDown).toBeLessThanOrEqual(5);
-      expect(slack).toBeLessThanOrEqual(0.5);
+      expect(requestSlack).toBeLessThanOrEqual(0.5);
       expect(stderr.match(/short|hardly vary|does not follow/g)).toEqual(
         { steady: ['hardly vary'], unrelated: ['does not follow'] }[shape] ?? null,
       );
@@ -152,7 +155,9 @@ describe('recommend', () => {
       historyOf(minutes([20, 120], [20, 120])),
       historyOf(minutes([220, 920], [220, 920])),
     );
-    expect(stdout).toMatch(/memory: \{base: 5[01]Mi, perNode: 512[01]Ki\}/);
+    expect(stdout).toMatch(
+      /memory: \{base: 5[01]Mi, perNode: 512[01]Ki, max: 8Gi, learn: both, limit: learn\}/,
+    );
     expect(stderr).not.toContain('hardly vary');
   });
 
@@ -164,7 +169,7 @@ describe('recommend', () => {
       `--history=${scratchFile(['time,nodes,pods,memory,cpu', ...lines].join('\n'))}`,
     );
     expect(stdout).toMatch(
-      /cpu: \{base: 1m, perPod: 1.25\d*m, limit: keep\}\n +memory: \{base: 12[56]Mi, perPod: 1280[01]Ki\}/,
+      /cpu: \{base: 1m, perPod: 1.25\d*m, max: 1024m, learn: both, limit: keep\}\n +memory: \{base: 12[56]Mi, perPod: 1280[01]Ki, /,
     );
   });
 });

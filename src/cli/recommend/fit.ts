@@ -1,9 +1,10 @@
 // Finds the line that an addon's use stays under, and how long its memory lags behind a count that falls.
+import { fitShape } from '../../learning/demand.ts';
 import {
   amountAt,
   countsVary,
   covering,
-  fitLine,
+  FLAT,
   heightOver,
   type Line,
   type Point,
@@ -32,9 +33,8 @@ const mean = (values: readonly number[]) => values.reduce((sum, value) => sum + 
 /** `settled` are the points whose count had not just fallen, which are the ones that tell the slope. */
 export function fitPoints(unit: Unit, points: readonly Point[], settled = points, percentile = 1): Fit {
   const telling = countsVary(settled) ? settled : points;
-  const varies = countsVary(telling);
-  // With nothing to go by, half of the use is taken to follow the count.
-  const shape = varies ? fitLine(telling) : { base: mean(points.map(({ count }) => count)), perUnit: 1 };
+  const fitted = fitShape(telling);
+  const shape = fitted ?? FLAT;
   const heights = percentile < 1 && Float64Array.from(points, (point) => heightOver(shape, point)).sort();
   const line = heights
     ? scaled(shape, heights[Math.floor(percentile * (heights.length - 1))] ?? 0)
@@ -45,7 +45,7 @@ export function fitPoints(unit: Unit, points: readonly Point[], settled = points
   return {
     unit,
     line,
-    explains: varies
+    explains: fitted
       ? Math.max(0, 1 - error((count) => amountAt(shape, count)) / error(() => usual)) || 0
       : undefined,
     slack:

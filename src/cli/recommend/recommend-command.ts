@@ -5,9 +5,10 @@ import { PER_UNIT_KEYS, readPolicyFile } from '../../config/policy/policy-file.t
 import { placedIn } from '../../kube/custom/known-kinds.ts';
 import { clientFor } from '../../kube/workloads/workload-client.ts';
 import { amountAt, countRange, scaled } from '../../learning/line.ts';
+import { maxFor } from '../../learning/size.ts';
 import { formulaKey } from '../../planner/history/fingerprint.ts';
 import { UNITS } from '../../sizing/policy.ts';
-import { asNumber, formatRoughly, grainOf } from '../../sizing/quantity.ts';
+import { asNumber, formatQuantity, formatRoughly, grainOf, ofGrains } from '../../sizing/quantity.ts';
 import { type WorkloadRef, workloadId } from '../../sizing/resources.ts';
 import { countOf, formatDuration } from '../../util/text.ts';
 import { DAY_MS, HOUR_MS } from '../../util/time.ts';
@@ -55,8 +56,8 @@ export async function recommendCommand({ flags }: CommandLine, version: string):
     containers: {
       [container]: {
         // A percentile says what to request, and not where to throttle.
-        ...(cpu && { cpu: { ...formulaOf(cpu, 'cpu'), limit: 'keep' } }),
-        ...(memory && { memory: formulaOf(memory, 'memory') }),
+        ...(cpu && { cpu: { ...formulaOf(cpu, 'cpu'), learn: 'both', limit: 'keep' } }),
+        ...(memory && { memory: { ...formulaOf(memory, 'memory'), learn: 'both', limit: 'learn' } }),
       },
     },
   };
@@ -127,14 +128,19 @@ async function fromLessons(flags: Flags, version: string, named: WorkloadRef): P
   };
 }
 
-function formulaOf({ unit, line }: Fit, resource: 'memory' | 'cpu'): Record<string, string> {
+function formulaOf({ unit, line, points }: Fit, resource: 'memory' | 'cpu'): Record<string, string> {
   const { base, perUnit } = scaled(line, MARGIN);
   const spell = (amount: number, isBase: boolean) => {
     if (resource === 'cpu')
       return `${isBase ? Math.max(1, Math.ceil(amount * 1000)) : Math.ceil(amount * 1e6) / 1000}m`;
     return isBase ? `${Math.ceil(amount / 2 ** 20)}Mi` : `${Math.ceil(amount / 2 ** 10)}Ki`;
   };
-  return { base: spell(base, true), ...(perUnit > 0 && { [PER_UNIT_KEYS[unit]]: spell(perUnit, false) }) };
+  const highest = amountAt({ base, perUnit }, countRange(points)[1]) / asNumber(grainOf(resource));
+  return {
+    base: spell(base, true),
+    ...(perUnit > 0 && { [PER_UNIT_KEYS[unit]]: spell(perUnit, false) }),
+    max: formatQuantity(ofGrains(maxFor(highest), resource), resource),
+  };
 }
 
 function describe({ source, lengthMs, windowMs, fits }: Evidence): string[] {
@@ -156,16 +162,16 @@ function describe({ source, lengthMs, windowMs, fits }: Evidence): string[] {
     );
     if (explains === undefined)
       remarks.push(
-        `warning: the counts of ${unit} hardly vary, so it is a guess that half of the ${resource} follows them; add the history of a larger or a smaller cluster`,
+        `warning: the counts of ${unit} hardly vary, so the formula for ${resource} is flat, and learning must find out how it follows them; or add the history of a larger or a smaller cluster`,
       );
     else if (explains < 0.5 || amountAt(line, highest) < (highest / lowest) ** 0.2 * amountAt(line, lowest))
       remarks.push(
-        `warning: the use of ${resource} does not follow the count of ${unit}, or only a little, so no formula can foresee it; consider learn`,
+        `warning: the use of ${resource} does not follow the count of ${unit}, or only a little, so no formula can foresee it, and only learning follows it`,
       );
   }
   return [
     ...remarks,
     `memory falls later than the count does, so a size is kept for a scale-down window of ${formatDuration(windowMs)}`,
-    'to follow an upgrade that needs more, add a max and learn: up',
+    'the formula is where learning starts. The memory limit is learnt apart from the request, so the pod is Burstable; for Guaranteed, take "limit: learn" out',
   ];
 }

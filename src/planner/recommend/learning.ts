@@ -146,7 +146,7 @@ function update(
   if (rule.resource === 'memory') {
     for (const kill of killsOf(rule, observed, knowledge, transient.usage?.view, history.forgottenAt ?? 0))
       knowledge = withKill(knowledge, subject, kill);
-    knowledge = withLimitInForce(knowledge, subject);
+    knowledge = withLimitInForce(knowledge, subject, observed.latest?.counts[unit] ?? subject.count);
   }
   const { usage } = observed;
   if (!usage || usage === transient.usage?.view) return { knowledge, problem: undefined };

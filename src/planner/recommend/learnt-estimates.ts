@@ -1,5 +1,5 @@
 // Joins a learnt size with the rule's formula and bounds, into the values that are tolerated and those that a resize goes to.
-import type { Line } from '../../learning/line.ts';
+import { FLAT, type Line } from '../../learning/line.ts';
 import type { Subject } from '../../learning/model.ts';
 import type { Advice, LearntSize } from '../../learning/size.ts';
 import type { Estimate, Range } from '../../sizing/estimate.ts';
@@ -38,7 +38,7 @@ export const formulaShape = memoize((rule: Rule) =>
       inGrains(rule.request?.base ?? 0n, rule.resource),
       inGrains(requests, rule.resource),
     ];
-    return value > base && count > 0 ? { base, perUnit: (value - base) / count } : { base: 1, perUnit: 0 };
+    return value > base && count > 0 ? { base, perUnit: (value - base) / count } : FLAT;
   }),
 );
 
