@@ -7,11 +7,13 @@ import { startClusterWithNode } from '../test/node/machine/boot.ts';
 import { COMMAND_LINES, MOST_QUIET_READ_MB, runUnderLimit } from '../test/node/under-limit.ts';
 import { LIVELY_GAUGES, startCluster, untilGauge } from '../test/support/cluster.ts';
 import { both, createNamespace } from '../test/support/objects.ts';
+import { publishUsage } from '../test/support/pod-metrics.ts';
 import { exitOnSignals } from '../test/support/scratch.ts';
 import { inParallel, range } from '../test/support/wait.ts';
 import { renderChart } from './chart.ts';
 import * as cost from './cost.ts';
 import { createFleet, FLEET, fleetCost, planSeconds } from './fleet.ts';
+import { asLearners, learnersCost, publishFleetUsage } from './learners.ts';
 import { realisticNode, realisticPodSpec, runningStatus } from './realistic.ts';
 import * as recovery from './recovery.ts';
 import { BASELINE, FLOOR, inImage, OURS, peer, SIZING } from './subject.ts';
@@ -25,7 +27,7 @@ const { values: options } = parseArgs({
     only: {
       type: 'string',
       default:
-        'start,floor,windows,plan,recovery,targets,poll,memory,metrics,filters,in-place,containers,limits',
+        'start,floor,windows,plan,recovery,targets,learners,poll,memory,metrics,filters,in-place,containers,limits',
     },
     limits: { type: 'string', default: '30Mi' },
     peer: { type: 'string' },
@@ -144,8 +146,8 @@ if (wanted('recovery')) {
   );
   atMost('Exit after SIGTERM', 1, await each((program) => recovery.secondsToStop(cluster, program)), seconds);
 }
+const targets = wanted('targets') || wanted('learners') ? await createFleet(cluster, fewest) : [];
 if (wanted('targets')) {
-  const targets = await createFleet(cluster, fewest);
   for (const mayWatch of [true, false]) {
     for (const resizeMode of ['recreate', 'in-place']) {
       const results = await each((program) => fleetCost(cluster, program, targets, { resizeMode, mayWatch }));
@@ -165,6 +167,13 @@ if (wanted('targets')) {
       atMost(`${what}: dials after a reset`, 16, pick(results, 'dials'), count);
     }
   }
+}
+
+if (wanted('learners')) {
+  await publishFleetUsage(cluster, targets);
+  const results = await each((program) => learnersCost(cluster, program, asLearners(targets)));
+  atMost(`${FLEET} targets that learn: requests a minute`, 200, pick(results, 'requests'), count);
+  atMost(`${FLEET} targets that learn: peak memory`, 96, pick(results, 'peakMiB'), MiB);
 }
 
 const bySize = Object.fromEntries(Object.keys(programs).map((name) => [name, {}]));
@@ -250,6 +259,19 @@ if (daemons > 0) {
     undefined,
     await each((program) => cost.tally(cluster, program, 'pods', { flags, periodMs: 1000 })),
   );
+}
+if (daemons > 0 && wanted('learners')) {
+  await publishUsage(cluster, crowd, { memory: '50Mi' });
+  const flags = [
+    '--namespace=crowd',
+    '--target=daemonset/addon',
+    '--container=main',
+    '--cpu=100m',
+    '--max-cpu=1',
+    '--learn-cpu=up',
+  ];
+  const results = await each((program) => learnersCost(cluster, program, flags));
+  atMost(`Learning, a DaemonSet of ${daemons} pods: peak memory`, 19, pick(results, 'peakMiB'), MiB);
 }
 if (wanted('containers')) {
   await inParallel(range(daemons, Number(options.pods)), (index) =>

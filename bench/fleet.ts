@@ -8,7 +8,7 @@ import { realisticPodSpec, runningStatus } from './realistic.ts';
 import { observe, RULES, sizeFor } from './subject.ts';
 
 export const FLEET = 1000;
-const NAMESPACES = 10;
+const NAMESPACES = 20;
 const PERIOD_MS = 5000;
 const SIZES = { cpu: { base: '100m', perNode: '1m' }, memory: { base: '100Mi', perNode: '1Mi' } };
 

@@ -5,6 +5,7 @@ kind: NannyPolicy
 nodes:
   selector: type!=virtual-kubelet
 targets:
+  # The limit is learnt apart from the request, so the pod is Burstable.
   - workload: statefulset/kube-state-metrics
     namespace: monitoring
     threshold: 10
@@ -13,4 +14,4 @@ targets:
     containers:
       kube-state-metrics:
         cpu: { base: 40m, perCore: 0.1m, limit: none }
-        memory: { base: 100Mi, perNode: 2Mi, perPod: 20Ki, min: 128Mi, max: 4Gi, limit: 1.5 }
+        memory: { base: 100Mi, perNode: 2Mi, perPod: 20Ki, min: 128Mi, max: 4Gi, learn: both, limit: learn }

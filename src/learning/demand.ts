@@ -48,9 +48,9 @@ export function demandOf(evidence: Evidence, subject: Subject): Demand {
     for (const point of day.peaks) peak = Math.max(peak, heightOf(point));
     usual = Math.max(usual, heightOf(day.usual));
     // A day that has just begun is calm only for that reason.
-    if (age > 0 || days.length === 1) calmest = Math.min(calmest, heightOf(day.usual));
+    if (age > 0) calmest = Math.min(calmest, heightOf(day.usual));
   }
-  const burst = subject.resource === 'memory' && days.length > 0 ? Math.max(0, peak / calmest - 1) : 0;
+  const burst = subject.resource === 'memory' ? Math.max(0, peak / calmest - 1) : 0;
   // A short history has yet to meet the rarer peaks.
   const youth = Math.max(0, 1 - hours / (2 * HOURS_A_DAY));
   const kills = kill && !kill.atStart ? Math.min(kill.steps - 1, MOST_UNEXPLAINED_KILLS) : 0;

@@ -28,4 +28,19 @@ export function learningCases(cluster) {
     context.expect(new Set(steps).size).toBeLessThanOrEqual(3);
     context.expect(await cgroupMiB(running)).toBeLessThan(256);
   });
+
+  test('a container with a peak at its start ends at a size at which it starts', async (context) => {
+    const env = [{ name: 'START_MEBIBYTES', value: '80' }];
+    const { start, untilRunningAt, pods, statusOf, cgroupMiB } = await setNodeScene(cluster, context, {
+      pod: () => ({ containers: [{ ...addonContainer('48Mi'), env }] }),
+    });
+    start('--memory=48Mi', '--max-memory=1Gi', '--learn-memory=both');
+    const pod = await untilRunningAt('96Mi');
+    await eventually(
+      'the start to be over',
+      async () =>
+        (await cgroupMiB(pod, 'memory.peak')) >= 80 && (await cgroupMiB(pod, 'memory.current')) < 40,
+    );
+    context.expect((await pods()).map((one) => statusOf(one).restartCount)).toEqual([0]);
+  });
 }

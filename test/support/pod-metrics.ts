@@ -1,4 +1,4 @@
-import { until } from './wait.ts';
+import { inParallel, until } from './wait.ts';
 
 const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 const GROUP = '/apis/metrics.k8s.io/v1beta1';
@@ -21,9 +21,7 @@ export async function serveMetricsApi(cluster) {
 
 /** Gives each pod of the namespace a fresh sample of its container `main`. */
 export async function publishUsage(cluster, namespace, usage) {
-  for (const {
-    metadata: { name, labels },
-  } of await namespace.pods()) {
+  await inParallel(await namespace.pods(), async ({ metadata: { name, labels } }) => {
     const sample = {
       apiVersion: 'metrics.k8s.io/v1beta1',
       kind: 'PodMetrics',
@@ -34,5 +32,5 @@ export async function publishUsage(cluster, namespace, usage) {
     };
     const path = `${GROUP}/namespaces/${namespace.name}/pods/${name}?fieldManager=metrics-server`;
     await cluster.call('PATCH', path, sample, 'application/apply-patch+yaml');
-  }
+  });
 }

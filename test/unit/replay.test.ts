@@ -5,6 +5,7 @@ import { asNumber } from '../../src/sizing/quantity.ts';
 import { policyFile, targetFor } from '../support/fixtures.ts';
 import { runNanny } from '../support/nanny.ts';
 import { scratchFile } from '../support/scratch.ts';
+import { range } from '../support/wait.ts';
 
 const WEEK = 7 * 1440;
 const historyOf = (rows) => `--history=${scratchFile(asCsv(rows))}`;
@@ -37,6 +38,22 @@ describe('replay', () => {
       (await replayJson(historyOf(minutes([10, need], [10, 100])), SIZING, '--learn-memory=up')).sizes;
     expect(await sizesFor(201)).toEqual([size(0, '200Mi'), size(1, '400Mi')]);
     expect(await sizesFor(900)).toEqual([size(0, '200Mi'), size(1, '400Mi')]);
+  });
+
+  test('a peak kills and is not sampled, and a start needs more in the row after each kill', async () => {
+    const lines = ['0,10,100Mi,,', '60,10,100Mi,250Mi,350Mi', '120,10,100Mi,,350Mi', '180,10,100Mi,,350Mi'];
+    const history = `--history=${scratchFile(['time,nodes,memory,peak,start', ...lines.map((line) => `1900000${line.replace(/^\d+/, (time) => time.padStart(3, '0'))}`)].join('\n'))}`;
+    const { sizes, minutesDown } = await replayJson(history, SIZING, '--learn-memory=up');
+    expect([sizes.map(({ limit }) => limit), minutesDown]).toEqual([['200Mi', '300Mi', '600Mi'], 2]);
+  });
+
+  test('the JSON has the slack of the request and of the limit, and the sizes of CPU', async () => {
+    const flags = [...SIZING, '--learn-memory=up', '--memory-limit=learn', '--cpu=50m'];
+    expect(await replayJson(historyOf(minutes([10, 150], [10, 150])), flags)).toMatchObject({
+      sizes: [{ request: '200Mi', limit: '600Mi', cpu: { request: '50m', limit: '50m' } }],
+      requestSlack: 0.25,
+      limitSlack: 0.75,
+    });
   });
 
   test('it draws learning beside the formula, as text and as a picture', async () => {
@@ -98,6 +115,23 @@ describe('on made-up fortnights', () => {
     expect(limitOn(4.5) / limitOn(1.5)).toBeGreaterThan(0.8 * times);
     expect(limitOn(13.5) / limitOn(1.5) / inTheEnd).toBeLessThan(1.15);
   });
+
+  test.each([
+    ['equal', 1.5, 1],
+    ['learn', 2.5, 0],
+  ])(
+    'with limit: %s, a peak of %s times the use every twelve days kills %i times in ninety',
+    async (limit, times, kills) => {
+      const rows = range(0, 90 * 96).map((index) => ({
+        at: Date.UTC(2030, 0, 7) + index * 900_000,
+        counts: { nodes: 10 },
+        memory: 200 * 2 ** 20,
+        peak: index % (12 * 96) === 500 ? times * 200 * 2 ** 20 : undefined,
+      }));
+      const flags = ['--memory=1Gi', '--max-memory=8Gi', '--learn-memory=both', `--memory-limit=${limit}`];
+      expect((await replay(await targetFor(flags), rows)).downAt).toHaveLength(kills);
+    },
+  );
 
   test('a cluster that doubles every three hours is not followed down each time', async () => {
     const { resizes, minutesDown, notes } = await learnt(

@@ -9,4 +9,5 @@ targets:
     containers:
       metrics-server:
         cpu: { perNode: 1m }
-        memory: { perNode: 2Mi, max: 16Gi, learn: up }
+        # The limit is learnt apart from the request, so the pod is Burstable.
+        memory: { perNode: 2Mi, max: 16Gi, learn: both, limit: learn }
