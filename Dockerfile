@@ -1,4 +1,4 @@
-ARG BUILD_IMAGE=node:24.16.0-trixie-slim
+ARG BUILD_IMAGE=node:24-trixie-slim
 # distroless has no tags for versions of Node, so it brings only the C libraries, and Node comes from this image.
 ARG NODE_IMAGE=${BUILD_IMAGE}
 ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian13:nonroot

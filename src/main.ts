@@ -1,7 +1,8 @@
-const OLDEST_NODE = 24;
+const OLDEST_NODE = '24.1';
+const [major, minor] = process.versions.node.split('.');
 
 // This file stays tiny, and loads the rest only after the check, so that an old Node can parse it.
-if (Number.parseInt(process.versions.node, 10) < OLDEST_NODE) {
+if (Number(major) < 24 || (Number(major) === 24 && Number(minor) < 1)) {
   console.error(`pod_nanny needs Node ${OLDEST_NODE} or later, and this is Node ${process.versions.node}`);
   process.exit(1);
 }

@@ -37,6 +37,8 @@ prometheusRule:
   labels: {}
   # Where your copy of docs/runbook.md is served. Each alert links to its own section of it.
   runbookUrl: ""
+  # The label `job` of this nanny's series, if something changes it from NAMESPACE/NAME.
+  job: ""
 # The dashboard is a ConfigMap. By default it has the label that Grafana's sidecar looks for, grafana_dashboard: "1".
 dashboard:
   labels: {}

@@ -70,6 +70,8 @@ async function dispatch(argv: readonly string[], version: string, stopping: Abor
         (await import('./history/history-command.ts')).historyCommand(line, version),
         stopping,
       );
+    case 'claim':
+      return unlessAborted((await import('./claim/claim-command.ts')).claimCommand(line, version), stopping);
     case 'pause':
     case 'resume':
     case 'undo':

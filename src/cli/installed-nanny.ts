@@ -3,7 +3,7 @@ import type { Flags } from '../config/flags/flags.ts';
 import { type Scaler, scalersIn } from '../config/input/installed.ts';
 import type { ManifestObject } from '../config/input/manifests.ts';
 import { ConfigError } from '../config/problems.ts';
-import { targetName } from '../config/values/names.ts';
+import { type TargetName, targetName } from '../config/values/names.ts';
 import type { Api } from '../kube/api/api.ts';
 import { workloadType } from '../kube/api/calls.ts';
 import { undefinedIfForbidden } from '../kube/api/errors.ts';
@@ -11,8 +11,8 @@ import { listAll } from '../kube/collections/list.ts';
 import { placedIn } from '../kube/custom/known-kinds.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
 import { clientFor } from '../kube/workloads/workload-client.ts';
-import type { Policy } from '../sizing/policy.ts';
-import { workloadId } from '../sizing/resources.ts';
+import { type Policy, scalesReplicas, type Target, targetId } from '../sizing/policy.ts';
+import { type WorkloadRef, workloadId } from '../sizing/resources.ts';
 import { namesPolicy } from './arguments/command-problems.ts';
 import type { CommandLine } from './arguments/commands.ts';
 import { type Connected, connect, connectWithSource } from './connect.ts';
@@ -35,20 +35,59 @@ export async function findManaged(line: CommandLine, version: string): Promise<M
   }
   const connected = await connect(line.flags, version);
   const { api } = connected;
-  const [operand] = line.operands;
+  const { from, namespace: given } = line.flags;
+  const named = line.operands[0] ? targetName.parse(line.operands[0]) : undefined;
   // The nanny is most likely beside the target that was asked about.
-  const namespace =
-    line.flags.namespace ??
-    (operand ? targetName.parse(operand).namespace : undefined) ??
-    connected.namespace;
-  const ref = placedIn(line.flags.from ?? (await onlyNannyIn(api, namespace)), namespace);
-  const nanny = await (await clientFor(api, ref)).read();
-  const installed = await readInstalled(api, nanny);
-  if (!installed)
-    throw new ConfigError(
-      `--from: no container of ${workloadId(ref)} runs the nanny; name the workload that does`,
-    );
-  return { ...connected, ...installed, nanny };
+  const namespace = given ?? named?.namespace ?? connected.namespace;
+  const read = async (ref: WorkloadRef): Promise<Managed> => {
+    const nanny = await (await clientFor(api, ref)).read();
+    const installed = await readInstalled(api, nanny);
+    if (!installed)
+      throw new ConfigError(
+        `--from: no container of ${workloadId(ref)} runs the nanny; name the workload that does`,
+      );
+    return { ...connected, ...installed, nanny };
+  };
+  if (from) return read(placedIn(from, namespace));
+
+  const near = await nanniesIn(api, namespace);
+  if (named) {
+    const wanted = { ...named, namespace: named.namespace ?? namespace };
+    const managerAmong = async (nannies: readonly WorkloadRef[]) => {
+      for (const ref of nannies) {
+        const managed = await read(ref).catch(() => undefined);
+        if (managed?.policy.targets.some((target) => isNamed(target, wanted))) return managed;
+      }
+      return undefined;
+    };
+    const found =
+      (await managerAmong(near)) ?? (await managerAmong(await nanniesElsewhere(api, connected.namespace)));
+    if (found) return found;
+  }
+  const [only, other] = near;
+  if (only && !other) return read(only);
+  const choices = near.map(({ kind, name }) => `--from=${kind.toLowerCase()}/${name}`);
+  throw new ConfigError(
+    other
+      ? `the namespace ${namespace} has several nannies; choose with ${choices.join(' or ')}`
+      : `no nanny was found in the namespace ${namespace}; give its --namespace, or --from, --policy or its own flags`,
+  );
+}
+
+const isNamed = (target: Target, { kind, name, namespace, part }: TargetName) =>
+  target.workload.kind === kind &&
+  target.workload.name === name &&
+  (!namespace || target.workload.namespace === namespace) &&
+  (!part || part === (scalesReplicas(target) ? 'scale' : target.part));
+
+/** All targets, unless the command names a workload, which stands for all of its own. */
+export function targetsNamedBy({ command, operands: [operand] }: CommandLine, { targets }: Policy): Target[] {
+  if (!operand) return targets;
+  const named = targets.filter((target) => isNamed(target, targetName.parse(operand)));
+  if (named.length > 0) return named;
+  throw new ConfigError(
+    `${command}: ${operand} is not a target; the targets are ${targets.map(targetId).join(', ')}`,
+  );
 }
 
 /** What the nannies in a workload's pods manage, if it has any. */
@@ -66,7 +105,8 @@ export async function readInstalled(api: Api, { ref, object }: Workload) {
   );
 }
 
-async function onlyNannyIn(api: Api, namespace: string) {
+/** In one namespace, or else in all. */
+async function nanniesIn(api: Api, namespace: string | undefined): Promise<WorkloadRef[]> {
   const scalers: Scaler[] = [];
   const list = (kind: 'Deployment' | 'StatefulSet' | 'DaemonSet') =>
     listAll<ManifestObject>(api, { type: workloadType(kind), namespace }, (object) =>
@@ -78,11 +118,14 @@ async function onlyNannyIn(api: Api, namespace: string) {
   const ours = scalers.filter(({ container: { image, command, args } }) =>
     /pod-nanny|-policy\b/.test(`${image} ${command} ${args}`),
   );
-  const owners = [...new Set((ours.length > 0 ? ours : scalers).map(({ owner }) => owner))];
-  if (owners[0] && owners.length === 1) return targetName.parse(owners[0]);
-  throw new ConfigError(
-    owners.length > 1
-      ? `the namespace ${namespace} has several nannies; choose with --from=${owners.join(' or --from=')}`
-      : `no nanny was found in the namespace ${namespace}; give its --namespace, or --from, --policy or its own flags`,
+  const names = (ours.length > 0 ? ours : scalers).map((one) => `${one.namespace}/${one.owner}`);
+  return [...new Set(names)].map((name) => placedIn(targetName.parse(name), ''));
+}
+
+/** Whoever may not list the whole cluster may still read the usual places. */
+async function nanniesElsewhere(api: Api, ownNamespace: string): Promise<WorkloadRef[]> {
+  const within = (namespace?: string) => nanniesIn(api, namespace).catch(undefinedIfForbidden);
+  return (
+    (await within()) ?? [...((await within(ownNamespace)) ?? []), ...((await within('kube-system')) ?? [])]
   );
 }

@@ -17,7 +17,7 @@ export function statusOf(
   recommended: Recommendation,
   step: Step,
 ): TargetStatus {
-  const { counts, workload, latest, strategy, limits, nodes, usage, now } = observed;
+  const { counts, workload, latest, strategy, limits, nodes, usage, pods, now } = observed;
   const { verdict, actions = [], shown } = step;
   const actual = shown ? (shown.shape.actual ?? shown.shape.resources) : workload.resources;
   const isLanding =
@@ -65,6 +65,7 @@ export function statusOf(
       ...(limits?.denials ?? []),
       ...(nodes?.denials ?? []),
       ...(usage?.denials ?? []),
+      ...(pods?.denials ?? []),
       ...(step.events ?? []),
     ],
     isRollingOut,

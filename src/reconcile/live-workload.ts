@@ -6,7 +6,8 @@ import { selectorOf, type Workload } from '../kube/workloads/workload.ts';
 import { clientFor, type WorkloadClient } from '../kube/workloads/workload-client.ts';
 import { concerns, isOpen } from '../planner/history/revision.ts';
 import type { Action, Answer, Refuser } from '../planner/model/actions.ts';
-import type { Annotation, PodsView, Rollout, UsageView, WorkloadView } from '../planner/model/observation.ts';
+import { isLive } from '../planner/model/health.ts';
+import type { Annotation, PodsView, UsageView, WorkloadView } from '../planner/model/observation.ts';
 import { learns, scalesReplicas, slotsOf, type Target, targetId } from '../sizing/policy.ts';
 import { isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
 import { uptimeMs } from '../util/time.ts';
@@ -54,6 +55,7 @@ export class LiveWorkload {
   #feed: UsageFeed | undefined;
   #podRollout: PodRollout | undefined;
   #operator: { uid: string; found: WorkloadView['operator'] } | undefined;
+  #borrower: { name: string | undefined; generation: number | undefined; readAt: number } | undefined;
   #pause: (PauseReading & { uid: string | undefined }) | undefined;
   /** The workload as it was last read. Any write ends this, since a watch may be slow to bring its result. */
   #lastSeen: { target: Target; version: string | undefined; view: WorkloadView } | undefined;
@@ -90,17 +92,20 @@ export class LiveWorkload {
         workload = await readWorkload(api, await this.#client, target);
         this.#podSelector = selectorOf(workload);
         const annotation = this.#annotationOf(workload);
-        const rollout =
-          workload.custom && !scalesReplicas(target)
-            ? await this.#rolloutByPods(target, workload, annotation)
+        workload.borrower = await this.#borrowerOf(target, workload);
+        const byPods =
+          (workload.custom || workload.borrower) && !scalesReplicas(target)
+            ? await this.#judgedByPods(target, workload, annotation)
             : undefined;
+        workload = byPods?.workload ?? workload;
+        const rollout = byPods?.rollout;
         const operator = await this.#operatorOf(workload);
         view = viewOf(workload, target, annotation, this.#pauseOf(workload), {
           ...(rollout && { rollout }),
           operator,
         });
         // A copy has the values of the view's getters, and so lets go of the whole object.
-        if (versions?.covers(target.workload))
+        if (versions?.covers(target.workload) && !workload.borrower)
           this.#lastSeen = { target, version: workload.object.metadata?.resourceVersion, view: { ...view } };
         return view;
       },
@@ -120,7 +125,7 @@ export class LiveWorkload {
         try {
           const stored = await this.#send(workload, action, mode);
           // A further write of this plan is on condition of the new version.
-          if ('object' in stored) workload = stored;
+          if ('object' in stored) workload = { ...stored, borrower: workload.borrower };
           return { kind: 'done', resources: stored.resources };
         } catch (error) {
           return answerTo(action, error);
@@ -145,14 +150,39 @@ export class LiveWorkload {
     return this.#feed.latest(this, query);
   }
 
-  async #rolloutByPods(target: Target, workload: Workload, { history }: Annotation): Promise<Rollout> {
-    const { pods, complete, denied } = await this.#pods.read(target, workload);
+  /** Most Deployments with no replicas have no pods at all, so it is asked only when one changes, and now and then. */
+  async #borrowerOf(target: Target, workload: Workload): Promise<string | undefined> {
+    const { ref, object, resources } = workload;
+    if (ref.kind !== 'Deployment' || scalesReplicas(target) || resources.get('replicas') !== 0n)
+      return undefined;
+    const [known, generation] = [this.#borrower, object.metadata?.generation];
+    if (known && known.generation === generation && uptimeMs() - known.readAt < target.rolloutTimeoutMs)
+      return known.name;
+    const name = await (await import('../kube/custom/borrowed-template.ts')).borrowerOf(
+      this.#context.api,
+      workload,
+    );
+    // In the middle of a rollout there may be no pod to tell by.
+    const stillHolds = known?.generation !== generation ? known?.name : undefined;
+    this.#borrower = { name: name ?? stillHolds, generation, readAt: uptimeMs() };
+    return this.#borrower.name;
+  }
+
+  async #judgedByPods(target: Target, stated: Workload, { history }: Annotation) {
+    const { pods, complete, denied } = await this.#pods.read(target, stated);
     if (!complete)
       throw new WorkloadError(`a custom resource is judged by its pods, but the nanny ${denied}`);
     this.#podRollout ??= new (await import('../kube/custom/pod-rollout.ts')).PodRollout();
     const latest = history.revisions.find((revision) => concerns(target, revision));
     const isOnTrial = latest?.strategy === 'Template' && isOpen(latest);
-    return this.#podRollout.of(workload, slotsOf(target), pods as PodDigest[], isOnTrial);
+    const [newest] = pods
+      .filter((pod) => isLive(pod) && !pod.writer?.isNanny && !pod.shape.incomplete)
+      .sort((a, b) => b.createdAt - a.createdAt);
+    const workload = (newest && stated.custom?.withDefaults(newest.shape.resources)) ?? stated;
+    return {
+      workload,
+      rollout: this.#podRollout.of(workload, slotsOf(target), pods as PodDigest[], isOnTrial),
+    };
   }
 
   /** Kubernetes' own groups have no dot. */

@@ -1,6 +1,7 @@
 // A person pauses with an annotation. `kubectl rollout undo` replaces a Deployment's annotations with those of an
 // older ReplicaSet, and so would end a pause or bring an old one back. It leaves labels alone.
 import type { V1ManagedFieldsEntry, V1ObjectMeta } from '@kubernetes/client-node';
+import { DEPLOYMENT_REVISION } from '../kube/workloads/ownership.ts';
 import type { WorkloadWrite } from '../kube/workloads/workload.ts';
 import type { Pause } from '../planner/model/observation.ts';
 import { formatTime, quote } from '../util/text.ts';
@@ -56,11 +57,13 @@ export function readPause(
   const [stated, label] = [annotations[PAUSED], labels[PAUSED]];
   const entry = managedFields.find(isUndo);
   const undo = entry && JSON.stringify([entry.time, entry.fieldsV1]);
+  // The undo of a `kubectl rollout restart` only removes from the template, and so owns no part of it.
+  const mayHaveUndone = Number(annotations[DEPLOYMENT_REVISION]) > 2;
   const wasReplaced =
     stated === undefined
       ? (label !== undefined && annotations[LABELLED] === undefined) ||
         (earlier !== undefined && (earlier.isMisstated || (undo !== undefined && undo !== earlier.undo)))
-      : undo?.includes(`"f:${PAUSED}"`) === true && undo.includes('"f:template"');
+      : undo?.includes(`"f:${PAUSED}"`) === true && (undo.includes('"f:template"') || mayHaveUndone);
   if (!wasReplaced) return { text: stated, isMisstated: label !== undefined && !parsePause(stated), undo };
   const labelled = label && (/^\d{1,11}$/.test(label) ? formatTime(1000 * Number(label)) : 'true');
   const text = labelled ?? earlier?.text;

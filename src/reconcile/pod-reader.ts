@@ -6,7 +6,8 @@ import { Mirror } from '../kube/collections/mirror.ts';
 import { digestPods, type PodDigest } from '../kube/pods/pods.ts';
 import { type Ownership, podsOf, readOwnership, seemsOwned } from '../kube/workloads/ownership.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
-import type { PodsView } from '../planner/model/observation.ts';
+import { isLive } from '../planner/model/health.ts';
+import { LOSSES, type PodsView } from '../planner/model/observation.ts';
 import { scalesReplicas, slotsOf, type Target } from '../sizing/policy.ts';
 import { isCustom, slotKey } from '../sizing/resources.ts';
 import type { Context } from './context.ts';
@@ -31,7 +32,11 @@ export class PodReader {
   }
 
   async read(target: Target, workload: Workload): Promise<PodsView> {
-    const readers = [...(watchesPods(target) ? [this.#readOwned] : []), this.#readListed, this.#readOwnPod];
+    const readers = [
+      ...(watchesPods(target) || workload.borrower ? [this.#readOwned] : []),
+      this.#readListed,
+      this.#readOwnPod,
+    ];
     let denied: string | undefined;
     for (const reader of readers) {
       try {
@@ -80,10 +85,16 @@ export class PodReader {
       };
     }
     const candidates = [...(await this.#watched.mirror.read()).values()];
-    const ownership = await readOwnership(api, workload, slotsOf(target));
-    if (versions?.covers(workload.ref))
+    const ownership = await readOwnership(api, workload, slotsOf(target), candidates);
+    if (versions?.covers(workload.ref) && !workload.borrower)
       this.#known = { ownership, owners: [...new Set(candidates.map((pod) => pod.owner?.uid))] };
-    return this.#ownedAmong(candidates, ownership);
+    const { owns, denial } = ownership;
+    const strangers = candidates.filter((pod) => workload.custom && !owns(pod) && isLive(pod));
+    return {
+      ...this.#ownedAmong(candidates, ownership),
+      strangers: strangers.map(({ name }) => name),
+      denials: denial ? [{ kind: 'right-missing', loss: LOSSES.owners, denial } as const] : [],
+    };
   }
 
   async #readListed(target: Target, workload: Workload) {

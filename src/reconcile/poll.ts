@@ -64,14 +64,21 @@ export async function poll(
 ): Promise<PollOutcome> {
   let state = previous;
   const events: PlanEvent[] = [];
-  for (let pass = 1; ; pass++) {
-    const planned =
-      (await planFromMemory(target, state, access, mode)) ?? (await readAndPlan(target, state, access, mode));
-    const { status, again, ...applied } = await applyAndRecord(target, planned, access, mode);
-    state = applied.state;
-    events.push(...status.events);
-    if (!again || pass === MAX_PASSES) return { state, status: concluded(status, events) };
-    await access.pause(jittered(CONFLICT_PAUSE_MS * pass, access.random()));
+  try {
+    for (let pass = 1; ; pass++) {
+      const planned =
+        (await planFromMemory(target, state, access, mode)) ??
+        (await readAndPlan(target, state, access, mode));
+      const { status, again, ...applied } = await applyAndRecord(target, planned, access, mode);
+      state = applied.state;
+      events.push(...status.events);
+      if (!again || pass === MAX_PASSES) return { state, status: concluded(status, events) };
+      await access.pause(jittered(CONFLICT_PAUSE_MS * pass, access.random()));
+    }
+  } catch (error) {
+    // A bug that one target meets must not end the process, which looks after the others too.
+    const failed = planForFailedRead(state, 'read', readFailure(error));
+    return { state: failed.state, status: { ...failed.status, events } };
   }
 }
 

@@ -1,7 +1,7 @@
 import type { WorkloadEvent } from '../kube/events.ts';
 import type { Reason } from '../planner/history/revision.ts';
 import type { Resize } from '../planner/model/actions.ts';
-import type { Condition, TargetStatus, ValueStatus } from '../planner/model/status.ts';
+import type { TargetStatus, ValueStatus } from '../planner/model/status.ts';
 import { describeCounts } from '../sizing/policy.ts';
 import { type Change, describeChanges, describeSlot, formatValue, isReplicas } from '../sizing/resources.ts';
 
@@ -150,21 +150,3 @@ export const describeCaps = (values: readonly ValueStatus[]): string[] =>
       ? [`${describeSlot(slot)} is held at ${formatValue(wanted, slot.resource)} by ${cappedBy}`]
       : [];
   });
-
-/** The reason of each condition's Event. A trial has none, since the Event of its resize tells of it. */
-export const CONDITION_REASONS: Record<Condition['type'], string | undefined> = {
-  'on-trial': undefined,
-  blocked: 'ResizeBlocked',
-  'rolled-back': 'ResizeBounded',
-  'failed-size': 'ResizeFailed',
-  'stuck-pod': 'PodStuck',
-  'oom-loop': 'OOMLoop',
-  paused: 'ResizePaused',
-  absent: 'Absent',
-  stalled: 'RolloutStalled',
-  'cannot-grow': 'CannotGrow',
-  leak: 'MemoryLeak',
-  'fills-limit': 'FillsLimit',
-  'no-usage': 'UsageUnavailable',
-  autoscaled: 'ScaledByUtilization',
-};

@@ -4,9 +4,10 @@ import { CONDITION_TYPES, type Hold, type TargetStatus } from '../planner/model/
 import { describeCounts, type Target, targetId, unitsOf } from '../sizing/policy.ts';
 import { describeChanges } from '../sizing/resources.ts';
 import type { Failure } from '../util/backoff.ts';
-import { announce, CONDITION_REASONS, changeFields, describeCaps, warning } from './announcements.ts';
+import { announce, changeFields, describeCaps, warning } from './announcements.ts';
 import { explainHold } from './hold-messages.ts';
 import type { Outlets } from './outlets.ts';
+import { SEVERITIES } from './severity.ts';
 
 const OUTAGE = 'calls to the API server';
 
@@ -27,8 +28,10 @@ export class TargetLog {
   events(status: TargetStatus): WorkloadEvent[] {
     const { log, quietLog } = this.#outlets;
     for (const entry of status.events) {
-      if (entry.kind === 'operated')
-        quietLog.notice(`${this.#id} operator`, 'warn', `${this.#id} ${entry.message}`, { target: this.#id });
+      if (entry.kind === 'remark')
+        quietLog.notice(`${this.#id} ${entry.topic}`, 'warn', `${this.#id} ${entry.message}`, {
+          target: this.#id,
+        });
       if (entry.kind !== 'right-missing') continue;
       const { loss, denial } = entry;
       quietLog.notice(
@@ -77,7 +80,7 @@ export class TargetLog {
     // A poll that could not read the workload knows nothing of them.
     if (!uid && verdict.kind === 'failed') return [];
     return CONDITION_TYPES.flatMap((type): WorkloadEvent | [] => {
-      const [key, reason] = [`${this.#id} ${type}`, CONDITION_REASONS[type]];
+      const [key, reason] = [`${this.#id} ${type}`, SEVERITIES[type].reason];
       const condition = conditions.find((candidate) => candidate.type === type);
       const fields = { target: this.#id, condition: type };
       if (!condition && quietLog.withdraw(key) && type === 'paused')

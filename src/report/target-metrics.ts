@@ -1,3 +1,4 @@
+import { podNamePattern } from '../kube/workloads/pod-names.ts';
 import {
   CONDITION_TYPES,
   type Condition,
@@ -9,7 +10,7 @@ import {
 } from '../planner/model/status.ts';
 import { learns, slotsOf, type Target, targetId } from '../sizing/policy.ts';
 import { asNumber } from '../sizing/quantity.ts';
-import { isReplicas, shrinks, slotKey } from '../sizing/resources.ts';
+import { containersIn, isReplicas, shrinks, slotKey } from '../sizing/resources.ts';
 import { type Family, formatSample, type Sample } from './exposition.ts';
 
 const COMMON_CONDITIONS = CONDITION_TYPES.slice(0, -LEARNING_CONDITIONS.length);
@@ -122,6 +123,12 @@ export function targetFamilies(targets: ReadonlySet<TargetFigures>): Family[] {
       'Always 1. It names the workload, so that alerts can be routed',
       ['target_namespace', 'target_kind', 'target_name'],
       ({ target: { workload } }) => [[[workload.namespace, workload.kind, workload.name], 1]],
+    ),
+    family(
+      'target_pods_info',
+      "Always 1. Its label is a regular expression for the names of the workload's pods",
+      ['pod_pattern'],
+      ({ target }) => [[[podNamePattern(target.workload, containersIn(target.rules))], 1]],
     ),
     single(
       'last_success_timestamp_seconds',

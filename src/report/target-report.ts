@@ -5,6 +5,7 @@ import { filterKey, type Target, targetId } from '../sizing/policy.ts';
 import { EventRecorder } from './event-recorder.ts';
 import { outcomeOf } from './metrics.ts';
 import type { Outlets } from './outlets.ts';
+import { leavesAddonDown } from './severity.ts';
 import { TargetLog } from './target-log.ts';
 import { TargetFigures } from './target-metrics.ts';
 
@@ -84,5 +85,5 @@ export class TargetReport {
 function problemIn({ verdict, conditions }: TargetStatus): string | undefined {
   if (verdict.kind === 'failed') return verdict.failure.message;
   if (conditions.some(({ type }) => type === 'paused')) return undefined;
-  return conditions.find(({ type }) => type === 'failed-size' || type === 'stuck-pod')?.message;
+  return conditions.find(leavesAddonDown)?.message;
 }

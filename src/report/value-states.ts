@@ -8,11 +8,13 @@ import { describeCounts, learns, scalesReplicas, type Target } from '../sizing/p
 import { type Change, formatValue, isReplicas, type Slot, shrinks, slotKey } from '../sizing/resources.ts';
 import { formatTime } from '../util/text.ts';
 import { CAUSES } from './announcements.ts';
+import { leavesAddonDown } from './severity.ts';
 
 export interface ValueState {
   state:
     | 'settled'
     | 'on trial'
+    | 'stalled'
     | 'held'
     | 'capped'
     | 'blocked'
@@ -49,7 +51,7 @@ export function stateOfValue(
 
   if (has('paused')) return inState('paused');
   if (hold?.reason === 'fight') return inState('fighting', hold.rival?.manager);
-  if (verdict.kind === 'failed' || has('failed-size') || has('stuck-pod')) return inState('failed');
+  if (verdict.kind === 'failed' || status.conditions.some(leavesAddonDown)) return inState('failed');
   if (
     hold?.reason === 'blocked' ||
     (has('blocked') && hold === undefined && (isReplicas(value) || value.actual !== value.wanted))
@@ -57,8 +59,9 @@ export function stateOfValue(
     return inState('blocked');
   if (has('rolled-back') && among(activeBackoffs(target, history.backoffs, now, undefined)))
     return inState('rolled back');
-  if (has('on-trial') && history.revisions.find(({ size }) => size.has(key))?.lastGood?.has(key))
-    return inState('on trial');
+  const newest = history.revisions.find(({ size }) => size.has(key));
+  if (has('stalled') && newest?.previous.has(key)) return inState('stalled');
+  if (has('on-trial') && newest?.lastGood?.has(key)) return inState('on trial');
   if (verdict.kind === 'held' && verdict.reason === 'empty-pool') return inState('held', verdict.reason);
   if (hold?.reason === 'maintenance-window')
     return inState('held', `${hold.reason}, until ${formatTime(hold.until)}`);

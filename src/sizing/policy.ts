@@ -1,6 +1,6 @@
 import { memoize } from '../util/memoize.ts';
 import { countOf } from '../util/text.ts';
-import type { Quantity } from './quantity.ts';
+import { divideUp, larger, ONE, type Quantity, roundUp } from './quantity.ts';
 import { isReplicas, type Slot, type WorkloadRef, workloadId } from './resources.ts';
 
 /** What every configuration dialect is translated into. */
@@ -131,6 +131,21 @@ export const formulasOf = ({ request, limit }: Rule): Formula[] => [
   ...(request ? [request] : []),
   ...(limit.kind === 'formula' ? [limit.formula] : []),
 ];
+
+/** The most that a rule can ask for, if it has a `max`. */
+export function maximumOf({ request, limit, resource }: Rule, field: Slot['field']): Quantity | undefined {
+  const of = (formula: Formula | undefined) => {
+    const { max, atLeast } = formula ?? {};
+    const exceptions = atLeast && 'ladder' in atLeast ? atLeast.ladder.map(([, amount]) => amount) : [];
+    return max === undefined ? undefined : roundUp(exceptions.reduce(larger, max), resource);
+  };
+  const most = of(request);
+  if (field === 'requests' || limit.kind === 'learn') return most;
+  if (limit.kind === 'formula') return of(limit.formula);
+  return limit.kind === 'ratio' && most !== undefined
+    ? roundUp(divideUp(most * limit.ratio, ONE), resource)
+    : undefined;
+}
 
 export type Estimator =
   | { kind: 'linear'; threshold: number }

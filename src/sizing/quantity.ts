@@ -61,7 +61,7 @@ export const grainOf = (resource: string): Quantity => (resource === 'cpu' ? MIL
 export const inGrains = (quantity: Quantity, resource: string): number =>
   Number(quantity) / Number(grainOf(resource));
 export const ofGrains = (grains: number, resource: string): Quantity =>
-  BigInt(Math.ceil(grains)) * grainOf(resource);
+  smaller(BigInt(Math.ceil(Math.min(grains, Number.MAX_SAFE_INTEGER))) * grainOf(resource), LARGEST);
 
 /** In cores or bytes, and not exact. */
 export const asNumber = (quantity: Quantity): number => Number(quantity) / Number(ONE);

@@ -8,4 +8,5 @@ function setFlags(flags: string): void {
 /** With hundreds of targets, code runs hot enough to repay the simplest compiler. */
 export const tuneForManyTargets = (): void => setFlags('--sparkplug');
 
-export const tuneForArithmetic = (): void => setFlags('--sparkplug --maglev --turbofan --no-optimize-for-size');
+export const tuneForArithmetic = (): void =>
+  setFlags('--sparkplug --maglev --turbofan --no-optimize-for-size');

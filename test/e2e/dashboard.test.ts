@@ -17,7 +17,7 @@ const cluster = useCluster({ controllers: true });
 
 /** No kubelet runs here, so this stands in for its cAdvisor. */
 async function serveContainerSeries(namespace) {
-  const labels = `{namespace="${namespace}",pod="addon-a-b",container="main"}`;
+  const labels = `{namespace="${namespace}",pod="addon-5f6d8c7b9-q4wzn",container="main"}`;
   const server = createServer((_, response) =>
     response
       .setHeader('content-type', 'text/plain')
@@ -47,13 +47,15 @@ test('every query of the dashboard gives something', async () => {
     (await nanny.untilLog(/^serving .*\/metrics/)).port,
     await serveContainerSeries(namespace.name),
   ];
-  const scrape = {
-    job_name: 'nanny',
+  // The same nanny stands in for a second one, and for one in another cluster, whose series must not be mixed in.
+  const scrapes = [{}, { job: 'other' }, { job: 'nanny', cluster: 'other' }].map((labels, index) => ({
+    job_name: index === 0 ? 'nanny' : `nanny-${index}`,
     scrape_interval: '1s',
-    static_configs: [{ targets: ports.map((port) => `127.0.0.1:${port}`) }],
-  };
-  const prometheus = untilTestEnds(await startPrometheus({ config: { scrape_configs: [scrape] } }));
+    static_configs: [{ targets: ports.map((port) => `127.0.0.1:${port}`), labels }],
+  }));
+  const prometheus = untilTestEnds(await startPrometheus({ config: { scrape_configs: scrapes } }));
 
+  const orderOf = ({ metric }) => `${metric.cluster ?? ''} ${metric.job} ${metric.target}`;
   const variables = { __rate_interval: '1m' };
   const firstSeries = (text) =>
     until(
@@ -65,7 +67,7 @@ test('every query of the dashboard gives something', async () => {
           await fetch(`${prometheus.url}/api/v1/query?${new URLSearchParams({ query })}`)
         ).json();
         expect(answer.error).toBeUndefined();
-        return answer.data.result.toSorted((a, b) => `${a.metric.target}`.localeCompare(b.metric.target))[0];
+        return answer.data.result.toSorted((a, b) => orderOf(a).localeCompare(orderOf(b)))[0];
       },
       undefined,
       200,
@@ -74,7 +76,8 @@ test('every query of the dashboard gives something', async () => {
   const { templating, panels } = JSON.parse(readFileSync('manifests/chart/files/dashboard.json', 'utf8'));
   for (const { name, query } of templating.list.filter(({ type }) => type === 'query')) {
     const [, series, label] = /^label_values\((.*), (\w+)\)$/.exec(query);
-    variables[name] = (await firstSeries(series)).metric[label];
+    // A label that no series has, as `cluster` in a store for one cluster, is empty.
+    variables[name] = (await firstSeries(series)).metric[label] ?? '';
   }
   expect(variables).toMatchObject({
     target: `${namespace.name}/deployment/addon`,
@@ -83,6 +86,9 @@ test('every query of the dashboard gives something', async () => {
   });
   for (const { expr, legendFormat } of panels.flatMap((panel) => panel.targets)) {
     const { metric } = await firstSeries(expr);
+    expect(
+      expr.match(/(pod_nanny|container)_\w+\b(?!\{cluster="\$cluster",(job="\$job"|namespace))/g),
+    ).toBeNull();
     for (const [, label] of legendFormat.matchAll(/\{\{(\w+)\}\}/g))
       expect(metric, expr).toHaveProperty(label);
   }

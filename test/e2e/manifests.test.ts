@@ -226,6 +226,7 @@ test('the chart derives the rights for custom resources and for defaults, and no
     .filter(({ apiGroups }) => apiGroups[0].includes('.'))
     .map(({ kind, verbs, resources, resourceNames }) => `${kind} ${verbs} ${resources} ${resourceNames}`);
   expect(granted).toEqual([
+    'ClusterRole get customresourcedefinitions caches.example.com',
     'ClusterRole get,patch installations default',
     'Role get,patch caches shared',
     'Role get,update caches/scale shared',
@@ -254,7 +255,9 @@ test.each([
         object.data?.['policy.yaml'] ? { ...object, data: load(object.data['policy.yaml']) } : object,
       ]),
     );
-  expect(objects(renderChart(values))).toEqual(objects(run('kubectl', ['kustomize', `manifests/${path}`])));
+  // Only the chart knows the namespace, and so the job that its alerts are for.
+  const chart = renderChart(values).replaceAll('job="kube-system/pod-nanny"', 'job=~".*"');
+  expect(objects(chart)).toEqual(objects(run('kubectl', ['kustomize', `manifests/${path}`])));
 });
 
 test('the chart takes the usual values, and the server takes what it renders', async () => {
@@ -416,6 +419,42 @@ test("the chart has the package's version, and refuses values that its schema do
   expect(() =>
     renderChart({ targets: [{ workload: 'job/a', containers: { a: { cpu: { base: 1 } } } }] }),
   ).toThrow(/not a kind of workload/);
+});
+
+test("each release's alerts are about its own nanny, in each cluster", () => {
+  const rulesOf = (name) =>
+    loadAll(
+      run('helm', ['template', name, 'manifests/chart', '--namespace=ops', '--set=monitoring=true']),
+    ).find(({ kind }) => kind === 'PrometheusRule').spec;
+  const series = (name, clusterName, metric, values) => ({
+    series: `pod_nanny_${metric}cluster="${clusterName}",job="ops/${name}-pod-nanny"}`,
+    values,
+  });
+  const alertsAt = (alertname) => `ALERTS{alertname="${alertname}",alertstate="firing"}`;
+  const firing = (alertname, ...labelSets) => ({
+    expr: `count by (cluster, job) (${alertsAt(alertname)})`,
+    eval_time: '60m',
+    exp_samples: labelSets.map((labels) => ({ labels, value: 1 })),
+  });
+  const input_series = [
+    series('one', 'east', 'build_info{', '1x70'),
+    series('one', 'west', 'build_info{', '1x10 stale'),
+    series('two', 'west', 'build_info{', '1x70'),
+    series('one', 'east', 'last_success_timestamp_seconds{target="a",', '0+60x70'),
+    series('two', 'west', 'last_success_timestamp_seconds{target="a",', '0x70'),
+    series('two', 'east', 'last_success_timestamp_seconds{target="a",', '0+60x70'),
+    ...['east', 'west'].map((name) => series('two', name, 'poll_period_seconds{', '10x70')),
+  ];
+  const promql_expr_test = [
+    firing('PodNannyAbsent', '{cluster="west",job="ops/one-pod-nanny"}', '{job="ops/never-pod-nanny"}'),
+    firing('PodNannyStale', '{cluster="west",job="ops/two-pod-nanny"}'),
+  ];
+  const names = ['one', 'two', 'never'];
+  const cwd = scratchDir({
+    ...Object.fromEntries(names.map((name) => [name, JSON.stringify(rulesOf(name))])),
+    'test.yaml': JSON.stringify({ rule_files: names, tests: [{ input_series, promql_expr_test }] }),
+  });
+  expect(run('promtool', ['test', 'rules', 'test.yaml'], { cwd })).toContain('SUCCESS');
 });
 
 test('promtool accepts the alert rules and the metrics that they read', async () => {

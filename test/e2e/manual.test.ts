@@ -4,6 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { policyFile } from '../support/fixtures.ts';
+import { blocksOf } from '../support/manual.ts';
 import { EXECUTABLE, runNanny } from '../support/nanny.ts';
 import { both, container, createNamespace, logIn, rule, setNodes, workloadAt } from '../support/objects.ts';
 import { SIZED_ADDON, setScene, useCluster } from '../support/scene.ts';
@@ -12,10 +13,6 @@ import { helm, runTool } from '../support/tools.ts';
 import { until } from '../support/wait.ts';
 
 const cluster = useCluster();
-const blocksOf = (page, language) =>
-  [...readFileSync(page, 'utf8').matchAll(/^```(\w+)\n(.*?)^```/gms)]
-    .filter(([, tag]) => tag === language)
-    .map(([, , text]) => text);
 
 test("the README's and the runbook's commands work, each with just the rights that it says it needs", async () => {
   await setNodes(cluster, 4);

@@ -174,3 +174,25 @@ test('check tells of a dry run of replicas once, and a person is not told to men
     expect.stringMatching(/forbids it to "alice".* bound to that user/),
   ]);
 });
+
+test('status and check call a rollout that stands still stalled, and status can fail for it', async () => {
+  const { once, command, kubelet } = await scene();
+  kubelet.startsPods = false;
+  const flags = [...SIZED_ADDON, '--rollout-timeout=2s'];
+  await once(flags);
+  const status = await until('the stall', async () => {
+    const result = await command('status', flags, '--fail');
+    return /130m +130m +stalled/.test(result.stdout) && result;
+  });
+  expect(status.status).toBe(3);
+  expect((await command('check', flags)).stdout).toMatch(/warn +its rollout stands still/);
+});
+
+test('status finds the nanny of a target in another namespace', async () => {
+  const [set, home] = [await scene(), await scene()];
+  await installNanny(home, [{ ...AS_BORN, namespace: set.namespace.name }]);
+  expect(await set.anywhere('status', `${set.namespace.name}/deployment/addon`)).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining(`Nanny: ${home.namespace.name}/deployment/pod-nanny`),
+  });
+});

@@ -30,13 +30,13 @@ test('--help groups the flags and shows an example; --version shows the version'
   });
 });
 
-test('too old a Node gets one line', async () => {
+test.each(['20.1.0', '24.0.2'])('Node %s is too old, and gets one line', async (version) => {
   const pretend = scratchFile(
-    "Object.defineProperty(process.versions, 'node', { value: '20.1.0' })",
+    `Object.defineProperty(process.versions, 'node', { value: '${version}' })`,
     'old.cjs',
   );
   const { status, stderr } = await runNanny([], { env: { NODE_OPTIONS: `--require ${pretend}` } });
-  expect([status, stderr]).toEqual([1, 'pod_nanny needs Node 24 or later, and this is Node 20.1.0\n']);
+  expect([status, stderr]).toEqual([1, `pod_nanny needs Node 24.1 or later, and this is Node ${version}\n`]);
 });
 
 test('bad flags and a bad policy exit with 2, with no stack trace and no API call', async () => {

@@ -207,6 +207,9 @@ export class Referee {
     this.#writesInPoll = 0;
     if (verdict.reason === 'fight')
       assert(cluster.now - this.provokedAt < 3 * HOUR_MS, 'it holds off from a rival that is not there');
+    const [lastWriter] = cluster.workload.writers[''];
+    if (verdict.reason === 'fight' && this.#job === 'replicas' && lastWriter.manager === 'helm' && !disturbed)
+      assert(!verdict.changes.some(grows), 'it leaves replicas that a deployment has lowered');
     if (disturbed) return;
     replica.killSeenAt = Math.max(replica.killSeenAt, ...kills.map(({ at }) => at));
     if (savesSucceed && !cluster.workload.pause)

@@ -1,6 +1,7 @@
 // What may happen before a poll, each with its chance.
 import { slotsOf } from '../../src/sizing/policy.ts';
-import { differences } from '../../src/sizing/resources.ts';
+import { ONE } from '../../src/sizing/quantity.ts';
+import { differences, REPLICAS } from '../../src/sizing/resources.ts';
 import { EXCUSES } from './excuses.ts';
 import { OUTAGES } from './model.ts';
 
@@ -116,7 +117,15 @@ export function troublesOf(world, pick) {
           ),
         ),
     ],
-    'a rival reverts': [0.03, () => revert('helm')],
+    'a rival reverts': [0.03, () => revert('argocd-controller')],
+    'a deployment tool resets the values': [
+      0.02,
+      () => {
+        revert('helm');
+        if (world.targets.replicas && cluster.replicas > 1)
+          cluster.writeTemplate('helm', [{ ...REPLICAS, to: ONE }]);
+      },
+    ],
     'a rival replaces the object': [0.01, () => [loseAnnotation(), revert('kubectl-replace', '')]],
     'the annotation is cut short': [
       0.005,

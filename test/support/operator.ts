@@ -39,6 +39,7 @@ export async function installCrd(
     });
     const read = () => cluster.call('GET', `${collection}/${objectName}`);
     return {
+      path: `${collection}/${objectName}`,
       read,
       spec: async () => (await read()).spec,
       edit: (patch, manager = 'person') =>
@@ -71,7 +72,7 @@ export function runOperator(cluster, namespace, resource, describe) {
         replicas = spec.replicas,
         main,
         pod = {},
-      } = describe(spec);
+      } = await describe(spec);
       const path = `/apis/apps/v1/namespaces/${namespace.name}/${kind.toLowerCase()}s/${name}?fieldManager=operator&force=true`;
       const owner = { apiVersion, kind: ownerKind, name: metadata.name, uid: metadata.uid, controller: true };
       const template = {
@@ -81,7 +82,7 @@ export function runOperator(cluster, namespace, resource, describe) {
       const workload = {
         apiVersion: 'apps/v1',
         kind,
-        metadata: { name, ownerReferences: [owner] },
+        metadata: { name, labels, ownerReferences: [owner] },
         spec: { ...(kind !== 'DaemonSet' && { replicas }), selector: { matchLabels: labels }, template },
       };
       await cluster.call('PATCH', path, workload, 'application/apply-patch+yaml');

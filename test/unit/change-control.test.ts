@@ -65,6 +65,23 @@ describe('a maintenance window', () => {
     ['while they change', berlin('0 1 * * sun', '4h'), '2030-10-26', '26T23:00 27T03:00'],
   ])('is right %s', async (_, window, from, edges) => expect(await openSpans(window, from)).toBe(edges));
 
+  test.each([
+    ['0 0/6 * * *', '07T06:00 07T12:00 07T18:00'],
+    ['0 2 */1 * sat', '12T02:00 19T02:00 26T02:00'],
+    ['0 2 ? * mon/3', '07T02:00 10T02:00 14T02:00'],
+    ['0 2 9 * */1', '09T02:00 09T02:00 09T02:00'],
+    ['0 2 */10 * sat', '11T02:00 12T02:00 19T02:00'],
+    ['@midnight', '08T00:00 09T00:00 10T00:00'],
+  ])('"%s" opens when a CronJob would run', async (schedule, times) => {
+    const calendar = calendarOf(await windowsOf({ schedule, duration: '1m' }));
+    let at = Date.UTC(2030, 0, 7, 1);
+    const next = () => {
+      at = calendar(at + 2 * MINUTE).nextWindowAt;
+      return new Date(at).toISOString().slice(8, 16);
+    };
+    expect([next(), next(), next()].join(' ')).toBe(times);
+  });
+
   test('of several, any will do, and the nearest is next', async () => {
     const calendar = calendarOf(
       await windowsOf({ schedule: '0 9 * * *', duration: '1h' }, { schedule: '0 5 * * *', duration: '1h' }),

@@ -30,7 +30,12 @@ function guarded(
   if (decision.kind !== 'resize') return { verdict: decision };
   const facts = {
     target,
-    observed: { size, defaultLimits: new Map(), now: { wall: 0, uptime: sinceResizeMs } },
+    observed: {
+      size,
+      defaultLimits: new Map(),
+      ceilings: new Map(),
+      now: { wall: 0, uptime: sinceResizeMs },
+    },
     history: { ...INITIAL_STATE.history, oomKills: new Map(oomKilled.map((container) => [container, 0])) },
     transient: { ...INITIAL_STATE.transient, window },
   };

@@ -1,10 +1,15 @@
 import { expect, test } from 'vitest';
 import { writersOf } from '../../src/kube/workloads/containers.ts';
+import { withReplicas } from '../../src/kube/workloads/workload.ts';
 import { holdUntil, recordWrite } from '../../src/planner/history/conflict.ts';
 import { policyFingerprint, resourcesFingerprint } from '../../src/planner/history/fingerprint.ts';
 import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotation/annotation.ts';
-import { sized, targetFor } from '../support/fixtures.ts';
+import { slotsOf } from '../../src/sizing/policy.ts';
+import { differences } from '../../src/sizing/resources.ts';
+import { policyOf, sized, targetFor } from '../support/fixtures.ts';
 import { both } from '../support/objects.ts';
+import { planningScene, SECOND } from '../support/planning.ts';
+import { range } from '../support/wait.ts';
 
 const MINUTE = 60_000;
 
@@ -88,3 +93,41 @@ test('what is ahead of the clock is moved back to the present', () => {
   const { history, problem } = parseAnnotation(STORED.replace('1000', '99999999999'), 2000);
   expect([history.writes.get('0a1b2c3d').at, problem]).toEqual([2000, 'ahead']);
 });
+
+/** The longest that the nanny leaves a value reset, in seconds, if this writer resets it this long after each correction. */
+async function longestReset(entry, manager, afterMs) {
+  const [target] = (await policyOf([{ workload: 'deployment/addon', ...entry }])).targets;
+  const { cluster, nanny } = await planningScene(target);
+  const present = () => withReplicas(cluster.workload.resources, cluster.replicas);
+  const born = present();
+  const reset = () => differences(slotsOf(target), present(), born);
+  let longestMs = 0;
+  for (const _ of range(0, 8)) {
+    const since = cluster.now;
+    while (reset().length === 0) nanny.pollFor(SECOND, SECOND);
+    longestMs = Math.max(longestMs, cluster.now - since);
+    nanny.pollFor(afterMs, SECOND);
+    cluster.writeTemplate(manager, reset());
+  }
+  return longestMs / SECOND;
+}
+
+const ENTRIES = {
+  replicas: { replicas: { nodesPerReplica: 2 } },
+  resources: { containers: { main: { cpu: { base: '100m' } } } },
+};
+
+test.each([
+  ['replicas', 'helm', 2, 1],
+  ['replicas', 'kubectl', 2, 1],
+  ['replicas', 'kustomize-controller', 60, 1],
+  ['replicas', 'argocd-controller', 2, 45],
+  ['replicas', 'kube-controller-manager', 60, 960],
+  ['resources', 'helm', 300, 1],
+  ['resources', 'helm', 2, 960],
+  ['resources', 'kubectl-client-side-apply', 60, 960],
+])(
+  '%s that %s resets %i s after each correction wait %i s at most',
+  async (what, manager, seconds, longest) =>
+    expect(await longestReset(ENTRIES[what], manager, seconds * SECOND)).toBe(longest),
+);

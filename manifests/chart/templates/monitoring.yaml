@@ -12,7 +12,9 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "pod-nanny.metadata" (dict "root" . "labels" (.Values.prometheusRule).labels) | nindent 2 }}
-spec: {{- .Files.Get "files/alerts.yaml" | replace "docs/runbook.md" ((.Values.prometheusRule).runbookUrl | default "docs/runbook.md") | nindent 2 }}
+{{- /* The Prometheus Operator names a job after its PodMonitor. */}}
+{{- $job := (.Values.prometheusRule).job | default (printf "%s/%s" .Release.Namespace (include "pod-nanny.name" .)) }}
+spec: {{- .Files.Get "files/alerts.yaml" | replace `job=~".*"` (printf "job=%q" $job) | replace "docs/runbook.md" ((.Values.prometheusRule).runbookUrl | default "docs/runbook.md") | nindent 2 }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -44,6 +44,10 @@
   {{- end }}
   {{- if and $isCustom .containers }}
     {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "watch")) }}
+    {{- $own = append $own (dict "apiGroups" (list "apps") "resources" (list "deployments" "statefulsets" "daemonsets" "replicasets") "verbs" (list "get")) }}
+  {{- end }}
+  {{- if and $isCustom .replicas (not $known) }}
+    {{- $clusterRules = append $clusterRules (dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions") "resourceNames" (list $kind) "verbs" (list "get")) }}
   {{- end }}
   {{- if contains `"learn":` (toJson .containers) }}
     {{- $learning = append $learning $namespace }}

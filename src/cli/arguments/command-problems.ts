@@ -9,7 +9,7 @@ import { accepts, COMMANDS, type CommandName, commandNamed, invocation, NANNY_FL
 
 /** What is wrong with a command line as a whole, once each flag has been read by itself. */
 export async function commandProblems({ command, flags, operands }: CommandLine): Promise<string[]> {
-  const { outputs = [], takesNannyFlags } = commandNamed(command);
+  const { outputs = [], takesNannyFlags, findsNanny } = commandNamed(command);
   const problems = [...flags.given]
     .filter((flag) => flag in FLAGS && !accepts(command, flag))
     .map((flag) => {
@@ -39,11 +39,11 @@ export async function commandProblems({ command, flags, operands }: CommandLine)
         (flag) => `--${flag}: cannot be given beside --from, which reads the nanny's own flags; keep one`,
       ),
     );
-  } else if (command === 'run' || (takesNannyFlags && !(command === 'status' && !namesPolicy(flags))))
+  } else if (command === 'run' || (takesNannyFlags && !(findsNanny && !namesPolicy(flags))))
     problems.push(...(await flagConflicts(flags, command)));
-  else if (command === 'status' && [...flags.given].some((flag) => flagsIn('Sizes').includes(flag)))
+  else if (findsNanny && [...flags.given].some((flag) => flagsIn('Sizes').includes(flag)))
     problems.push(
-      "status: needs to know what is managed; give --from=deployment/NAME, --policy, or the nanny's own flags",
+      `${command}: needs to know what is managed; give --from=deployment/NAME, --policy, or the nanny's own flags`,
     );
   return problems;
 }
@@ -52,12 +52,14 @@ export const namesPolicy = ({ given }: Flags): boolean =>
   (['policy', 'deployment', 'target'] as const).some((flag) => given.has(flag));
 
 function workloadProblems({ command, flags, operands: [operand] }: CommandLine): readonly string[] {
+  const { findsNanny } = commandNamed(command);
+  if (flags['only-freeze'] && !flags.all) return ['--only-freeze: ends what pause --all began; add --all'];
   if (operand !== undefined && flags.all)
     return [`${command}: takes a workload or --all; give one of the two`];
-  if (command !== 'status' && !flags.all && (flags.from || flags.policy))
+  if (!findsNanny && !flags.all && (flags.from || flags.policy))
     return [`${command}: takes --from and --policy only beside --all`];
   if (operand !== undefined) return problemsOf(command, () => targetName.parse(operand));
-  return command === 'status' || flags.all
+  return findsNanny || flags.all
     ? []
     : [`${command}: needs a workload; write it like ${invocation(command)} deployment/metrics-server`];
 }

@@ -9,6 +9,8 @@ export interface Command {
   flags: readonly FlagName[];
   /** Whether it also takes any flag of a running nanny, so that a manifest's command line can be pasted. */
   takesNannyFlags?: true;
+  /** Whether it looks for an installed nanny when it is given no policy. */
+  findsNanny?: true;
   operands?: { most: number };
   /** The values of `--output`, of which the first is the default. */
   outputs?: readonly string[];
@@ -83,6 +85,7 @@ export const COMMANDS = {
     flags: ['from', 'policy', 'namespace', 'fail', 'output', ...CLUSTER],
     takesNannyFlags: true,
     operands: { most: 1 },
+    findsNanny: true,
     outputs: ['text', 'json'],
   },
   history: {
@@ -100,15 +103,25 @@ export const COMMANDS = {
   resume: {
     summary: 'End a pause, and lift the backoff from a failed size or from another writer',
     ...ON_ANY_OR_ALL,
+    flags: ['keep-backoffs', 'only-freeze', ...ON_ANY_OR_ALL.flags],
   },
   undo: {
     summary: "Put back the values from before the nanny's last change, and pause",
     ...ON_A_WORKLOAD,
-    flags: ['to-revision', 'dry-run', 'for', 'reason', ...ON_A_WORKLOAD.flags],
+    flags: ['to-revision', 'dry-run', 'force', 'for', 'reason', ...ON_A_WORKLOAD.flags],
   },
   forget: {
     summary: 'Forget what has been learnt of a workload, so that it follows its formulas and learns anew',
     ...ON_A_WORKLOAD,
+  },
+  claim: {
+    summary: 'Make the nanny an owner of the managed values as they stand, before a manifest leaves them out',
+    usage: '[KIND/NAME] [flags]',
+    example: '-n kube-system deployment/coredns',
+    flags: ['from', 'policy', 'namespace', 'dry-run', ...CLUSTER],
+    takesNannyFlags: true,
+    operands: { most: 1 },
+    findsNanny: true,
   },
   import: {
     summary: 'Turn the manifests of addon-resizer, cpvpa and cluster-proportional-autoscaler into one policy',

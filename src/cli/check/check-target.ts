@@ -1,6 +1,8 @@
 import type { Api } from '../../kube/api/api.ts';
 import { servesPodResize } from '../../kube/api/introspection.ts';
 import { autoscalersOf, listAutoscalers } from '../../kube/workloads/autoscalers.ts';
+import { unclaimed } from '../../kube/workloads/claims.ts';
+import { clientFor } from '../../kube/workloads/workload-client.ts';
 import type { Action, Answer } from '../../planner/model/actions.ts';
 import type { WorkloadView } from '../../planner/model/observation.ts';
 import { INITIAL_STATE } from '../../planner/model/state.ts';
@@ -8,34 +10,20 @@ import type { PlanEvent, ValueStatus } from '../../planner/model/status.ts';
 import type { Context } from '../../reconcile/context.ts';
 import { LiveWorkload, NO_RESIZE_SUBRESOURCE } from '../../reconcile/live-workload.ts';
 import { poll, type TargetAccess } from '../../reconcile/poll.ts';
+import { readWorkload } from '../../reconcile/read-workload.ts';
 import { describeCaps } from '../../report/announcements.ts';
 import { explainHold } from '../../report/hold-messages.ts';
-import { describeCounts, scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
+import { verdictOfCheck } from '../../report/severity.ts';
+import { describeCounts, scalesReplicas, slotsOf, type Target, targetId } from '../../sizing/policy.ts';
 import { ONE } from '../../sizing/quantity.ts';
-import { containersIn, formatValue, REPLICAS, slotKey } from '../../sizing/resources.ts';
+import { containersIn, describeSlot, formatValue, REPLICAS, slotKey } from '../../sizing/resources.ts';
 import { messageOf } from '../../util/errors.ts';
 import { formatTime } from '../../util/text.ts';
+import { invocation } from '../arguments/commands.ts';
 import { adviseOn } from '../one-poll.ts';
 import type { Findings } from './findings.ts';
 
 const ALWAYS = new AbortController().signal;
-
-const CONDITION_VERDICTS = {
-  'on-trial': 'note',
-  paused: 'warn',
-  'rolled-back': 'FAIL',
-  blocked: 'FAIL',
-  'failed-size': 'FAIL',
-  'stuck-pod': 'FAIL',
-  'oom-loop': 'warn',
-  absent: 'note',
-  stalled: 'warn',
-  'cannot-grow': 'FAIL',
-  leak: 'warn',
-  'fills-limit': 'note',
-  'no-usage': 'warn',
-  autoscaled: 'warn',
-} as const;
 
 /** Polls the target as the nanny would once its delays had passed and a window had opened, with a server-side dry run for each write. */
 export async function checkTarget(
@@ -91,10 +79,15 @@ export async function checkTarget(
       values.map(describeValue),
     );
   if (target.resizeMode !== 'in-place') warnOfOwners(workload, findings);
+  if (target.resizeMode !== 'in-place' && verdict.kind !== 'resized')
+    await findings.attempt(warnOfUnclaimed(context.api, target, findings));
 
   for (const entry of events) describeEvent(entry, findings, readOnly);
-  for (const { type, message } of conditions)
-    findings.add(CONDITION_VERDICTS[type], type === 'paused' ? `it ${message}` : message);
+  for (const condition of conditions)
+    findings.add(
+      verdictOfCheck(condition),
+      `${condition.type === 'paused' ? 'it ' : ''}${condition.message}`,
+    );
   for (const cap of describeCaps(values)) findings.add('warn', cap);
   for (const advice of await adviseOn(target, access, status)) findings.add('warn', advice);
   if (verdict.kind === 'kept' && !scalesReplicas(target))
@@ -207,10 +200,22 @@ function warnOfOwners({ writers }: WorkloadView, findings: Findings): void {
     );
 }
 
+async function warnOfUnclaimed(api: Api, target: Target, findings: Findings): Promise<void> {
+  const slots = unclaimed(
+    await readWorkload(api, await clientFor(api, target.workload), target),
+    slotsOf(target),
+  );
+  if (slots.length > 0)
+    findings.add(
+      'warn',
+      `the nanny does not own ${slots.map(describeSlot).join(', ')}, so taking them out of a manifest would remove them. Before that, run: ${invocation('claim')} ${targetId(target)}`,
+    );
+}
+
 function describeEvent(entry: PlanEvent, findings: Findings, readOnly = false): void {
   if (entry.kind === 'history-lost')
     findings.add('warn', `its annotation pod-nanny/resizes ${entry.message}`);
-  if (entry.kind === 'operated') findings.add('warn', `it ${entry.message}`);
+  if (entry.kind === 'remark') findings.add('warn', `it ${entry.message}`);
   if (entry.kind === 'right-missing') findings.add('note', `${entry.loss}: ${entry.denial}`);
   if ('rollback' in entry && entry.rollback)
     findings.add('FAIL', `the last resize would be rolled back, because ${entry.reason}`);

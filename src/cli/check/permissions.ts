@@ -5,6 +5,7 @@ import type { Api } from '../../kube/api/api.ts';
 import {
   type ApiCall,
   AUTOSCALERS,
+  definitionCall,
   EVENTS,
   LIMIT_RANGES,
   NODES,
@@ -17,7 +18,7 @@ import {
 } from '../../kube/api/calls.ts';
 import { configMapCall } from '../../kube/config-map.ts';
 import { READ_METRICS } from '../../kube/counting/object-gauge.ts';
-import { usesScale } from '../../kube/custom/known-kinds.ts';
+import { KNOWN_KINDS, usesScale } from '../../kube/custom/known-kinds.ts';
 import { leaseCall } from '../../kube/lease.ts';
 import { evictionCall, resizeCall } from '../../kube/pods/pods.ts';
 import { scaleCall } from '../../kube/workloads/scale.ts';
@@ -31,6 +32,8 @@ export interface Permission {
   purpose: string;
   required: boolean;
 }
+
+const POD_OWNERS = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'] as const;
 
 const required = (purpose: string, ...calls: Permission['calls']): Permission => ({
   purpose,
@@ -154,9 +157,10 @@ function targetPermissions(target: Target): Permission[] {
   permissions.push(
     optional('to see whether growth fits the quota', { verb: 'list', type: RESOURCE_QUOTAS, namespace }),
   );
-  if (resizeMode !== 'in-place')
-    permissions.push(optional('to see whether growth fits a node', { verb: 'list', type: NODES }));
-  if (resizeMode !== 'in-place' && workload.kind === 'StatefulSet')
+  permissions.push(
+    optional('to see whether growth fits a node, and whether a node is lost', { verb: 'list', type: NODES }),
+  );
+  if (resizeMode !== 'recreate' || workload.kind === 'StatefulSet')
     permissions.push(optional('to replace a pod that is stuck at a failed size', evictionCall(namespace)));
   return [...permissions, optional('to record Events', { verb: 'create', type: EVENTS, namespace })];
 }
@@ -173,12 +177,18 @@ function customPermissions(target: Target, type: ResourceType): Permission[] {
         required('to judge it by its pods', { verb: 'list', type: PODS, namespace }),
         optional('to follow the pods without a list on every poll', { verb: 'watch', type: PODS, namespace }),
         optional('to replace a pod that is stuck at a failed size', evictionCall(namespace)),
+        ...POD_OWNERS.map((kind) =>
+          optional('to tell whose pods they are', { verb: 'get', type: workloadType(kind), namespace }),
+        ),
       ]
     : usesScale(workload, type)
       ? [
           required('to read its replicas', scaleCall('get', workload, type)),
           required('to set its replicas', scaleCall('update', workload, type)),
           optional('to remember a fight through a restart', patch),
+          ...(KNOWN_KINDS[workload.kind]
+            ? []
+            : [optional('to see that its scale sets replicas', definitionCall(type))]),
         ]
       : [required('to set its replicas', patch)];
   const isOfOthers = ({ calls: [call] }: Permission) => 'type' in call && call.type.group !== type.group;
@@ -206,6 +216,12 @@ function replicaPermissions({ workload }: Target): Permission[] {
       workloadCall('update', workload),
     ),
     optional('to see whether growth fits the quota', { verb: 'list', type: RESOURCE_QUOTAS, namespace }),
+    optional('to know what the quota charges for a pod', { verb: 'list', type: LIMIT_RANGES, namespace }),
+    optional('for check to name an autoscaler of the same replicas', {
+      verb: 'list',
+      type: AUTOSCALERS,
+      namespace,
+    }),
     optional('to record Events', { verb: 'create', type: EVENTS, namespace }),
   ];
 }

@@ -1,20 +1,18 @@
 // Carries out a person's command. It is one write of the workload, with one of each pod to undo a resize in place, and needs no access to the nanny's pod.
-import { ApiError, isConflict, WorkloadError } from '../../kube/api/errors.ts';
+import { isConflict } from '../../kube/api/errors.ts';
 import type { Workload } from '../../kube/workloads/workload.ts';
 import { clientFor } from '../../kube/workloads/workload-client.ts';
+import type { Target } from '../../sizing/policy.ts';
 import { type WorkloadRef, workloadId } from '../../sizing/resources.ts';
-import { jittered } from '../../util/backoff.ts';
 import { printable } from '../../util/text.ts';
-import { sleep } from '../../util/wait.ts';
 import { type CommandLine, invocation } from '../arguments/commands.ts';
 import { type Connected, connect } from '../connect.ts';
 import { findManaged, readInstalled } from '../installed-nanny.ts';
 import { annotationOf, namedBy } from '../named-workload.ts';
 import { type Outcome, say } from '../outcome.ts';
+import { forEachTarget, persistently } from '../persistence.ts';
 import { INTERVENTIONS, type Request } from './interventions.ts';
 import { putPodsBack } from './undo-pods.ts';
-
-const ATTEMPTS_ON_CONFLICT = 5;
 
 export async function intervene(line: CommandLine, version: string): Promise<Outcome> {
   if (!line.flags.all) {
@@ -22,24 +20,12 @@ export async function intervene(line: CommandLine, version: string): Promise<Out
     const { ref, isChosen } = namedBy(line.operands[0] ?? '', connected.namespace);
     return interveneIn(ref, line, connected, isChosen);
   }
-  const managed = await findManaged(line, version);
-  const outcomes: Outcome[] = [];
-  // One workload that fails must not keep the others from being paused.
-  for (const { workload, optional } of new Map(
-    managed.policy.targets.map((target) => [workloadId(target.workload), target]),
-  ).values()) {
-    const outcome = await interveneIn(workload, line, managed, () => true).catch((error) => {
-      if (!(error instanceof ApiError || error instanceof WorkloadError)) throw error;
-      if (optional && error.absent) return { status: 0 };
-      say(error.message);
-      return { status: 1 };
-    });
-    outcomes.push(outcome);
-  }
-  return {
-    text: outcomes.flatMap(({ text }) => text ?? []).join('\n') || undefined,
-    status: Math.max(0, ...outcomes.map(({ status }) => status)),
-  };
+  const managed = await persistently(() => findManaged(line, version));
+  const nameOf = ({ workload }: Target) => workloadId(workload);
+  const targets = new Map(managed.policy.targets.map((target) => [nameOf(target), target]));
+  return forEachTarget([...targets.values()], nameOf, ({ workload }) =>
+    interveneIn(workload, line, managed, () => true),
+  );
 }
 
 async function interveneIn(
@@ -56,7 +42,7 @@ async function interveneIn(
     say(`nothing was changed in ${subject}, because ${why}`);
     return { status: 1 };
   };
-  for (let attempt = 1; ; attempt++) {
+  const attempt = async (): Promise<Outcome> => {
     const read = await client.read();
     const intervention = INTERVENTIONS[command]?.(read, { flags, now: Date.now(), isChosen }) ?? {
       refusal: 'there is no such command',
@@ -66,19 +52,15 @@ async function interveneIn(
     // Whoever may not resize the pods is told so before anything is changed.
     const [refusal] = inPlace ? await putPodsBack(api, read, inPlace, { dryRun: true }) : [];
     if (refusal) return refuse(refusal);
-    try {
-      await client.write(read, { ...write, dryRun: flags['dry-run'] });
-    } catch (error) {
-      if (!isConflict(error) || attempt === ATTEMPTS_ON_CONFLICT) throw error;
-      await sleep(jittered(100 * attempt));
-      continue;
-    }
+    if (write) await client.write(read, { ...write, dryRun: flags['dry-run'] });
     if (await warnIfNanny(read, line, connected)) return { status: 0 };
     // The nanny is paused by now, so it leaves the pods to this command.
     const problems = inPlace && !flags['dry-run'] ? await putPodsBack(api, read, inPlace) : [];
     for (const problem of problems) say(problem);
     return { text: printable(`${subject}: ${said}`), status: Number(problems.length > 0) };
-  }
+  };
+  // An undo whose answer was lost may have landed, and a second one would take back another change.
+  return persistently(attempt, (error) => command !== 'undo' || isConflict(error));
 }
 
 /** People name the nanny's own workload when they mean to stop the nanny. */

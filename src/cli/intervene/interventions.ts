@@ -4,11 +4,12 @@ import type { Workload, WorkloadWrite } from '../../kube/workloads/workload.ts';
 import { planForget, planResume, planReturn, planUndo } from '../../planner/history/intervention.ts';
 import type { Revision } from '../../planner/history/revision.ts';
 import { ANNOTATION, formatAnnotation } from '../../reconcile/annotation/annotation.ts';
-import { PAUSE_REASON, pauseMetadata } from '../../reconcile/pause.ts';
+import { PAUSE_REASON, parsePause, pauseMetadata } from '../../reconcile/pause.ts';
 import { type Change, describeChanges } from '../../sizing/resources.ts';
 import { formatTime } from '../../util/text.ts';
 import type { CommandName } from '../arguments/commands.ts';
 import { annotationOf } from '../named-workload.ts';
+import { FREEZE, formatFreeze, pauseUnderFreeze, statedPauseOf } from './freeze.ts';
 
 export interface Request {
   flags: Flags;
@@ -18,7 +19,8 @@ export interface Request {
 
 type Intervention =
   | {
-      write: Pick<WorkloadWrite, 'changes' | 'annotations' | 'labels'>;
+      /** Absent if the workload is to stay as it is. */
+      write?: Pick<WorkloadWrite, 'changes' | 'annotations' | 'labels'>;
       said: string;
       inPlace?: readonly Change[];
     }
@@ -32,7 +34,11 @@ const TOO_NEW = { refusal: 'its history is of a newer version; use a newer pod_n
 
 function pauseWrite(text: string | undefined, reason: string | undefined, more = {}) {
   const { annotations, labels } = pauseMetadata(text);
-  return { changes: [], labels, annotations: { ...annotations, [PAUSE_REASON]: reason ?? null, ...more } };
+  return {
+    changes: [],
+    labels,
+    annotations: { ...annotations, [PAUSE_REASON]: reason ?? null, [FREEZE]: null, ...more },
+  };
 }
 
 function pauseOf({ flags, now }: Request, more = {}) {
@@ -40,13 +46,32 @@ function pauseOf({ flags, now }: Request, more = {}) {
   return { write: pauseWrite(until ?? 'true', flags.reason, more), until: until ?? 'you resume it' };
 }
 
-function pause(_: Workload, request: Request): Intervention {
-  const { write, until } = pauseOf(request);
+function pause(read: Workload, request: Request): Intervention {
+  const { flags, now } = request;
+  const text = flags.for === undefined ? 'true' : formatTime(now + flags.for);
+  const untilOf = (stated: string | undefined) => parsePause(stated)?.until ?? 0;
+  const present = untilOf(statedPauseOf(read).text);
+  if (flags.all && present >= untilOf(text))
+    return {
+      said: `was paused already, and stays so until ${Number.isFinite(present) ? formatTime(present) : 'you resume it'}.`,
+    };
+  const { write, until } = pauseOf(request, flags.all ? { [FREEZE]: formatFreeze(read, text) } : {});
   return { write, said: `paused until ${until}.` };
 }
 
-function resume(read: Workload, { now }: Request): Intervention {
+function endFreeze(read: Workload, now: number): Intervention {
+  const before = pauseUnderFreeze(read);
+  if (!before) return { said: 'is not paused by pause --all, and stays as it is.' };
+  return (parsePause(before.text)?.until ?? 0) > now
+    ? { write: pauseWrite(before.text, before.reason), said: 'is back under its earlier pause.' }
+    : { write: pauseWrite(undefined, undefined), said: 'resumed. Any backoff stays.' };
+}
+
+function resume(read: Workload, { flags, now }: Request): Intervention {
+  if (flags['only-freeze']) return endFreeze(read, now);
   const { history, problem } = annotationOf(read);
+  if (flags['keep-backoffs'])
+    return { write: pauseWrite(undefined, undefined), said: 'resumed. Any backoff stays.' };
   if (problem === 'newer')
     return {
       write: pauseWrite(undefined, undefined),
@@ -67,7 +92,11 @@ function undo(read: Workload, request: Request): Intervention {
     ? planReturn(stored, read.resources, now, number)
     : planUndo(stored, read.resources, now, isChosen);
   if ('refusal' in undoing) return { refusal: `${undoing.refusal}. To stop the nanny, use pause` };
-  const { changes, history, of } = undoing;
+  const { changes, history, of, harm } = undoing;
+  if (harm && !flags.force)
+    return {
+      refusal: `going back (${describeChanges(changes)}) would do harm: ${harm}. To do it all the same, add --force`,
+    };
   const { write, until } = pauseOf(request, { [ANNOTATION]: formatAnnotation(history) });
   const inPlace = of.strategy === 'InPlace';
   const [undid, went, paused] = flags['dry-run']
@@ -81,7 +110,7 @@ function undo(read: Workload, request: Request): Intervention {
   return {
     write: { ...write, changes: inPlace ? [] : changes },
     ...(inPlace && { inPlace: changes }),
-    said: `${what} (${describeChanges(changes)})${inPlace ? ' in place' : ''}, and ${paused} until ${until}.${stuck}`,
+    said: `${what} (${describeChanges(changes)})${inPlace ? ' in place' : ''}, and ${paused} until ${until}.${harm ? ` Beware that ${harm}.` : ''}${stuck}`,
   };
 }
 

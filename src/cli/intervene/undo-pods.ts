@@ -3,7 +3,7 @@ import type { Api } from '../../kube/api/api.ts';
 import { ApiError } from '../../kube/api/errors.ts';
 import { listAll } from '../../kube/collections/list.ts';
 import { digestPods, type PodDigest, resizePod } from '../../kube/pods/pods.ts';
-import { podsOf, seemsOwned } from '../../kube/workloads/ownership.ts';
+import { podsOf, readOwnership, seemsOwned } from '../../kube/workloads/ownership.ts';
 import type { Workload } from '../../kube/workloads/workload.ts';
 import { applyChanges, type Change, differences } from '../../sizing/resources.ts';
 
@@ -19,9 +19,10 @@ export async function putPodsBack(
   const pods: PodDigest[] = [];
   await listAll<V1Pod>(api, podsOf(workload), (pod) => pods.push(digest(pod)));
   const problems: string[] = [];
-  for (const pod of pods.filter(
-    (one) => one.phase === 'running' && one.owner && seemsOwned(one, workload.ref),
-  )) {
+  const { owns } = workload.custom
+    ? await readOwnership(api, workload, changes, pods)
+    : { owns: (pod: PodDigest) => seemsOwned(pod, workload.ref) };
+  for (const pod of pods.filter((one) => one.phase === 'running' && one.owner && owns(one))) {
     const { resources, incomplete } = pod.shape;
     const own = differences(changes, resources, applyChanges(resources, changes));
     if (own.length === 0 || incomplete) continue;

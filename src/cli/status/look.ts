@@ -6,6 +6,7 @@ import type { Context } from '../../reconcile/context.ts';
 import { LiveWorkload } from '../../reconcile/live-workload.ts';
 import { poll, type TargetAccess } from '../../reconcile/poll.ts';
 import { explainHold } from '../../report/hold-messages.ts';
+import { isTrouble } from '../../report/severity.ts';
 import { stateOfValue } from '../../report/value-states.ts';
 import { scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
 import { formatValue, slotKey } from '../../sizing/resources.ts';
@@ -21,18 +22,8 @@ const ONLOOKER = withTransient(INITIAL_STATE, {
   podWrites: new Map(),
 });
 
-const TROUBLES = [
-  'unhealthy',
-  'not applied',
-  'failed',
-  'fighting',
-  'blocked',
-  'rolled back',
-  'stalled',
-  'oom-loop',
-  'cannot-grow',
-  'leak',
-];
+/** The states of a value that are trouble, and that no condition stands for. */
+const TROUBLED_STATES = ['unhealthy', 'not applied', 'failed', 'fighting', 'blocked'];
 
 export async function look(context: Context, target: Target) {
   const windowless = { ...target, scaleDownWindowMs: 0 };
@@ -83,9 +74,8 @@ export async function look(context: Context, target: Target) {
     health,
     inTrouble:
       (health?.problem !== undefined && !isOnTrial) ||
-      [...values.map((value) => value.state), ...conditions.map(({ type }) => type)].some((word) =>
-        TROUBLES.includes(word),
-      ),
+      conditions.some(isTrouble) ||
+      values.some((value) => TROUBLED_STATES.includes(value.state)),
     values,
     notes: [
       ...conditions
@@ -93,7 +83,7 @@ export async function look(context: Context, target: Target) {
         .map(({ type, message }) => (type === 'paused' ? `it ${message}` : message)),
       ...(problem && !unread ? [problem] : []),
       ...(health?.problem?.includes('Pending') ? [health.problem] : []),
-      ...status.events.flatMap((entry) => (entry.kind === 'operated' ? `it ${entry.message}` : [])),
+      ...status.events.flatMap((entry) => (entry.kind === 'remark' ? `it ${entry.message}` : [])),
       ...(await adviseOn(target, access, status)),
     ],
     error: (unread && problem) || undefined,

@@ -1,12 +1,9 @@
-import { ConfigError } from '../../config/problems.ts';
-import { targetName } from '../../config/values/names.ts';
 import { rolloutOf } from '../../kube/workloads/rollout.ts';
-import { scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
 import { workloadId } from '../../sizing/resources.ts';
 import { createLimiter } from '../../util/limiter.ts';
 import { formatJson, formatTable, printable } from '../../util/text.ts';
 import type { CommandLine } from '../arguments/commands.ts';
-import { findManaged, type Managed } from '../installed-nanny.ts';
+import { findManaged, type Managed, targetsNamedBy } from '../installed-nanny.ts';
 import { contextForOnePoll } from '../one-poll.ts';
 import { type Outcome, say } from '../outcome.ts';
 import { describeHealth } from './health.ts';
@@ -18,7 +15,7 @@ const IN_TROUBLE = 3;
 export async function statusCommand(line: CommandLine, version: string): Promise<Outcome> {
   const managed = await findManaged(line, version);
   const { api, server, nannyFlags } = managed;
-  const policy = { targets: chosen(managed.policy.targets, line.operands[0]) };
+  const policy = { targets: targetsNamedBy(line, managed.policy) };
   const context = contextForOnePoll(api, policy, nannyFlags, (warning) => say(`warning: ${warning}`));
   const limit = createLimiter(16);
   const targets = await Promise.all(
@@ -33,23 +30,6 @@ export async function statusCommand(line: CommandLine, version: string): Promise
       line.flags.output === 'json' ? formatJson({ server, nanny, targets }) : asTable(server, nanny, targets),
     status: targets.some(({ error }) => error) ? 1 : isInTrouble ? IN_TROUBLE : 0,
   };
-}
-
-/** A workload's name stands for all its targets. */
-function chosen(targets: Target[], operand: string | undefined): Target[] {
-  if (!operand) return targets;
-  const { kind, name, namespace, part } = targetName.parse(operand);
-  const named = targets.filter(
-    (target) =>
-      target.workload.kind === kind &&
-      target.workload.name === name &&
-      (!namespace || target.workload.namespace === namespace) &&
-      (!part || part === (scalesReplicas(target) ? 'scale' : target.part)),
-  );
-  if (named.length > 0) return named;
-  throw new ConfigError(
-    `status: ${operand} is not a target; the targets are ${targets.map(targetId).join(', ')}`,
-  );
 }
 
 function describeNanny({ nanny, nannyFlags }: Managed) {

@@ -220,6 +220,11 @@ export const FLAG_GROUPS = {
     ),
     fail: toggle('Exit with 3 if a target is in trouble, or no nanny is acting'),
     all: toggle('Every target of the nanny or the policy'),
+    'only-freeze': toggle(
+      'With --all, end only what pause --all began. Earlier pauses and all backoffs stay',
+    ),
+    'keep-backoffs': toggle('End the pause, and keep the backoffs from failed sizes and from other writers'),
+    force: toggle('Go back even to values that are known to be harmful'),
     reason: flag(text('TEXT'), 'Why it is paused, for status to show'),
     'to-revision': flag(integer(1, 1e9), 'Go back to the values of this revision, as history numbers it'),
     for: flag(timeout, 'End the pause after this long'),

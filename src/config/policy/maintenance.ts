@@ -5,10 +5,26 @@ import { messageOf } from '../../util/errors.ts';
 import { memoize } from '../../util/memoize.ts';
 import { quote } from '../../util/text.ts';
 
+const LAST_OF_FIELD = [59, 23, 31, 12, 6];
+
+/** To a CronJob, `0/6` is a step from 0. A day or a weekday that has a `*` with no step leaves the choice to the other. */
+function asCronJobReads(schedule: string): string {
+  const fields = schedule.trim().split(/\s+/);
+  if (fields.length !== LAST_OF_FIELD.length) return schedule.trim() === '@midnight' ? '@daily' : schedule;
+  const respell = (field: string, index: number) => {
+    const parts = field.split(',');
+    if (parts.some((part) => /^[*?](\/0*1)?$/.test(part))) return '*';
+    return parts
+      .map((part) => part.replace(/^\?/, '*').replace(/^(\w+)\//, `$1-${LAST_OF_FIELD[index]}/`))
+      .join();
+  };
+  return fields.map(respell).join(' ');
+}
+
 /** UTC takes none of Intl's tables of zones, which cost memory. */
 const cronOf = memoize(
   ({ schedule, timeZone }: MaintenanceWindow) =>
-    new Cron(schedule, {
+    new Cron(asCronJobReads(schedule), {
       mode: '5-part',
       ...(!timeZone || /^(Etc\/)?UTC$/i.test(timeZone) ? { utcOffset: 0 } : { timezone: timeZone }),
     }),

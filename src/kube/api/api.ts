@@ -13,8 +13,8 @@ export interface CallOptions {
   /** The rest of the path, for a proxy. */
   below?: string;
   body?: object;
-  /** A custom resource takes no strategic merge patch. */
-  mergePatch?: boolean;
+  /** By default a strategic merge patch, which a custom resource does not take. */
+  patchType?: 'merge' | 'apply';
   /** Ask for objects' metadata alone. */
   metadataOnly?: boolean | undefined;
   /** Have the server check a write and store nothing. */
@@ -30,6 +30,12 @@ const METHODS = {
   update: 'PUT',
   patch: 'PATCH',
 } as const;
+
+const PATCH_TYPES = {
+  strategic: 'strategic-merge-patch+json',
+  merge: 'merge-patch+json',
+  apply: 'apply-patch+yaml',
+};
 
 /** Sends an `ApiCall` as an HTTP request, and turns a refusal into an `ApiError`. */
 export class Api {
@@ -86,7 +92,7 @@ function toRequest<T>(call: ApiCall, options: CallOptions, openReader: () => Bod
   };
   if (body)
     headers['content-type'] =
-      `application/${call.verb === 'patch' ? `${options.mergePatch ? '' : 'strategic-'}merge-patch+` : ''}json`;
+      `application/${call.verb === 'patch' ? PATCH_TYPES[options.patchType ?? 'strategic'] : 'json'}`;
   return {
     method: METHODS[call.verb],
     path: pathOf(call) + (options.below ?? '') + (query && `?${query}`),

@@ -6,9 +6,10 @@ export interface ResourceType {
   version?: string | undefined;
   plural: string;
   kind: string;
-  /** These two are known only of a custom resource. */
+  /** These are known only of a custom resource. */
   clusterScoped?: boolean;
   hasScale?: boolean;
+  scalePath?: string | undefined;
 }
 
 export const NODES: ResourceType = { group: '', plural: 'nodes', kind: 'Node' };
@@ -61,6 +62,16 @@ export const workloadCall = (
   type,
   namespace: type.clusterScoped ? undefined : namespace,
   name,
+});
+
+export const definitionCall = ({ plural, group }: ResourceType): ResourceCall => ({
+  verb: 'get',
+  type: {
+    group: 'apiextensions.k8s.io',
+    plural: 'customresourcedefinitions',
+    kind: 'CustomResourceDefinition',
+  },
+  name: `${plural}.${group}`,
 });
 
 export const namespaceOf = (call: ApiCall): string | undefined =>

@@ -2,7 +2,19 @@
 import type { V1Container, V1ManagedFieldsEntry, V1Scale } from '@kubernetes/client-node';
 import type { CustomLayout } from '../../sizing/policy.ts';
 import { asNumber, formatQuantity, type Quantity } from '../../sizing/quantity.ts';
-import { isReplicas, REPLICAS, type Resources, type Slot, type WorkloadRef } from '../../sizing/resources.ts';
+import {
+  applyChanges,
+  type Change,
+  containersIn,
+  differences,
+  isReplicas,
+  REPLICAS,
+  type Resources,
+  type Slot,
+  sameResource,
+  slotsIn,
+  type WorkloadRef,
+} from '../../sizing/resources.ts';
 import { isMapping } from '../../util/mapping.ts';
 import type { Api, CallOptions } from '../api/api.ts';
 import { type ResourceType, workloadCall } from '../api/calls.ts';
@@ -22,12 +34,15 @@ import { KNOWN_KINDS, usesScale } from './known-kinds.ts';
 import {
   formatLayout,
   LAYOUT_ANNOTATION,
+  mayAddItemsFor,
   podSelectorOf,
+  resourcesAt,
   resourcesPathsOf,
   storedLayout,
   templateOf,
 } from './layout.ts';
-import { hasRoomAt, mergePatch, type Step, stepsOf, valueAt, withValueAt } from './paths.ts';
+import { hasRoomAt, mergePatch, missingItem, type Step, stepsOf, valueAt, withValueAt } from './paths.ts';
+import { checkScalePath } from './scale-path.ts';
 
 type CustomObject = KubeObject & { spec?: unknown };
 
@@ -35,7 +50,9 @@ export class CustomClient {
   readonly #api: Api;
   readonly #ref: WorkloadRef;
   /** The last read, which is what any write is on condition of. */
-  #last: { object: CustomObject; reading: Reading; layout: CustomLayout } | undefined;
+  #last:
+    | { object: CustomObject; reading: Reading; layout: CustomLayout; defaults?: readonly Change[] }
+    | undefined;
 
   constructor(api: Api, ref: WorkloadRef) {
     this.#api = api;
@@ -47,7 +64,7 @@ export class CustomClient {
     const layout = reading.layout ?? (reading.containers ? NO_LAYOUT : storedLayout(object));
     this.#last = { object, reading, layout };
     const workload = this.#describe(object);
-    if (reading.replicasOnly) return this.#withCount(workload, type);
+    if (reading.replicasOnly) return this.#withCount(workload, type, object);
     const paths = resourcesPathsOf(this.#ref, object, layout);
     for (const container of reading.containers ?? []) this.#checkPath(object, container, paths);
     if (reading.containers && !workload.custom?.podSelector)
@@ -59,9 +76,13 @@ export class CustomClient {
 
   async write(_: Workload, { changes, annotations, labels, ...options }: WorkloadWrite): Promise<Workload> {
     if (!this.#last) throw new Error('a custom resource is read before it is written');
-    const { object, layout } = this.#last;
+    const { object, layout, defaults = [] } = this.#last;
     let edited: unknown = object;
-    for (const change of changes) {
+    const paths = resourcesPathsOf(this.#ref, object, layout);
+    const resized = containersIn(changes.filter((change) => !isReplicas(change)));
+    for (const container of resized) this.#checkPath(object, container, paths);
+    // An operator drops its defaults once any value is given, so those that are to stay are written too.
+    for (const change of [...defaults.filter(({ container }) => resized.includes(container)), ...changes]) {
       const { to, resource } = change;
       const value =
         to === undefined ? undefined : isReplicas(change) ? asNumber(to) : formatQuantity(to, resource);
@@ -82,7 +103,7 @@ export class CustomClient {
       .object<CustomObject>(this.#call('patch'), {
         ...options,
         body,
-        mergePatch: true,
+        patchType: 'merge',
         query: { fieldValidation: 'Strict' },
       })
       .catch((error) => {
@@ -90,7 +111,7 @@ export class CustomClient {
           error.message += '; check resourcesPath';
         throw error;
       });
-    this.#last = { ...this.#last, object: stored };
+    this.#last = { ...this.#last, object: stored, defaults: resized.length > 0 ? [] : defaults };
     return this.#describe(stored);
   }
 
@@ -135,6 +156,11 @@ export class CustomClient {
   #checkPath(object: CustomObject, container: string, paths: ReadonlyMap<string, string>): void {
     const path = paths.get(container);
     const known = paths.size > 0 ? `name one of ${[...paths.keys()].join(', ')}, or ` : '';
+    const lender = valueAt(object, ['spec', 'workloadRef', 'name']);
+    if (!path && typeof lender === 'string')
+      throw new WorkloadError(
+        `it takes its pod template from a Deployment; use the target deployment/${lender} instead`,
+      );
     if (!path)
       throw new WorkloadError(
         `it is not known where the resources of ${container} are; ${known}give its resourcesPath`,
@@ -143,24 +169,34 @@ export class CustomClient {
       throw new WorkloadError(
         `the resourcesPath ${path} leads to something other than requests and limits; mend it`,
       );
+    const missing = !mayAddItemsFor(this.#ref, path) && missingItem(object, stepsOf(path));
+    if (missing)
+      throw new WorkloadError(
+        `the resourcesPath ${path} names ${missing}, which its list does not have; mend the path, or add that item`,
+      );
   }
 
-  async #withCount(workload: Workload, type: ResourceType): Promise<Workload> {
+  async #withCount(workload: Workload, type: ResourceType, { spec }: CustomObject): Promise<Workload> {
     if (!usesScale(this.#ref, type)) {
       if (KNOWN_KINDS[this.#ref.kind]?.replicas || workload.resources.has('replicas')) return workload;
       throw new WorkloadError(
         `a ${type.kind} has neither a scale nor spec.replicas; take replicas out of its target`,
       );
     }
-    const scale = await this.#api.object<V1Scale>(scaleCall('get', this.#ref, type)).catch((error) => {
-      // That is the answer while the field is unset.
-      if (!(error instanceof ApiError && error.code === 500 && /does not exist/.test(error.message)))
+    const scale = await this.#api.object<V1Scale>(scaleCall('get', this.#ref, type)).then(
+      (found) => found.spec?.replicas ?? 0,
+      (error) => {
+        // That is the answer while the field is unset.
+        if (error instanceof ApiError && error.code === 500 && /does not exist/.test(error.message))
+          return error.message;
         throw error;
-    });
+      },
+    );
+    if (!KNOWN_KINDS[this.#ref.kind]) await checkScalePath(this.#api, type, spec, scale);
     const resources = new Map([...workload.resources].filter(([key]) => key !== 'replicas'));
     return {
       ...workload,
-      resources: withReplicas(resources, scale ? (scale.spec?.replicas ?? 0) : undefined),
+      resources: withReplicas(resources, typeof scale === 'number' ? scale : undefined),
     };
   }
 
@@ -177,7 +213,7 @@ export class CustomClient {
     const paths = resourcesPathsOf(this.#ref, object, layout);
     const template = templateOf(object);
     const containerAt = (name: string) =>
-      ({ name, resources: valueAt(object, stepsOf(paths.get(name) ?? '')) }) as V1Container;
+      ({ name, resources: resourcesAt(this.#ref, object, name, paths) }) as V1Container;
     const sized = reading.containers ?? [...paths.keys()];
     const initContainers = template?.spec?.initContainers?.map((one) => ({
       ...one,
@@ -200,9 +236,37 @@ export class CustomClient {
         hasTemplate: template !== undefined,
         identity: () => textsIn(object.spec, ''),
         owns: (entry, slot) => owns(entry, this.#stepsTo(slot)),
+        stepsTo: (slot) => this.#stepsTo(slot),
+        isHalted: isHalted(object),
+        withDefaults: (ofPod) => this.#withDefaults(object, ofPod),
       },
     };
   }
+
+  #withDefaults(object: CustomObject, ofPod: Resources): Workload {
+    const workload = this.#describe(object);
+    const stated = slotsIn(workload.resources);
+    // What a pod has beyond its template is a LimitRange's doing, as for any workload.
+    const slots = workload.custom?.hasTemplate
+      ? []
+      : slotsIn(ofPod).filter((slot) => !stated.some((other) => sameResource(other, slot)));
+    const defaults = differences(slots, workload.resources, ofPod);
+    if (this.#last) this.#last.defaults = defaults;
+    return { ...workload, resources: applyChanges(workload.resources, defaults) };
+  }
+}
+
+/** Argo Rollouts says so in the status, and OpenKruise in the spec. */
+function isHalted(object: CustomObject): boolean {
+  const [pauses, { paused, partition } = {}] = [
+    valueAt(object, ['status', 'pauseConditions']),
+    valueAt(object, ['spec', 'updateStrategy']) as { paused?: unknown; partition?: unknown } | undefined,
+  ];
+  return (
+    (Array.isArray(pauses) && pauses.length > 0) ||
+    paused === true ||
+    Number.parseFloat(String(partition)) > 0
+  );
 }
 
 const NO_LAYOUT: CustomLayout = { resourcesPaths: new Map() };

@@ -37,13 +37,19 @@ export async function discover(
   return { others: [...others] };
 }
 
-/** How a policy names an owner: `PLURAL.GROUP/NAME`. */
-export async function targetOf(
+export async function typeOfOwner(
   api: Api,
-  { apiVersion, kind, name }: { apiVersion: string; kind: string; name: string },
-) {
-  const [group = '', version = ''] = apiVersion.split('/');
-  const list = await read<V1APIResourceList>(api, group, version).catch(() => undefined);
-  const plural = list?.resources?.find((one) => one.kind === kind && !one.name.includes('/'))?.name;
-  return `${plural ?? `${kind.toLowerCase()}s`}.${group}/${name}`;
+  { apiVersion, kind }: { apiVersion: string; kind: string },
+): Promise<ResourceType> {
+  const [version = '', group = ''] = apiVersion.split('/').toReversed();
+  const list = group ? await read<V1APIResourceList>(api, group, version).catch(() => undefined) : undefined;
+  const found = list?.resources?.find((one) => one.kind === kind && !one.name.includes('/'));
+  const plural = found?.name ?? `${kind.toLowerCase()}s`;
+  return { group, version, plural, kind, clusterScoped: found ? !found.namespaced : kind === 'Node' };
+}
+
+/** How a policy names an owner: `PLURAL.GROUP/NAME`. */
+export async function targetOf(api: Api, owner: { apiVersion: string; kind: string; name: string }) {
+  const { plural, group } = await typeOfOwner(api, owner);
+  return `${plural}.${group}/${owner.name}`;
 }

@@ -56,7 +56,12 @@ export function resourcesPathsOf(
   const inTemplate = [...indexContainers(templateOf(object)?.spec)].map(
     ([name, list]) => [name, `spec.template.spec.${list}[name=${name}].resources`] as const,
   );
-  const known = Object.entries(KNOWN_KINDS[kind]?.resources ?? {});
+  const { resources = {}, overrides } = KNOWN_KINDS[kind] ?? {};
+  const known = Object.entries(resources).map(([name, usual]) => {
+    const override = `${overrides}[name=${name}].resources`;
+    const isInUse = overrides && Object.keys(valueAt(object, stepsOf(override)) ?? {}).length > 0;
+    return [name, isInUse ? override : usual] as const;
+  });
   // A path is one container's, and the policy may call that container something else.
   const unclaimed = [...inTemplate, ...known].filter(
     ([, path]) => ![...given.resourcesPaths.values()].includes(path),
@@ -64,9 +69,33 @@ export function resourcesPathsOf(
   return new Map([...unclaimed, ...given.resourcesPaths]);
 }
 
+/** A container's requests and limits. Where its path is an override, the values that it leaves out come from the usual place. */
+export function resourcesAt(
+  { kind }: WorkloadRef,
+  object: unknown,
+  container: string,
+  paths: ReadonlyMap<string, string>,
+) {
+  const { resources, overrides } = KNOWN_KINDS[kind] ?? {};
+  const path = paths.get(container) ?? '';
+  const places =
+    overrides && path.startsWith(`${overrides}[`) ? [resources?.[container] ?? path, path] : [path];
+  const merged = (field: string) =>
+    Object.assign({}, ...places.map((place) => valueAt(object, [...stepsOf(place), field])));
+  return { requests: merged('requests'), limits: merged('limits') };
+}
+
+/** Whether a list item that a path names may be added. Anywhere else that would turn a typo into a new pool or shard. */
+export function mayAddItemsFor({ kind }: WorkloadRef, path: string): boolean {
+  const { resources = {}, overrides } = KNOWN_KINDS[kind] ?? {};
+  return Object.entries(resources).some(([name, usual]) =>
+    [usual, `${overrides}[name=${name}].resources`].includes(path),
+  );
+}
+
 /** Empty if it is not known. `containers` are those that are sized. */
 export function podSelectorOf(
-  { kind, name }: WorkloadRef,
+  { kind, name, namespace }: WorkloadRef,
   object: unknown,
   given: CustomLayout,
   containers: readonly string[],
@@ -78,7 +107,11 @@ export function podSelectorOf(
     given.podSelector,
     template && isMapping(own) && selectorText(own as V1LabelSelector),
     typeof reported === 'string' && reported,
-    pods.replace('NAME', name).replace('=CONTAINER', ` in (${containers.join(',')})`),
+    pods
+      // A label's value is cut to what Kubernetes allows.
+      .replace('NAMESPACE.NAME', `${namespace}.${name}`.slice(0, 63).replace(/[^a-z\d]+$/, ''))
+      .replace('NAME', name)
+      .replace('=CONTAINER', ` in (${containers.join(',')})`),
     selectorText({ matchLabels: template?.metadata?.labels ?? {} }),
   ];
   return candidates.find(Boolean) || '';

@@ -56,3 +56,11 @@ export function mergePatch(from: unknown, to: unknown): unknown {
   const keys = Object.keys({ ...from, ...to }).filter((key) => child(from, key) !== child(to, key));
   return Object.fromEntries(keys.map((key) => [key, mergePatch(child(from, key), child(to, key))]));
 }
+
+/** The name in the first `[name=...]` of a path that its list lacks. */
+export function missingItem(value: unknown, [step, ...rest]: readonly Step[]): string | undefined {
+  if (step === undefined) return undefined;
+  return typeof step === 'object' && child(value, step) === undefined
+    ? step.name
+    : missingItem(child(value, step), rest);
+}

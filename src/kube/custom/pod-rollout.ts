@@ -12,14 +12,13 @@ export class PodRollout {
 
   of(workload: Workload, slots: readonly Slot[], all: readonly PodDigest[], isOnTrial: boolean): Rollout {
     const pods = all.filter(({ phase }) => phase !== 'finished');
-    const { replicas, paused = false } = (workload.object.spec ?? {}) as {
-      replicas?: number;
-      paused?: boolean;
-    };
+    // A Deployment that only lends its template says nothing of the pods.
+    const spec = (workload.custom && workload.object.spec) ?? {};
+    const { replicas, paused = false } = spec as { replicas?: number; paused?: boolean };
     const staying = pods.filter(({ phase }) => phase !== 'terminating');
     const total = pods.length;
     const ready = staying.filter((pod) => pod.ready && !pod.nodeLost).length;
-    const updated = staying.filter((pod) => hasSizeOf(workload, slots, pod)).length;
+    const updated = staying.filter((pod) => hasSizeOf(workload.resources, slots, pod)).length;
     if (!isOnTrial && total > 0 && ready === total) this.#hasPodsAsReplicas = total === replicas;
     // With no count to go by, a pod is missed only while nothing else is going on in an unfinished rollout.
     const mayLackPods = total === 0 || (isOnTrial && ready === total && updated < total);
@@ -38,7 +37,7 @@ export class PodRollout {
       updated,
       ready,
       available: ready,
-      paused,
+      paused: paused || workload.custom?.isHalted === true,
       moves: !paused,
       stopsFirst: true,
       surges: false,

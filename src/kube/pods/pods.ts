@@ -19,7 +19,7 @@ import { healthOf } from './pod-health.ts';
 
 /** What the planner sees of a pod, and what it takes to find its owner and to patch it. */
 export interface PodDigest extends PodView {
-  owner: Pick<V1OwnerReference, 'kind' | 'name' | 'uid'> | undefined;
+  owner: Pick<V1OwnerReference, 'apiVersion' | 'kind' | 'name' | 'uid'> | undefined;
   /** Kept only while it is not ready. */
   nodeName: string | undefined;
   /** Which template a StatefulSet or DaemonSet made it from. */

@@ -1,5 +1,12 @@
 import type { V1StatefulSetStatus } from '@kubernetes/client-node';
-import { differences, isCustom, type Slot, slotKey, type WorkloadRef } from '../../sizing/resources.ts';
+import {
+  differences,
+  isCustom,
+  type Resources,
+  type Slot,
+  slotKey,
+  type WorkloadRef,
+} from '../../sizing/resources.ts';
 import type { Api } from '../api/api.ts';
 import { PODS, workloadType } from '../api/calls.ts';
 import { type Collection, type KubeObject, listAll } from '../collections/list.ts';
@@ -10,9 +17,11 @@ export interface Ownership {
   owns(pod: PodDigest): boolean;
   /** Whether the pod was made from an earlier template, and so is due to be replaced. */
   isOutdated(pod: PodDigest): boolean;
+  /** Set if RBAC hides the owners of a custom resource's pods. */
+  denial?: string | undefined;
 }
 
-const DEPLOYMENT_REVISION = 'deployment.kubernetes.io/revision';
+export const DEPLOYMENT_REVISION = 'deployment.kubernetes.io/revision';
 const DAEMON_SET_REVISION = 'deprecated.daemonset.template.generation';
 
 export const podsOf = (workload: Workload): Collection => ({
@@ -26,9 +35,10 @@ export async function readOwnership(
   api: Api,
   workload: Workload,
   slots: readonly Slot[],
+  candidates: readonly PodDigest[],
 ): Promise<Ownership> {
   // The result outlives a poll. Any closure here that named `workload` would keep the whole object in memory.
-  if (workload.custom) return bySelector(workload, slots);
+  if (workload.custom || workload.borrower) return ofOperator(api, workload, slots, candidates);
   const { metadata = {}, status } = workload.object;
   const { uid = '' } = metadata;
   const unobserved = (status?.observedGeneration ?? Number.NaN) < (metadata.generation ?? 0);
@@ -57,11 +67,19 @@ export async function readOwnership(
   };
 }
 
-/** An operator's chain of owners may pass through anything, so there the selector must be enough. */
-const bySelector = (workload: Workload, slots: readonly Slot[]): Ownership => ({
-  owns: () => true,
-  isOutdated: (pod) => !hasSizeOf(workload, slots, pod),
-});
+async function ofOperator(
+  api: Api,
+  workload: Workload,
+  slots: readonly Slot[],
+  candidates: readonly PodDigest[],
+): Promise<Ownership> {
+  const { ref, object, resources, borrower } = workload;
+  const isOutdated = (pod: PodDigest) => !hasSizeOf(resources, slots, pod);
+  if (borrower) return { owns: (pod) => seemsOwned(pod, { ...ref, name: borrower }), isOutdated };
+  const { ownPodsOf } = await import('../custom/owner-chain.ts');
+  const { ownerUids, denial } = await ownPodsOf(api, ref, object.metadata?.uid ?? '', candidates);
+  return { owns: (pod) => ownerUids.has(pod.owner?.uid), isOutdated, denial };
+}
 
 /** Judges by the owner's name, which takes no further right. That is enough for looking at a pod, not for writing. */
 export function seemsOwned({ owner }: PodDigest, { kind, name }: WorkloadRef): boolean {
@@ -72,7 +90,7 @@ export function seemsOwned({ owner }: PodDigest, { kind, name }: WorkloadRef): b
 }
 
 /** A value that the resource leaves unset is its operator's to choose. */
-export const hasSizeOf = ({ resources }: Workload, slots: readonly Slot[], pod: PodDigest): boolean =>
+export const hasSizeOf = (resources: Resources, slots: readonly Slot[], pod: PodDigest): boolean =>
   differences(
     slots.filter((slot) => resources.has(slotKey(slot))),
     resources,

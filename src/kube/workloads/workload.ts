@@ -16,6 +16,7 @@ import {
   type WorkloadRef,
 } from '../../sizing/resources.ts';
 import type { CallOptions } from '../api/api.ts';
+import type { Step } from '../custom/paths.ts';
 import { type ContainerIndex, containersOf, indexContainers, resourcesOf } from './containers.ts';
 
 export type WorkloadObject = V1Deployment | V1StatefulSet | V1DaemonSet;
@@ -33,7 +34,14 @@ export interface Workload {
     /** What else than a size could be to blame for its pods' failure. */
     identity(): string[];
     owns(entry: V1ManagedFieldsEntry, slot: Slot): boolean;
+    stepsTo(slot: Slot): Step[];
+    /** Whether its operator waits for a person, as at a step of a canary. */
+    isHalted: boolean;
+    /** The same workload with a pod's values for each resource of which it says nothing, since its operator's default is in force. */
+    withDefaults(ofPod: Resources): Workload;
   };
+  /** The Rollout that makes its pods from this Deployment's template. */
+  borrower?: string | undefined;
 }
 
 /** What is wanted of a workload. A command that has no policy says nothing. */

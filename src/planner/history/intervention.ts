@@ -3,16 +3,28 @@ import {
   type Change,
   changesFrom,
   describeChanges,
+  formatValue,
+  lowers,
   type Resources,
   resizedTo,
   reversed,
   sizeBefore,
+  slotKey,
 } from '../../sizing/resources.ts';
+import { crosses } from './backoff.ts';
 import { type History, withRevision } from './history.ts';
 import { NOTHING_LEARNT } from './learnt.ts';
 import { asAskedFor, changesOf, hasSize, overlaps, type Revision } from './revision.ts';
 
-export type Undoing = { changes: readonly Change[]; history: History; of: Revision } | { refusal: string };
+export type Undoing =
+  | {
+      changes: readonly Change[];
+      history: History;
+      of: Revision;
+      /** Why these values are known to be bad for the addon. */
+      harm: string | undefined;
+    }
+  | { refusal: string };
 
 /**
  * Takes back the newest change that can be. A workload may have several, such as one of its replicas and one
@@ -29,7 +41,7 @@ export function planUndo(
   );
   const candidates = newest.filter(({ reason }) => reason !== 'Undo');
   const last = candidates.find((revision) => !whyNot(revision, resources));
-  if (last) return undoing(history, last, changesOf(last).map(reversed), now);
+  if (last) return undoing(history, last, changesOf(last).map(reversed), now, whyNotBefore(last));
   const none =
     newest.length > 0 ? 'its last change has been undone already' : 'no earlier values are stored on it';
   return { refusal: (candidates[0] && whyNot(candidates[0], resources)) ?? none };
@@ -45,11 +57,17 @@ export function planReturn(history: History, resources: Resources, now: number, 
   const present = last.strategy === 'InPlace' ? resizedTo(resources, last.size) : asAskedFor(resources, last);
   const changes = changesFrom(wanted.size, present).map(reversed);
   return changes.length > 0
-    ? undoing(history, last, changes, now)
+    ? undoing(history, last, changes, now, undefined)
     : { refusal: `it has the values of revision ${number} already` };
 }
 
-function undoing(history: History, last: Revision, changes: readonly Change[], now: number): Undoing {
+function undoing(
+  history: History,
+  last: Revision,
+  changes: readonly Change[],
+  now: number,
+  harm: string | undefined,
+): Undoing {
   // The person's clock may be behind the nanny's.
   const at = Math.max(now, last.at + 1);
   const undo: Revision = {
@@ -66,7 +84,33 @@ function undoing(history: History, last: Revision, changes: readonly Change[], n
     startedAt: undefined,
     status: { phase: 'Complete', since: at },
   };
-  return { changes, of: last, history: edited(withRevision(history, undo), now) };
+  return {
+    changes,
+    of: last,
+    history: edited(withRevision(history, undo), now),
+    harm: changes.map((change) => whyHarmful(history, change)).find(Boolean) ?? harm,
+  };
+}
+
+function whyNotBefore(revision: Revision): string | undefined {
+  return revision.reason === 'Drift'
+    ? "those values were another writer's, and the last change only put the nanny's back"
+    : undefined;
+}
+
+function whyHarmful({ oomLoops, backoffs, revisions }: History, change: Change): string | undefined {
+  const { container, field, resource, to } = change;
+  const key = slotKey(change);
+  const killedAt = [
+    oomLoops.get(container)?.limit,
+    ...revisions.filter(({ reason }) => reason === 'OOM').map(({ previous }) => previous.get(key)),
+  ].find((limit) => limit !== undefined && to !== undefined && to <= limit);
+  if (field === 'limits' && resource === 'memory' && lowers(change) && killedAt)
+    return `${container} was OOM-killed with a limit of ${formatValue(killedAt, resource)}`;
+  const failed = backoffs.find(
+    (one) => slotKey(one) === key && one.cause === 'Size' && one.failures > 0 && crosses(one, to),
+  );
+  return failed && `a size in that direction has failed, because ${failed.why}`;
 }
 
 function whyNot(revision: Revision, resources: Resources): string | undefined {

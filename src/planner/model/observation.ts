@@ -175,6 +175,7 @@ export const LOSSES = {
   quotas: 'growth is not checked against quotas beforehand',
   nodes: 'growth is not checked against the size of the nodes beforehand',
   autoscalers: 'learning may lower a request that a HorizontalPodAutoscaler depends on',
+  owners: "a custom resource's pods are told from others by their names and labels alone",
   saving: 'what the nanny learns between resizes will not survive a restart',
 } as const;
 export type Loss = (typeof LOSSES)[keyof typeof LOSSES];
@@ -204,6 +205,9 @@ export interface PodsView {
   outdated: ReadonlySet<string>;
   /** The message of the first read that RBAC forbade. */
   denied: string | undefined;
+  /** The names of the pods that a custom resource's selector matches and that it does not own. */
+  strangers?: readonly string[] | undefined;
+  denials?: readonly Denial[] | undefined;
 }
 
 /** What is kept of a pod. Only the managed containers are described. */

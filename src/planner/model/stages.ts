@@ -6,7 +6,7 @@ import type { Resources } from '../../sizing/resources.ts';
 import type { Reason, Revision, Strategy } from '../history/revision.ts';
 import type { Action } from './actions.ts';
 import type { Lookups, Observation, OomKill, PodView, Writer } from './observation.ts';
-import type { TargetState } from './state.ts';
+import type { Ceilings, TargetState } from './state.ts';
 import type { Condition, PlanEvent, ValueStatus, Verdict } from './status.ts';
 
 /** What runs now. */
@@ -19,6 +19,8 @@ export interface Observed extends Observation {
   /** The present values as they were asked for, whatever a webhook made of them: the template's, or in place the pods'. */
   size: Resources;
   template: Resources;
+  /** No write may pass these values. Those that have no `max` are left out. */
+  ceilings: Ceilings;
   /** The pods that are pending or running, on nodes that report. */
   live: readonly PodView[];
   /** The limits that the pods were last seen to have and the template lacks, as a LimitRange gives them. */
@@ -28,9 +30,18 @@ export interface Observed extends Observation {
   /** The containers that are short of memory now. More for them waits for nothing. */
   starving: readonly string[];
   /** Present if another writer has undone the last write. */
-  drift: { at: number; rival: Writer | undefined; holdUntil: number | undefined } | undefined;
+  drift: Drift | undefined;
   /** Whether this poll is the first to see a write by another replica with the same policy. */
   replicaWrote: boolean;
+}
+
+export interface Drift {
+  at: number;
+  rival: Writer | undefined;
+  /** A deployment is corrected each time, and starts no conflict. */
+  isDeployment: boolean;
+  lacksReplicas: boolean;
+  holdUntil: number | undefined;
 }
 
 export type RecentKill = OomKill & { pod: PodView };

@@ -1,4 +1,5 @@
 import type { RecentSamples } from '../../learning/model.ts';
+import type { Quantity } from '../../sizing/quantity.ts';
 import type { Resources } from '../../sizing/resources.ts';
 import { EMPTY_WINDOW, type Window } from '../../sizing/window.ts';
 import type { Failure } from '../../util/backoff.ts';
@@ -46,11 +47,16 @@ export interface TransientState {
   /** By UID. Absent until the pods have been seen by a poll that resizes in place. */
   podWrites?: ReadonlyMap<string, PodWrite> | undefined;
   defaultLimits?: Resources | undefined;
+  /** The most that each value with a `max` has been seen to be, which a rollback may therefore return to. */
+  highestSeen?: Ceilings | undefined;
   /** The last read of usage that was learnt from, and why it taught nothing. */
   usage?: { view: UsageView; problem: string | undefined } | undefined;
   /** By `formulaKey`, for the resources that are learnt. */
   recentSamples?: ReadonlyMap<string, RecentSamples> | undefined;
 }
+
+/** By `slotKey`. A limit that is not set is higher than any other. */
+export type Ceilings = ReadonlyMap<string, { most: Quantity; mayBeUnset: boolean }>;
 
 /** What an open revision's pods cannot tell of their own past. */
 export interface Clocks {

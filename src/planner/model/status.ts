@@ -73,7 +73,8 @@ export type PlanEvent =
   | { kind: 'pods-applied'; pods: string[] }
   | { kind: 'trial-ended'; passed: boolean; changes: readonly Change[] }
   | { kind: 'history-lost'; message: string }
-  | { kind: 'operated'; message: string }
+  /** Its message follows the target's name. */
+  | { kind: 'remark'; topic: 'operator' | 'strangers'; message: string }
   | Denial;
 
 /** Something that is true of a target for a while, whatever each poll's verdict is. */

@@ -1,12 +1,13 @@
 // Whether another writer has undone the nanny's last write, when, and who.
-import { slotsOf, type Target } from '../../sizing/policy.ts';
-import { differences, type Resources, slotKey } from '../../sizing/resources.ts';
+import { scalesReplicas, slotsOf, type Target } from '../../sizing/policy.ts';
+import { differences, REPLICAS, type Resources, slotKey } from '../../sizing/resources.ts';
 import { holdUntil } from '../history/conflict.ts';
 import { countingFingerprint, policyFingerprint, resourcesFingerprint } from '../history/fingerprint.ts';
 import { concerns, hasSize, type Revision } from '../history/revision.ts';
 import type { Instant, WorkloadView, Writer } from '../model/observation.ts';
 import type { Observed } from '../model/stages.ts';
 import type { TargetState, TransientState } from '../model/state.ts';
+import { isAutoscaler, isDeployment, LONGEST_WAIT_FOR_REPLICAS_MS } from './deployments.ts';
 
 export function findDrift(
   target: Target,
@@ -39,7 +40,27 @@ export function findDrift(
   // The server's time, in whole seconds, keeps a restart from starting the hold again.
   const serverKnows = rival && rival.at >= last.at - 1000;
   const at = serverKnows ? Math.min(Math.max(rival.at, last.at), noticed.noticedAt) : noticed.noticedAt;
-  return { drift: { at, rival, holdUntil: holdUntil(last, at) }, noticed };
+  const lacksReplicas = hasLostReplicas(target, history.revisions, size);
+  const deployed = isDeployment(rival, at - last.at, lacksReplicas);
+  const longestUntil =
+    lacksReplicas && !isAutoscaler(rival) ? at + LONGEST_WAIT_FOR_REPLICAS_MS : Number.POSITIVE_INFINITY;
+  const until = deployed ? undefined : holdUntil(last, at);
+  return {
+    drift: {
+      at,
+      rival,
+      isDeployment: deployed,
+      lacksReplicas,
+      holdUntil: until && Math.min(until, longestUntil),
+    },
+    noticed,
+  };
+}
+
+function hasLostReplicas(target: Target, revisions: readonly Revision[], size: Resources): boolean {
+  const key = slotKey(REPLICAS);
+  const written = revisions.find((one) => concerns(target, one))?.size.get(key);
+  return scalesReplicas(target) && (size.get(key) ?? 0n) < (written ?? 0n);
 }
 
 function likeliestWriter(writers: readonly Writer[]): Writer | undefined {

@@ -18,6 +18,7 @@ import type { Observation, PodView } from '../model/observation.ts';
 import type { Observed } from '../model/stages.ts';
 import { type TargetState, withTransient } from '../model/state.ts';
 import type { PlanEvent } from '../model/status.ts';
+import { below, ceilingsOf, highestSeen } from './ceiling.ts';
 import { findDrift, withUnheardAdmission } from './drift.ts';
 import { findOomLoop, recentKills, starvingContainers, withOomKills, withOomLoop } from './kills.ts';
 import { recall } from './recall.ts';
@@ -46,9 +47,12 @@ export function observe(
   const written = history.revisions.find(
     (revision) => revision.strategy === 'Template' && concerns(target, revision),
   );
-  const template = asAskedFor(workload.resources, written);
+  const seen = highestSeen(target, recalled.transient.highestSeen, workload.resources, live);
+  const ceilings = ceilingsOf(target, seen);
+  const template = below(ceilings, asAskedFor(workload.resources, written));
   const strategy = strategyOf(target, observation, latest);
-  const size = strategy === 'InPlace' ? sizeOfPods(target, template, live, latest) : template;
+  const size =
+    strategy === 'InPlace' ? below(ceilings, sizeOfPods(target, template, live, latest)) : template;
   const { drift, noticed } = findDrift(target, workload, size, { ...recalled, history }, now) ?? {};
   const oomLoop = pods
     ? findOomLoop(target, live, recalled.transient.oomLoop, now)
@@ -66,6 +70,7 @@ export function observe(
       latest,
       size,
       template,
+      ceilings,
       live,
       defaultLimits: defaultLimits ?? NO_LIMITS,
       kills,
@@ -73,8 +78,11 @@ export function observe(
       drift,
       replicaWrote,
     },
-    state: withTransient({ ...recalled, history }, { drift: noticed, oomLoop, defaultLimits }),
-    events: [...events, ...warnOfOperator(target, observation)],
+    state: withTransient(
+      { ...recalled, history },
+      { drift: noticed, oomLoop, defaultLimits, highestSeen: seen },
+    ),
+    events: [...events, ...warnOfOperator(target, observation), ...warnOfStrangers(observation)],
   };
 }
 
@@ -97,7 +105,15 @@ function warnOfOperator({ resizeMode }: Target, { workload: { operator } }: Obse
   if (!operator || resizeMode === 'in-place') return [];
   const { kind, name, target } = operator;
   const message = `is controlled by the ${kind} ${name}, whose operator may undo every change. Use the target ${target} instead`;
-  return [{ kind: 'operated', message }];
+  return [{ kind: 'remark', topic: 'operator', message }];
+}
+
+function warnOfStrangers({ pods }: Observation): PlanEvent[] {
+  const { strangers = [] } = pods ?? {};
+  if (strangers.length === 0) return [];
+  const others = strangers.length > 1 ? ` and ${strangers.length - 1} more` : '';
+  const message = `has a pod selector that also matches pod ${strangers[0]}${others}, whose owners lead elsewhere. Such pods are left out; narrow the podSelector`;
+  return [{ kind: 'remark', topic: 'strangers', message }];
 }
 
 function strategyOf(

@@ -1,5 +1,6 @@
 // Brings the state up to date with the workload's annotation, and with what was read for this poll.
 import type { Target } from '../../sizing/policy.ts';
+import { withinBudget } from '../history/budget.ts';
 import { policyFingerprint } from '../history/fingerprint.ts';
 import { merge, NO_HISTORY } from '../history/history.ts';
 import type { Annotation, Observation } from '../model/observation.ts';
@@ -25,7 +26,7 @@ export function recall(
   let { history } = earlier;
   const events: PlanEvent[] = [];
   if (workload.annotation !== earlier.transient.annotation) {
-    history = merge(history, workload.annotation.history);
+    history = withinBudget(merge(history, workload.annotation.history));
     const problem = problemOf(workload.annotation, earlier);
     // A writer that keeps deleting it gets one warning and one restoration in each timeout.
     if (problem && now.uptime - (transient.lostAt ?? Number.NEGATIVE_INFINITY) >= target.rolloutTimeoutMs) {

@@ -69,7 +69,7 @@ export function openRevision(
   const writes = new Map(history.writes);
   // After a reload, the record of the former policy would look like a rival's.
   writes.delete(transient.policyFingerprint ?? policy);
-  const revertedAt = reason === 'Rollback' ? undefined : drift?.at;
+  const revertedAt = reason === 'Rollback' || drift?.isDeployment ? undefined : drift?.at;
   const record = recordWrite(history.writes.get(policy), {
     at,
     wrote: resourcesFingerprint(target, size),

@@ -11,14 +11,20 @@ export function whyStalled({ target, observed, revision, before, clocks }: Trial
     pods,
     now,
   } = observed;
-  const stillForMs = now.uptime - clocks.stillSince;
+  // `status` and `check` look only once, so they go by when the last pod was made.
+  const movedAt = live.reduce((at, pod) => Math.max(at, pod.createdAt), revision.startedAt ?? revision.at);
+  const stillForMs = observed.mode === 'live' ? now.uptime - clocks.stillSince : now.wall - movedAt;
   const stalled = (why: string) =>
     `its rollout stands still, because ${why}${revision.lastGood ? '' : '. No earlier size is known to have worked, so there is none to go back to'}`;
   if (revision.strategy !== 'Template' || rollout.desired === 0 || isRolledOut(rollout, before))
     return undefined;
   if (rollout.paused)
     return now.wall - revision.at >= target.rolloutTimeoutMs
-      ? stalled('the Deployment is paused')
+      ? stalled(
+          rollout.indirect
+            ? 'it is paused, as at a step of a canary; promote or resume it'
+            : 'the Deployment is paused',
+        )
       : undefined;
   if (rollout.creationFailure && stillForMs >= steadyMs(target) / 4)
     return stalled(`its pods cannot be created: ${rollout.creationFailure}`);
@@ -37,6 +43,10 @@ export function whyStalled({ target, observed, revision, before, clocks }: Trial
   const lost = pods?.pods.find((pod) => pod.nodeLost || observed.stranded?.has(pod.uid));
   if (lost) return stalled(`the node of pod ${lost.name} has stopped reporting`);
   const unready = live.find((pod) => !pod.ready);
+  if (rollout.indirect && !unready && rollout.updated > 0)
+    return stalled(
+      `only ${rollout.updated} of its ${rollout.total} pods have the size; a canary may be waiting to be promoted`,
+    );
   if (rollout.indirect && !unready)
     return stalled(
       "its operator has not passed the size on to the pods; check the operator's log, and any resourcesPath and podSelector",

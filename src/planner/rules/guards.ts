@@ -2,7 +2,15 @@
 import type { Move } from '../../sizing/decide.ts';
 import { UNITS } from '../../sizing/policy.ts';
 import { larger, type Quantity } from '../../sizing/quantity.ts';
-import { grows, lowers, lowersMemory, shrinks, slotKey, withPartners } from '../../sizing/resources.ts';
+import {
+  grows,
+  lowers,
+  lowersMemory,
+  magnitude,
+  shrinks,
+  slotKey,
+  withPartners,
+} from '../../sizing/resources.ts';
 import { earlierPeak } from '../../sizing/window.ts';
 import { DAY_MS } from '../../util/time.ts';
 import { activeBackoffs, crosses, isWorthTrying } from '../history/backoff.ts';
@@ -36,6 +44,16 @@ export const withinBackoffs: Rule['apply'] = (changes, facts, reason) => {
     return grows(move) ? move.from : move.to;
   })(changes, facts, reason);
 };
+
+export const withinCeiling: Rule['apply'] = (changes, { observed: { ceilings } }) => ({
+  heldBy: 'rollback',
+  changes: changes.map((move) => {
+    const ceiling = ceilings.get(slotKey(move));
+    const isAllowed =
+      !ceiling || magnitude(move, move.to) <= ceiling.most || (move.to === undefined && ceiling.mayBeUnset);
+    return isAllowed ? move : { ...move, to: ceiling.most };
+  }),
+});
 
 export const afterOomKill = eachValue('oom-guard', (move, { target, history, observed }) => {
   const killedAt = history.oomKills.get(move.container) ?? Number.NEGATIVE_INFINITY;
@@ -82,7 +100,9 @@ export const afterScaleDownDelay = eachValue('scale-down-delay', (move, facts) =
 );
 
 export const afterScaleUpDelay = eachValue('scale-up-delay', (move, facts) =>
-  shrinks({ ...move, from: move.to, to: move.from }) && !hasWaited(facts, facts.target.scaleUpDelayMs)
+  shrinks({ ...move, from: move.to, to: move.from }) &&
+  !hasWaited(facts, facts.target.scaleUpDelayMs) &&
+  !facts.observed.drift?.lacksReplicas
     ? move.from
     : move.to,
 );

@@ -12,6 +12,7 @@ import {
   afterScaleUpDelay,
   requestsWithinLimits,
   withinBackoffs,
+  withinCeiling,
   withinWindow,
 } from './guards.ts';
 import { afterConflict, afterFreshReads, afterOtherReplica, afterRefusal, afterRollout } from './holds.ts';
@@ -27,6 +28,11 @@ export const RULES: readonly Rule[] = [
     exempts: ['Rollback'],
     apply: withinBackoffs,
   },
+  {
+    summary: 'No value rises above both its `max` and the most that the nanny has seen it to be',
+    exempts: [],
+    apply: withinCeiling,
+  },
   { summary: 'No less memory after an OOM kill', exempts: ['Rollback'], apply: afterOomKill },
   {
     summary:
@@ -36,7 +42,11 @@ export const RULES: readonly Rule[] = [
   },
   { summary: 'The scale-down window', exempts: URGENT, apply: withinWindow },
   { summary: 'The scale-down delay', exempts: URGENT, apply: afterScaleDownDelay },
-  { summary: 'The scale-up delay', exempts: URGENT, apply: afterScaleUpDelay },
+  {
+    summary: 'The scale-up delay, unless another writer has lowered the replicas',
+    exempts: URGENT,
+    apply: afterScaleUpDelay,
+  },
   { summary: 'A request is no larger than its limit', exempts: [], apply: requestsWithinLimits },
   { summary: "LimitRanges, and the pod's own `spec.resources`", exempts: [], apply: withinAllowances },
   { summary: 'Backoff from another writer', exempts: ['Rollback'], apply: afterConflict },

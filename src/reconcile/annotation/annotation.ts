@@ -1,7 +1,7 @@
 // The history as text. docs/architecture.md describes the format, which every later release must read.
 import * as v from 'valibot';
 import { type Backoff, LONGEST_BACKOFF_MS } from '../../planner/history/backoff.ts';
-import { type History, NO_HISTORY } from '../../planner/history/history.ts';
+import { type History, NO_HISTORY, newestWrites } from '../../planner/history/history.ts';
 import { CAUSES, OPEN_PHASES, REASONS, type Revision, STRATEGIES } from '../../planner/history/revision.ts';
 import type { Annotation } from '../../planner/model/observation.ts';
 import { changesFrom, reversed, slotKey } from '../../sizing/resources.ts';
@@ -16,9 +16,14 @@ import {
   formatChanges,
   formatSize,
   hash,
+  key,
+  list,
+  MAX_WHY_LENGTH,
   size,
   slot,
+  time,
   unlessEmpty,
+  why,
 } from './fields.ts';
 import { formatLearnt, LEARNT } from './learnt.ts';
 import { formatResizes, RESIZE, revisionOf } from './resizes.ts';
@@ -28,29 +33,27 @@ export const NO_ANNOTATION: Annotation = { history: NO_HISTORY };
 
 const VERSION = 1;
 const MAX_LENGTH = 131_072;
-const MAX_WHY_LENGTH = 400;
 const CLOCK_SKEW_MS = 5 * 60_000;
 
 const DOCUMENT = v.pipe(v.string(), v.maxLength(MAX_LENGTH), v.parseJson(), v.looseObject({ v: count }));
-const LIST = v.array(v.unknown());
 
 const WRITE = v.tuple([
   hash,
   v.object({
-    at: count,
+    at: time,
     wrote: hash,
-    reverts: v.array(count),
+    reverts: v.pipe(v.array(time), v.maxLength(8)),
     holds: count,
     counting: v.optional(hash),
     admitted: v.optional(changes),
   }),
 ]);
-const OOM_KILL = v.tuple([v.string(), count]);
+const OOM_KILL = v.tuple([key, time]);
 
-const OOM_LOOP = v.tuple([v.string(), v.object({ at: count, limit: amount, counts })]);
+const OOM_LOOP = v.tuple([key, v.object({ at: time, limit: amount, counts })]);
 
 const REVISION = v.object({
-  at: count,
+  at: time,
   number: v.optional(count),
   strategy: v.picklist(STRATEGIES),
   // A later release may know more reasons.
@@ -70,20 +73,20 @@ const REVISION = v.object({
       crashing: v.optional(v.boolean()),
     }),
   ),
-  templateHashes: v.array(hash),
+  templateHashes: v.pipe(v.array(hash), v.maxLength(8)),
   formulas: v.pipe(
-    entriesOf(v.tuple([v.string(), hash])),
+    entriesOf(v.tuple([key, hash])),
     v.transform((pairs) => new Map(pairs)),
   ),
-  startedAt: v.optional(count),
+  startedAt: v.optional(time),
   status: v.variant('phase', [
-    v.object({ phase: v.picklist([...OPEN_PHASES, 'Complete', 'Superseded']), since: count }),
+    v.object({ phase: v.picklist([...OPEN_PHASES, 'Complete', 'Superseded']), since: time }),
     v.object({
       phase: v.literal('Failed'),
-      since: count,
+      since: time,
       cause: v.picklist(CAUSES),
       blamed: changes,
-      why: v.string(),
+      why,
     }),
   ]),
 });
@@ -99,10 +102,10 @@ const BACKOFF = v.pipe(
     policy: hash,
     formula: v.optional(hash),
     limits: v.optional(hash),
-    at: count,
-    until: count,
+    at: time,
+    until: time,
     failures: count,
-    why: v.string(),
+    why,
   }),
   v.check(({ at, until }) => until <= at + LONGEST_BACKOFF_MS),
   v.transform(({ slot, formula, limits, ...rest }): Backoff => ({ ...slot, ...rest, formula, limits })),
@@ -122,7 +125,7 @@ export function parseAnnotation(text: string | undefined, now: number): Annotati
     return result?.success ? [result.output] : [];
   };
   const each = <Schema extends v.GenericSchema>(
-    container: typeof LIST | typeof entries,
+    container: typeof list | typeof entries,
     part: unknown,
     item: Schema,
   ) =>
@@ -134,29 +137,32 @@ export function parseAnnotation(text: string | undefined, now: number): Annotati
   const admitted = writes.flatMap(([, write]) => write.admitted ?? []);
   const revisions: Revision[] =
     document.revisions === undefined
-      ? each(LIST, document.resizes, RESIZE).map((resize) => revisionOf(resize, admitted))
-      : each(LIST, document.revisions, REVISION).map(({ lastGood, before, ...rest }) => ({
+      ? each(list, document.resizes, RESIZE).map((resize) => revisionOf(resize, admitted))
+      : each(list, document.revisions, REVISION).map(({ lastGood, before, ...rest }) => ({
           ...rest,
           lastGood,
           before,
         }));
   const history: History = {
-    savedAt: Math.max(...read(count, document.at), 0, ...writes.map(([, { at }]) => at)),
-    editedAt: read(count, document.editedAt)[0],
+    savedAt: Math.max(...read(time, document.at), 0, ...writes.map(([, { at }]) => at)),
+    editedAt: read(time, document.editedAt)[0],
     revisions: numbered(revisions),
-    backoffs: each(LIST, document.bounds, BACKOFF),
-    writes: new Map(writes.map(([policy, { admitted: _, ...write }]) => [policy, write])),
+    backoffs: each(list, document.bounds, BACKOFF),
+    writes: newestWrites(writes.map(([policy, { admitted: _, ...write }]) => [policy, write])),
     oomKills: new Map(each(entries, document.oomKills, OOM_KILL)),
     learnt:
       document.learnt === undefined ? NO_HISTORY.learnt : new Map(each(entries, document.learnt, LEARNT)),
     oomLoops: new Map(each(entries, document.oomLoops, OOM_LOOP)),
-    forgottenAt: read(count, document.forgottenAt)[0],
+    forgottenAt: read(time, document.forgottenAt)[0],
   };
   const latest = Math.max(
     history.savedAt,
+    history.editedAt ?? 0,
     history.forgottenAt ?? 0,
     ...[...revisions, ...history.backoffs].map(({ at }) => at),
+    ...revisions.flatMap(({ startedAt = 0, status }) => [startedAt, status.since]),
     ...history.oomKills.values(),
+    ...history.oomLoops.values().map(({ at }) => at),
   );
   return latest > now + CLOCK_SKEW_MS
     ? { history: movedBack(history, latest - now, now), problem: 'ahead' }
@@ -174,10 +180,11 @@ function numbered(revisions: readonly Revision[]): Revision[] {
 
 /** What a clock that ran ahead has written keeps its order and its lengths. */
 function movedBack(history: History, byMs: number, now: number): History {
-  const move = (time: number) => (time > now ? Math.max(0, time - byMs) : time);
+  const move = (at: number) => (at > now ? Math.max(0, at - byMs) : at);
   return {
     ...history,
     savedAt: move(history.savedAt),
+    editedAt: history.editedAt && move(history.editedAt),
     forgottenAt: history.forgottenAt && move(history.forgottenAt),
     revisions: history.revisions.map((one) => ({
       ...one,

@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import type { Point } from '../../learning/line.ts';
 import type { Evidence } from '../../learning/model.ts';
 import { UNITS } from '../../sizing/policy.ts';
-import { count, unlessEmpty } from './fields.ts';
+import { count, key, time, unlessEmpty } from './fields.ts';
 
 /** A pebibyte, or a million cores. */
 const number = v.pipe(v.number(), v.minValue(0), v.maxValue(2 ** 30));
@@ -19,7 +19,7 @@ const sample = v.pipe(
 const STORED = v.object({
   unit: v.picklist(UNITS),
   hours: count,
-  hourAt: v.optional(count),
+  hourAt: v.optional(time),
   days: v.pipe(v.array(v.pipe(v.tupleWithRest([sample], sample), v.maxLength(16))), v.maxLength(32)),
   /** Set if each day begins with its usual use. Earlier releases put its lowest use there. */
   usual: v.optional(v.boolean()),
@@ -33,13 +33,13 @@ const STORED = v.object({
   remembered: v.optional(v.pipe(v.array(v.strictTuple([number, number, count])), v.maxLength(16)), []),
   expected: v.object({
     count: number,
-    at: count,
-    fellAt: v.optional(count),
+    at: time,
+    fellAt: v.optional(time),
     rebounds: v.optional(v.boolean()),
   }),
   kill: v.optional(
     v.object({
-      at: count,
+      at: time,
       hour: count,
       limit: number,
       floor: point,
@@ -71,7 +71,7 @@ function evidenceOf(stored: v.InferOutput<typeof STORED>): Evidence {
   };
 }
 
-export const LEARNT = v.tuple([v.string(), v.pipe(STORED, v.transform(evidenceOf))]);
+export const LEARNT = v.tuple([key, v.pipe(STORED, v.transform(evidenceOf))]);
 
 const pair = ({ count, amount }: Point) => [count, amount];
 

@@ -9,10 +9,10 @@ import {
   type Revision,
 } from '../../planner/history/revision.ts';
 import { type Change, isReplicas, type Size, sizeBefore, slotKey } from '../../sizing/resources.ts';
-import { changes, count, counts, formatChanges, hash } from './fields.ts';
+import { changes, count, counts, formatChanges, hash, time } from './fields.ts';
 
 export const RESIZE = v.object({
-  at: count,
+  at: time,
   counts,
   changes: v.pipe(changes, v.minLength(1)),
   template: hash,
