@@ -95,6 +95,7 @@ test('replicas that helm upgrade has lowered come back each time, whatever the d
     await shell(`helm upgrade coredns ./chart --force-conflicts --set=tag=${tag}`);
     await until('17 replicas', async () => (await addon.read()).spec.replicas === 17);
   }
+  await nanny.polls(2);
   expect([nanny.logs(/^scaled/).length, nanny.logs(/keeps reverting/)]).toEqual([6, []]);
 });
 

@@ -15,7 +15,7 @@ const commandIn =
   ({ name }, server = {}) =>
   (...args) =>
     runNanny([
-      ...args.flat(),
+      ...args.flat(2),
       `--kubeconfig=${cluster.kubeconfig(undefined, server)}`,
       `--namespace=${name}`,
     ]);

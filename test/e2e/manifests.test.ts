@@ -452,7 +452,10 @@ test("each release's alerts are about its own nanny, in each cluster", () => {
   const names = ['one', 'two', 'never'];
   const cwd = scratchDir({
     ...Object.fromEntries(names.map((name) => [name, JSON.stringify(rulesOf(name))])),
-    'test.yaml': JSON.stringify({ rule_files: names, tests: [{ input_series, promql_expr_test }] }),
+    'test.yaml': JSON.stringify({
+      rule_files: names,
+      tests: [{ interval: '1m', input_series, promql_expr_test }],
+    }),
   });
   expect(run('promtool', ['test', 'rules', 'test.yaml'], { cwd })).toContain('SUCCESS');
 });

@@ -1,5 +1,5 @@
 // Anyone who may write a workload's metadata can put anything into the annotation.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { INITIAL_STATE } from '../../src/planner/model/state.ts';
 import { formatAnnotation, parseAnnotation } from '../../src/reconcile/annotation/annotation.ts';
