@@ -80,6 +80,9 @@ async function dispatch(argv: readonly string[], version: string, stopping: Abor
     case 'plan':
       prepareToCompute();
       return (await import('./plan/plan-command.ts')).planCommand(line);
+    case 'scan':
+      prepareToCompute();
+      return (await import('./scan/scan-command.ts')).scanCommand(line, version);
     case 'replay':
       prepareToCompute();
       return (await import('./replay/replay-command.ts')).replayCommand(line, version);

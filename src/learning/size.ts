@@ -2,11 +2,10 @@
 import { HOUR_MS } from '../util/time.ts';
 import { type Anomaly, anomalyOf, capAt } from './anomaly.ts';
 import { type Demand, demandOf, type Range } from './demand.ts';
-import { resume, withSample } from './evidence.ts';
 import { forecastOf } from './forecast.ts';
-import { amountAt, FLAT } from './line.ts';
+import { amountAt } from './line.ts';
 import type { Knowledge, Subject } from './model.ts';
-import { AT_LIMIT, COUNT, EXCESS, HEADROOM, LEAST_MEMORY_LIMIT, MARGIN, ROOMY, USUAL } from './tuning.ts';
+import { AT_LIMIT, COUNT, EXCESS, HEADROOM, LEAST_MEMORY_LIMIT, MARGIN, ROOMY } from './tuning.ts';
 
 export interface Advice extends Range {
   /** `wanted` without the forecast. */
@@ -109,14 +108,3 @@ function amountsAt(
 /** A `max` to propose for this need. It has room for the limit after the need has doubled, and is a round number. */
 export const maxFor = (need: number): number =>
   2 ** Math.ceil(Math.log2(Math.max(2 * HEADROOM.wanted * need, 256)));
-
-/** What one sample says of a container whose limit is its request. */
-export function sizeAfterOneSample(resource: Subject['resource'], amount: number): LearntSize {
-  const limitRule = { kind: 'ratio', ratio: 1 } as const;
-  const subject = { resource, now: 0, count: 1, assumedShape: FLAT, limit: 0, formulaLimit: 0, limitRule };
-  const sample = { at: 0, amount, limit: 0, isStart: false };
-  let knowledge = resume(undefined, 'nodes', subject);
-  for (let times = 0; times < USUAL.fewestSamples; times++)
-    knowledge = withSample(knowledge, subject, sample);
-  return sizeOf(knowledge, subject, { restedMs: 0, lockedForMs: 0 });
-}

@@ -1,7 +1,7 @@
 import { writeFailure } from '../kube/api/classify.ts';
 import { ApiError, isAbsent, isConflict, WorkloadError } from '../kube/api/errors.ts';
 import type { PodRollout } from '../kube/custom/pod-rollout.ts';
-import { controllerOf, evictPod, type PodDigest, resizePod } from '../kube/pods/pods.ts';
+import { evictPod, operatorOf, type PodDigest, resizePod } from '../kube/pods/pods.ts';
 import { selectorOf, type Workload } from '../kube/workloads/workload.ts';
 import { clientFor, type WorkloadClient } from '../kube/workloads/workload-client.ts';
 import { concerns, isOpen } from '../planner/history/revision.ts';
@@ -185,10 +185,9 @@ export class LiveWorkload {
     };
   }
 
-  /** Kubernetes' own groups have no dot. */
   async #operatorOf({ object }: Workload): Promise<WorkloadView['operator']> {
-    const owner = controllerOf(object);
-    if (!owner || !/\..*\//.test(owner.apiVersion)) return undefined;
+    const owner = operatorOf(object);
+    if (!owner) return undefined;
     if (this.#operator?.uid !== owner.uid) {
       const target = await (await import('../kube/custom/discovery.ts')).targetOf(this.#context.api, owner);
       this.#operator = { uid: owner.uid, found: { kind: owner.kind, name: owner.name, target } };

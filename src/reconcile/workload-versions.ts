@@ -8,7 +8,7 @@ import { isCustom, type WorkloadRef } from '../sizing/resources.ts';
 import { uptimeMs } from '../util/time.ts';
 
 /** For fewer targets, a request for each costs less than the watches would. */
-const MANY_TARGETS = 20;
+export const MANY_TARGETS = 20;
 const RETRY_MS = { failed: 60_000, forbidden: 30 * 60_000 };
 
 export const watchesWorkloads = ({ targets }: Policy): boolean => targets.length >= MANY_TARGETS;

@@ -1,5 +1,5 @@
 // What a look at the present use says of a formula that learns nothing.
-import { sizeAfterOneSample } from '../learning/size.ts';
+import { sizeAfterOneSample } from '../learning/history.ts';
 import { HEADROOM } from '../learning/tuning.ts';
 import type { UsageView } from '../planner/model/observation.ts';
 import type { ValueStatus } from '../planner/model/status.ts';

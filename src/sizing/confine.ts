@@ -18,6 +18,8 @@ export interface Allowance {
 
 /** The containers of a pod. Those that run together add up, and a plain init container runs alone. */
 export interface PodLayout {
+  /** Those of `together` that are init containers. */
+  sidecars?: readonly string[];
   together: readonly string[];
   alone: readonly string[];
 }

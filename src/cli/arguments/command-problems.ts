@@ -27,6 +27,10 @@ export async function commandProblems({ command, flags, operands }: CommandLine)
   if ((flags.reason?.length ?? 0) > MAX_REASON_LENGTH)
     problems.push(`--reason: has more than ${MAX_REASON_LENGTH} characters; shorten it`);
   if (command === 'replay' || command === 'recommend') problems.push(...historyProblems(command, flags));
+  if (command === 'scan' && flags.prometheus.length > 1)
+    problems.push('--prometheus: scan takes one; keep one');
+  if (flags['all-namespaces'] && flags.given.has('namespace'))
+    problems.push('--all-namespaces: cannot be given beside --namespace; keep one');
   if (flags.against === '-' && flags.policy === '-')
     problems.push('--against: standard input is taken by --policy; give a file or a pipe');
   if (flags.given.has('from')) {
@@ -66,13 +70,17 @@ function workloadProblems({ command, flags, operands: [operand] }: CommandLine):
 
 function historyProblems(
   command: CommandName,
-  { history, prometheus, policy, target, given }: Flags,
+  { history, prometheus, policy, target, nodes, given }: Flags,
 ): string[] {
   const problems: string[] = [];
   if (command === 'replay' && history.length + prometheus.length !== 1)
     problems.push('replay: takes one history; give either --history or --prometheus, once');
   if ([...history, policy].filter((path) => path === '-').length > 1)
     problems.push('--history: standard input can be read only once; give a file');
+  if (given.has('nodes') && (nodes.length !== 1 || given.has('nodes-history')))
+    problems.push(
+      '--nodes: is one count of nodes here, in place of --nodes-history; write it like --nodes=20',
+    );
   const needsNames = command === 'recommend' || (prometheus.length > 0 && !policy);
   if (needsNames && target?.length !== 1 && !given.has('deployment'))
     problems.push('--target: must name one workload; write it like deployment/metrics-server');

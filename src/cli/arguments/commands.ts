@@ -25,7 +25,8 @@ const SIZING = [
 ];
 const CLUSTER = ['kubeconfig', 'context', 'as', 'as-group', 'request-timeout'] as const;
 const ASSUMPTIONS = ['cores-per-node', 'pods-per-node', 'containers-per-pod'] as const;
-const HISTORY = flagsIn('Histories, for replay and recommend');
+const HISTORY = [...flagsIn('Histories'), 'nodes'] as const;
+const PROMETHEUS = flagsIn('Histories').filter((name) => !/history$|-column$/.test(name));
 export const NANNY_FLAGS = [...SIZING, ...flagsIn('Running'), ...flagsIn('Connection'), ...flagsIn('Output')];
 
 const ON_A_WORKLOAD = {
@@ -48,6 +49,13 @@ export const COMMANDS = {
       '--namespace=kube-system --deployment=metrics-server --container=metrics-server \\\n    --cpu=40m --extra-cpu=0.5m --memory=40Mi --extra-memory=4Mi --threshold=5',
     flags: NANNY_FLAGS,
   },
+  scan: {
+    summary: 'Say what each container needs, which are at risk, and what is wasted; only reads',
+    usage: '[-A | -n NAMESPACE] [flags]',
+    example: '-A --output=html > report.html',
+    flags: ['all-namespaces', 'namespace', 'selector', 'fail', 'output', ...PROMETHEUS, ...CLUSTER],
+    outputs: ['text', 'json', 'csv', 'html', 'policy', 'values', 'patches'],
+  },
   plan: {
     summary: 'Show the sizes for a range of clusters; needs no cluster',
     usage: '[flags]',
@@ -68,7 +76,16 @@ export const COMMANDS = {
     summary: 'Print a policy whose formulas fit a history, or else what the nanny has learnt',
     usage: '--target=KIND/NAME --container=NAME [flags]',
     example: '--history=week.csv --target=deployment/metrics-server --container=metrics-server > policy.yaml',
-    flags: ['target', 'container', 'namespace', ...HISTORY, ...CLUSTER],
+    flags: [
+      'target',
+      'container',
+      'namespace',
+      'node-selector',
+      'skip-nodes',
+      'skip-taints',
+      ...HISTORY,
+      ...CLUSTER,
+    ],
   },
   check: {
     summary: 'Connect, change nothing, and say whether the nanny would work',
@@ -86,7 +103,7 @@ export const COMMANDS = {
     takesNannyFlags: true,
     operands: { most: 1 },
     findsNanny: true,
-    outputs: ['text', 'json'],
+    outputs: ['text', 'json', 'patches'],
   },
   history: {
     summary: "List a workload's revisions, with the time, reason, counts and outcome of each",

@@ -8,7 +8,9 @@ export const TYPES = new Map<string, ValueType<unknown>>([
 ]);
 
 export const ALIASES = new Map([
+  ['A', 'all-namespaces'],
   ['h', 'help'],
+  ['l', 'selector'],
   ['n', 'namespace'],
   ['o', 'output'],
   ...Object.keys(IGNORED_FLAGS)

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { dump } from 'js-yaml';
 import { describeScaler, MissingInputError, type Scaler } from '../../config/input/installed.ts';
+import { formatPolicy } from '../../config/policy/policy-text.ts';
 import { entryOf } from '../../config/policy/policy-writer.ts';
 import { ConfigError } from '../../config/problems.ts';
 import { scalesReplicas, type Target } from '../../sizing/policy.ts';
@@ -139,32 +139,13 @@ function render(imported: readonly Imported[], asValues: boolean): string {
   const ids = new Set(
     imported.flatMap(({ policy }) => policy.targets.map(({ workload }) => workloadId(workload))),
   );
-  // In a map, `--set targets.NAME...` can override one number. Helm takes a dot for a step into the map.
-  const keyOf = (id: string) => {
-    const name = id.slice(id.lastIndexOf('/'));
-    const isShared = [...ids].some((other) => other !== id && other.endsWith(name));
-    return (isShared ? id.replace(`${NO_NAMESPACE}/`, '') : name.slice(1)).replace(/[./]/g, '-');
-  };
-  const entries = [...ids].flatMap((id) => {
+  const targets = [...ids].map((id) => {
     const sources = imported.filter((one) => targetsFor([one], id).length > 0);
-    const entry = entryOf(targetsFor(sources, id), { withNamespace: !id.startsWith(`${NO_NAMESPACE}/`) });
-    // Each formula goes on one line.
-    const lines = Object.entries(entry).flatMap(([key, value]) =>
-      dump(
-        { [key]: value },
-        { flowLevel: { containers: 3, replicas: 2 }[key] ?? 1, lineWidth: -1, noRefs: true },
-      )
-        .trimEnd()
-        .split('\n'),
-    );
-    return [
-      ...sources.map(({ scaler }) => `  # From ${describeScaler(scaler)}.`),
-      ...(asValues ? [`  ${dump(keyOf(id)).trimEnd()}:`] : []),
-      ...lines.map((line, index) => `  ${index === 0 && !asValues ? '-' : ' '} ${line}`),
-    ];
+    return {
+      id: id.replace(`${NO_NAMESPACE}/`, ''),
+      comments: sources.map(({ scaler }) => `From ${describeScaler(scaler)}.`),
+      entry: entryOf(targetsFor(sources, id), { withNamespace: !id.startsWith(`${NO_NAMESPACE}/`) }),
+    };
   });
-  const head = asValues
-    ? ["# Values for pod-nanny's chart."]
-    : ['apiVersion: pod-nanny/v1', 'kind: NannyPolicy'];
-  return [...head, entries.length > 0 ? 'targets:' : 'targets: []', ...entries].join('\n');
+  return formatPolicy(targets, { asValues });
 }

@@ -65,15 +65,17 @@ export function fitHistories(
   for (const rows of histories) {
     // The counts that no later one exceeds, each with the time when it last held.
     const highs: { at: number; count: number }[] = [];
-    for (const { at, counts, [resource]: amount } of rows) {
-      const count = counts[unit] ?? 0;
+    for (const { at, counts, memory = 0, cpu, peak = 0, start = 0 } of rows) {
+      const count = counts[unit] ?? 1;
+      const amount = resource === 'cpu' ? cpu : Math.max(memory, start, peak);
       while ((highs.at(-1)?.count ?? Number.POSITIVE_INFINITY) <= count) highs.pop();
       highs.push({ at, count });
       while ((highs[0]?.at ?? at) < at - windowMs) highs.shift();
       if (!amount) continue;
       const point = { count: highs[0]?.count ?? count, amount };
       points.push(point);
-      if (count >= 0.9 * point.count) settled.push(point);
+      // A kill or a start must be covered, but says little of the slope.
+      if (count >= 0.9 * point.count && (resource === 'cpu' || amount === memory)) settled.push(point);
     }
   }
   return points.length > 0

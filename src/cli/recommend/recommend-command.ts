@@ -1,11 +1,13 @@
 import { dump } from 'js-yaml';
 import type { Flags } from '../../config/flags/flags.ts';
-import { workloadsOf } from '../../config/flags/from-flags.ts';
+import { nodeFilterOf, workloadsOf } from '../../config/flags/from-flags.ts';
 import { PER_UNIT_KEYS, readPolicyFile } from '../../config/policy/policy-file.ts';
+import { nodesEntryOf } from '../../config/policy/policy-writer.ts';
 import { placedIn } from '../../kube/custom/known-kinds.ts';
 import { clientFor } from '../../kube/workloads/workload-client.ts';
 import { amountAt, countRange, scaled } from '../../learning/line.ts';
 import { maxFor } from '../../learning/size.ts';
+import { STEP } from '../../learning/tuning.ts';
 import { formulaKey } from '../../planner/history/fingerprint.ts';
 import { UNITS } from '../../sizing/policy.ts';
 import { asNumber, formatQuantity, formatRoughly, grainOf, ofGrains } from '../../sizing/quantity.ts';
@@ -42,30 +44,53 @@ export async function recommendCommand({ flags }: CommandLine, version: string):
   const { container } = flags;
   const [workload] = workloadsOf(flags, flags.namespace ?? 'default');
   if (!workload) throw new Error('the flags have been checked to name a workload');
-  const histories = await readHistories(flags, version, { workload, container, units: ['nodes'] });
+  const histories = await readHistories(flags, version, {
+    workload,
+    container,
+    units: ['nodes'],
+    nodes: nodeFilterOf(flags),
+  });
   const evidence =
     histories.length > 0 ? fromHistories(histories) : await fromLessons(flags, version, workload);
   if (!evidence) return { status: 1 };
 
   const { memory, cpu } = evidence.fits;
+  const rows = histories.flatMap((history) => history.rows);
+  const kills = rows.flatMap(({ killedAt }) => killedAt ?? []);
+  const killedAt = kills.reduce((a, b) => Math.max(a, b), 0);
+  // The nanny has not seen those kills, and would learn a limit that is below them.
+  const limit = killedAt > 0 ? { base: `${Math.ceil((STEP.blind * killedAt) / 2 ** 20)}Mi` } : 'learn';
   const entry = {
     workload: `${workload.kind.toLowerCase()}/${workload.name}`,
     ...((flags.namespace || flags.target?.[0]?.namespace) && { namespace: workload.namespace }),
+    ...nodesEntryOf(nodeFilterOf(flags)),
     threshold: THRESHOLD,
     scaleDownWindow: formatDuration(evidence.windowMs),
     containers: {
       [container]: {
         // A percentile says what to request, and not where to throttle.
         ...(cpu && { cpu: { ...formulaOf(cpu, 'cpu'), learn: 'both', limit: 'keep' } }),
-        ...(memory && { memory: { ...formulaOf(memory, 'memory'), learn: 'both', limit: 'learn' } }),
+        ...(memory && { memory: { ...formulaOf(memory, 'memory'), learn: 'both', limit } }),
       },
     },
   };
   const document = { apiVersion: 'pod-nanny/v1', kind: 'NannyPolicy', targets: [entry] };
   for (const remark of describe(evidence)) say(remark);
+  if (kills.length > 0)
+    say(
+      `warning: it was OOM-killed ${countOf(kills.length, 'time')}${killedAt > 0 ? `, at up to ${formatRoughly(killedAt, 'memory')}, so its limit is no less than twice that` : ''}`,
+    );
+  if (rows.length > 0 && !rows.some(({ isStart, start }) => isStart || start))
+    say(
+      'warning: no start of the container is known in the history, and a start may need far more memory than running does',
+    );
+  if (histories.some(({ rows: [row] }) => Object.keys(row?.counts ?? {}).length === 0))
+    say('warning: the history has no count of nodes; give --nodes or --nodes-history');
   for (const target of (await readPolicyFile(document, workload.namespace, say)).targets) {
-    for (const { origin, rows } of histories) {
-      const tried = rows.slice(-TRIED_ROWS);
+    for (const { origin, rows: all } of histories) {
+      const tried = all
+        .slice(-TRIED_ROWS)
+        .map((row) => (row.counts.nodes ? row : { ...row, counts: { nodes: 1, ...row.counts } }));
       const [down, slack, resizes] = figuresOf(await replay(target, tried));
       say(
         `replayed over ${describeSpan(tried)} of ${origin}, it has ${down} minutes down, ${slack} slack and ${resizes} resizes`,
@@ -77,10 +102,8 @@ export async function recommendCommand({ flags }: CommandLine, version: string):
 
 function fromHistories(histories: readonly UsageHistory[]): Evidence | undefined {
   const all = histories.map(({ rows }) => rows);
-  const best = fitMemory(
-    all,
-    UNITS.filter((unit) => all.every(([row]) => row?.counts[unit] !== undefined)),
-  );
+  const units = UNITS.filter((unit) => all.every(([row]) => row?.counts[unit] !== undefined));
+  const best = fitMemory(all, units.length > 0 ? units : ['nodes']);
   if (!best) return undefined;
   const { fit, windowMs } = best;
   return {
@@ -172,6 +195,6 @@ function describe({ source, lengthMs, windowMs, fits }: Evidence): string[] {
   return [
     ...remarks,
     `memory falls later than the count does, so a size is kept for a scale-down window of ${formatDuration(windowMs)}`,
-    'the formula is where learning starts. The memory limit is learnt apart from the request, so the pod is Burstable; for Guaranteed, take "limit: learn" out',
+    'the formula is where learning starts. The memory limit is learnt apart from the request, so the pod is Burstable; for Guaranteed, take its limit out',
   ];
 }

@@ -1,6 +1,6 @@
 import type { Flags } from '../../config/flags/flags.ts';
 import { ConfigError } from '../../config/problems.ts';
-import { type Counts, learns, type Policy, type Target, type Unit, unitsOf } from '../../sizing/policy.ts';
+import { type Counts, formulasOf, learns, type Policy, type Target, unitsOf } from '../../sizing/policy.ts';
 import { formatQuantity } from '../../sizing/quantity.ts';
 import { workloadId } from '../../sizing/resources.ts';
 import { memoize } from '../../util/memoize.ts';
@@ -22,10 +22,15 @@ export async function replayCommand(line: CommandLine, version: string): Promise
     workload: target.workload,
     container,
     units: [...new Set(['nodes' as const, ...unitsOf(target)])],
+    nodes: target.nodes,
   };
-  const [history] = await readHistories(flags, version, subject);
-  if (!history) throw new Error('the flags have been checked to name a history');
-  const rows = withCounts(history, unitsOf(target), flags);
+  const histories = await readHistories(flags, version, subject);
+  const [history, other] = histories;
+  if (!history || other)
+    throw new ConfigError(
+      `replay: takes one history, and found ${histories.map(({ origin }) => origin).join(' and ')}; choose one, as with --series-label=${flags['cluster-label']}=NAME`,
+    );
+  const rows = withCounts(history, target, flags);
 
   const plain = { ...target, rules: target.rules.map((rule) => ({ ...rule, learn: undefined })) };
   const formula = await replay(plain, rows);
@@ -66,8 +71,15 @@ function chooseContainer({ targets }: Policy, flags: Flags): Target {
 }
 
 /** A count that the history lacks can be assumed from the nodes, but only if a flag says how. */
-function withCounts({ origin, rows }: UsageHistory, units: readonly Unit[], flags: Flags): readonly Row[] {
-  const lacking = units.filter((unit) => rows[0]?.counts[unit] === undefined);
+function withCounts({ origin, rows }: UsageHistory, target: Target, flags: Flags): readonly Row[] {
+  const grows = target.rules
+    .flatMap(formulasOf)
+    .some(({ terms }) => terms.some((term) => !('amount' in term) || term.amount > 0n));
+  if (grows && Object.keys(rows[0]?.counts ?? {}).length === 0)
+    throw new ConfigError(
+      `${origin}: has no count of nodes, which the formula needs; add that column, or give --nodes or --nodes-history`,
+    );
+  const lacking = unitsOf(target).filter((unit) => rows[0]?.counts[unit] === undefined);
   if (lacking.length === 0) return rows;
   const assumed = {
     nodes: 1,
@@ -77,14 +89,14 @@ function withCounts({ origin, rows }: UsageHistory, units: readonly Unit[], flag
   };
   for (const unit of lacking) {
     const flag = unit === 'cores' ? 'cores-per-node' : 'pods-per-node';
-    if (!flags.given.has(flag))
+    if (unit !== 'nodes' && !flags.given.has(flag))
       throw new ConfigError(
         `${origin}: has no ${unit}, which the formula counts; add that column, or give --${flag}`,
       );
   }
   const filled = memoize((counts: Counts) => ({
     ...counts,
-    ...Object.fromEntries(lacking.map((unit) => [unit, assumed[unit] * (counts.nodes ?? 0)])),
+    ...Object.fromEntries(lacking.map((unit) => [unit, assumed[unit] * (counts.nodes ?? 1)])),
   }));
   return rows.map((row) => ({ ...row, counts: filled(row.counts) }));
 }

@@ -12,9 +12,10 @@ import { scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
 import { formatValue, slotKey } from '../../sizing/resources.ts';
 import { formatTime } from '../../util/text.ts';
 import { adviseOn } from '../one-poll.ts';
+import type { Patched } from '../patches.ts';
 import { healthOf } from './health.ts';
 
-export type TargetLook = Awaited<ReturnType<typeof look>>;
+export type TargetLook = Awaited<ReturnType<typeof look>>['look'];
 
 /** No delay counts from the start of this process, which is not the nanny's. */
 const ONLOOKER = withTransient(INITIAL_STATE, {
@@ -67,7 +68,7 @@ export async function look(context: Context, target: Target) {
     };
   });
   const isOnTrial = conditions.some(({ type }) => type === 'on-trial');
-  return {
+  const seen = {
     target: targetId(target),
     counts,
     pod: status.pod,
@@ -87,6 +88,34 @@ export async function look(context: Context, target: Target) {
       ...(await adviseOn(target, access, status)),
     ],
     error: (unread && problem) || undefined,
+  };
+  return {
+    look: seen,
+    patched: workload && !unread ? patchedTo(context, target, workload, status.values) : undefined,
+  };
+}
+
+/** Every wanted value, and not just those that differ, since git need not have what the cluster has. */
+function patchedTo(
+  { api }: Context,
+  target: Target,
+  { layout }: WorkloadView,
+  values: readonly ValueStatus[],
+): Patched {
+  return {
+    ref: target.workload,
+    type: api.typeOf(target.workload.kind),
+    containers: new Map(
+      [...layout.alone, ...(layout.sidecars ?? [])].map((name) => [name, 'initContainers']),
+    ),
+    changes: values.map(({ container, field, resource, actual, wanted }) => ({
+      container,
+      field,
+      resource,
+      from: actual,
+      to: wanted,
+    })),
+    resourcesPaths: target.layout?.resourcesPaths,
   };
 }
 

@@ -5,11 +5,10 @@ import { formatJson, formatTable, printable } from '../../util/text.ts';
 import type { CommandLine } from '../arguments/commands.ts';
 import { findManaged, type Managed, targetsNamedBy } from '../installed-nanny.ts';
 import { contextForOnePoll } from '../one-poll.ts';
-import { type Outcome, say } from '../outcome.ts';
+import { IN_TROUBLE, type Outcome, say } from '../outcome.ts';
+import { formatPatches } from '../patches.ts';
 import { describeHealth } from './health.ts';
 import { look, type TargetLook } from './look.ts';
-
-const IN_TROUBLE = 3;
 
 /** Shows each managed value and its state, from the workloads, their annotations and their pods alone. */
 export async function statusCommand(line: CommandLine, version: string): Promise<Outcome> {
@@ -18,16 +17,21 @@ export async function statusCommand(line: CommandLine, version: string): Promise
   const policy = { targets: targetsNamedBy(line, managed.policy) };
   const context = contextForOnePoll(api, policy, nannyFlags, (warning) => say(`warning: ${warning}`));
   const limit = createLimiter(16);
-  const targets = await Promise.all(
+  const looks = await Promise.all(
     policy.targets.map((target) =>
       limit(() => look(context, { ...target, dryRun: target.dryRun || nannyFlags['dry-run'] })),
     ),
   );
+  const targets = looks.map(({ look: one }) => one);
   const nanny = describeNanny(managed);
   const isInTrouble = line.flags.fail && (nanny?.problem || targets.some(({ inTrouble }) => inTrouble));
   return {
     text:
-      line.flags.output === 'json' ? formatJson({ server, nanny, targets }) : asTable(server, nanny, targets),
+      line.flags.output === 'patches'
+        ? formatPatches(looks.flatMap(({ patched }) => patched ?? []))
+        : line.flags.output === 'json'
+          ? formatJson({ server, nanny, targets })
+          : asTable(server, nanny, targets),
     status: targets.some(({ error }) => error) ? 1 : isInTrouble ? IN_TROUBLE : 0,
   };
 }

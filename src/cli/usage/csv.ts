@@ -1,14 +1,23 @@
 import Papa from 'papaparse';
 import { ConfigError } from '../../config/problems.ts';
-import { type Measure, parseAmount, parseTime, SUFFIXES } from './cells.ts';
-import { type ColumnChoices, type ColumnName, findColumns, isHeader } from './columns.ts';
-import { historyOf, MAX_ROWS, type Reading, type UsageHistory } from './rows.ts';
+import {
+  type Custom,
+  customOf,
+  isSerialDate,
+  type Measure,
+  parseAmount,
+  parseSerialDate,
+  parseTime,
+  unitIn,
+} from './cells.ts';
+import { type ColumnChoices, type ColumnName, findColumns, isHeader, plain, type Wanted } from './columns.ts';
+import { historyOf, MAX_ROWS, type Reading, type UsageHistory, withCounts } from './rows.ts';
 
 const DELIMITERS = ['\t', ';', ','];
 /** The header must be among the first rows, in the first characters. */
 const HEAD = { rows: 50, characters: 2 ** 16 };
-/** No container runs in fewer bytes, so a smaller number is of some other unit. */
-const LEAST_BYTES = 2 ** 17;
+/** No container that is worth sizing stays below this, so smaller numbers are of some other unit. */
+const LEAST_BYTES = 2 ** 20;
 
 const MEASURES: Partial<Record<ColumnName, Measure>> = {
   memory: 'memory',
@@ -17,27 +26,53 @@ const MEASURES: Partial<Record<ColumnName, Measure>> = {
   cpu: 'cpu',
 };
 
-export function parseCsv(origin: string, given: string, choices: ColumnChoices): UsageHistory {
+/** `counts` come from elsewhere, in place of the file's own. */
+export function parseCsv(
+  origin: string,
+  text: string,
+  choices: ColumnChoices,
+  { counts, podNames }: { counts?: readonly Reading[] | undefined; podNames?: string | undefined } = {},
+): UsageHistory {
+  const own = counts ? { ...choices, 'nodes-column': undefined } : choices;
+  const readings = readingsIn(text, own, { main: 'memory', podNames });
+  const history = historyOf(origin, counts ? withCounts(readings, counts) : readings);
+  if (history.rows.every(({ memory = 0 }) => memory < LEAST_BYTES))
+    throw new ConfigError(
+      'has less than 1Mi of memory in every row, which no container uses; give the unit in each cell, or in the heading as in "memory (MiB)"',
+    );
+  return history;
+}
+
+export const parseCounts = (text: string, choices: ColumnChoices): Reading[] =>
+  readingsIn(text, { 'nodes-column': choices['nodes-column'] }, { main: 'nodes' });
+
+function readingsIn(given: string, choices: ColumnChoices, wanted: Wanted): Reading[] {
   const text = given.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
   const { delimiter, headings, index: headerIndex } = findHeader(text, choices);
-  const columns = findColumns(headings, choices);
-  const readers = [...columns].map(([name, column]) => {
-    const measure: Measure = MEASURES[name] ?? 'count';
-    // As in "memory (MiB)" or "memory_mb".
-    const [, unit = ''] = /[\s_([]([a-z%]+)[)\]]?$/.exec(headings[column]?.trim().toLowerCase() ?? '') ?? [];
-    return { name, column, measure, bare: SUFFIXES[measure].get(unit) ?? 1 };
-  });
+  const readers = [...findColumns(headings, choices, wanted)].flatMap(([name, columns]) =>
+    columns.map((column) => {
+      const measure: Measure = MEASURES[name] ?? 'count';
+      return { name, column, measure, bare: unitIn(plain(headings[column] ?? ''), measure) };
+    }),
+  );
+  const custom: Custom = customOf(text, delimiter);
 
   const readings: Reading[] = [];
   let index = -1;
+  let readTime: typeof parseTime | undefined;
   const read = (cells: string[]) => {
     const reading: Reading = { at: 0 };
     for (const { name, column, measure, bare } of readers) {
       const cell = cells[column]?.trim() ?? '';
-      // Files that were joined end to end repeat their header.
-      if (name === 'time' && (cell === '' || cell === headings[column]?.trim())) return;
-      if (name === 'time') reading.at = parseTime(cell);
-      else reading[name] = parseAmount(cell, measure, bare, delimiter === ';');
+      if (name === 'time') {
+        // Files that were joined end to end repeat their header.
+        if (cell === '' || cell === headings[column]?.trim()) return;
+        readTime ??= isSerialDate(cell) ? parseSerialDate : parseTime;
+        reading.at = readTime(cell);
+      } else {
+        const amount = parseAmount(cell, measure, bare, custom);
+        if (amount !== undefined) reading[name] = Math.max(amount, reading[name] ?? 0);
+      }
     }
     if (cells.slice(headings.length).some((cell) => cell.trim()))
       throw new ConfigError('has more cells than the header; put quotes around a number that has a comma');
@@ -59,12 +94,7 @@ export function parseCsv(origin: string, given: string, choices: ColumnChoices):
   } catch (error) {
     throw error instanceof ConfigError ? error.within(`row ${index + 1}`) : error;
   }
-  const history = historyOf(origin, readings);
-  if (history.rows.every(({ memory = 0 }) => memory < LEAST_BYTES))
-    throw new ConfigError(
-      'has too little memory for it to be in bytes; give the unit in each cell, or in the heading as in "memory (MiB)"',
-    );
-  return history;
+  return readings;
 }
 
 function findHeader(text: string, choices: ColumnChoices) {
@@ -74,15 +104,16 @@ function findHeader(text: string, choices: ColumnChoices) {
       newline: '\n',
       preview: HEAD.rows,
     });
-    // A header is the last row before the first that has a number in it.
-    const firstData = data.findIndex((cells) => cells.filter((cell) => /^\s*[\d+]/.test(cell)).length > 1);
-    const index = data
+    const rows = data.map((cells) => (cells[0]?.startsWith('#') ? [] : cells));
+    // A header is the last row before the first that has numbers in it.
+    const firstData = rows.findIndex((cells) => cells.filter((cell) => /^\s*[\d+]/.test(cell)).length > 1);
+    const index = rows
       .slice(0, firstData < 0 ? undefined : firstData)
       .findLastIndex((cells) => isHeader(cells, choices));
     return { delimiter, index, headings: data[index] ?? [] };
   }).find(({ index }) => index >= 0);
   if (found) return found;
   throw new ConfigError(
-    'has no header with a time and two more columns; begin it with the line time,nodes,memory. In Grafana, export "Series joined by time"',
+    'has no header with a time and another column; begin it with the line time,nodes,memory. In Grafana, export "Series joined by time"',
   );
 }

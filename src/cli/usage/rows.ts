@@ -18,12 +18,15 @@ export interface Row {
   peak?: number | undefined;
   /** What the container would need if it were starting. */
   start?: number | undefined;
+  /** The limit at which it was really OOM-killed, or 0 if it had none, and whether it really started. */
+  killedAt?: number | undefined;
+  isStart?: boolean | undefined;
 }
 
 export interface UsageHistory {
   /** Names it in messages. */
   origin: string;
-  /** In order of time, and never empty. Every row has the same counts. */
+  /** In order of time, and never empty. Every row counts the same units, which may be none. */
   rows: readonly Row[];
 }
 
@@ -38,6 +41,18 @@ export function durationsOf(rows: readonly Row[]): number[] {
 export type Reading = { at: number } & Partial<
   Record<Unit | 'memory' | 'cpu' | 'peak' | 'start', number | undefined>
 >;
+
+/** Gives each reading the count of nodes that held at its time. One from before the first count gets that. */
+export function withCounts(readings: Reading[], counts: readonly Reading[]): Reading[] {
+  const known = counts.filter(({ nodes }) => nodes).sort((a, b) => a.at - b.at);
+  let index = 0;
+  return readings
+    .sort((a, b) => a.at - b.at)
+    .map((reading) => {
+      while ((known[index + 1]?.at ?? Number.POSITIVE_INFINITY) <= reading.at) index++;
+      return { ...reading, nodes: known[index]?.nodes };
+    });
+}
 
 /** Joins the readings of each time, and gives every row the last counts that were known. */
 export function historyOf(origin: string, readings: Reading[]): UsageHistory {
@@ -56,7 +71,7 @@ export function historyOf(origin: string, readings: Reading[]): UsageHistory {
     rows.push({ at: reading.at, counts, memory, cpu, peak, start });
   }
   const first = rows.findIndex((row) => units.every((unit) => row.counts[unit] !== undefined));
-  const counted = first < 0 || units.length === 0 ? [] : rows.slice(first);
+  const counted = first < 0 ? [] : rows.slice(first);
   if (!counted.some(({ memory }) => memory !== undefined))
     throw new ConfigError('has no row with both a count and a use of memory; give a history that has them');
   return { origin, rows: counted };

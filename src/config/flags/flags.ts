@@ -7,6 +7,7 @@ import {
   shortName,
   targetName,
 } from '../values/names.ts';
+import { header, seriesLabel, seriesLabelName } from '../values/prometheus.ts';
 import { SETTINGS } from '../values/settings.ts';
 import {
   address,
@@ -207,7 +208,7 @@ export const FLAG_GROUPS = {
     nodes: defaulted(
       listOf(integer(1, 100_000)),
       '1,10,50,100,250,500,1000,2500,5000',
-      'The cluster sizes to show',
+      'The cluster sizes to show. For replay and recommend, the one count of nodes of a history that has none',
     ),
     'cores-per-node': defaulted(integer(1, 10_000), '4', 'Cores to assume for each node'),
     'pods-per-node': defaulted(integer(1, 10_000), '30', 'Pods to assume for each node'),
@@ -218,7 +219,7 @@ export const FLAG_GROUPS = {
       targetName,
       'An installed nanny to read the flags and the policy from. By default, the only one in the namespace',
     ),
-    fail: toggle('Exit with 3 if a target is in trouble, or no nanny is acting'),
+    fail: toggle('Exit with 3 if scan finds a risk, or status finds a target in trouble or no nanny acting'),
     all: toggle('Every target of the nanny or the policy'),
     'only-freeze': toggle(
       'With --all, end only what pause --all began. Earlier pauses and all backoffs stay',
@@ -228,10 +229,12 @@ export const FLAG_GROUPS = {
     reason: flag(text('TEXT'), 'Why it is paused, for status to show'),
     'to-revision': flag(integer(1, 1e9), 'Go back to the values of this revision, as history numbers it'),
     for: flag(timeout, 'End the pause after this long'),
+    'all-namespaces': toggle('Every namespace'),
+    selector: flag(labelSelector, 'Only workloads with these labels'),
     'from-cluster': toggle('Look for the scalers in a cluster, and not in files'),
     output: flag(text('FORMAT'), 'The form of the result'),
   },
-  'Histories, for replay and recommend': {
+  Histories: {
     history: {
       ...flag(
         text('FILE'),
@@ -246,14 +249,36 @@ export const FLAG_GROUPS = {
       ),
       repeats: true as const,
     },
+    'prometheus-token-file': flag(text('FILE'), 'A bearer token to send to a Prometheus at a URL'),
+    'prometheus-header': {
+      ...flag(header, 'A header to send to it, such as X-Scope-OrgID: team-a'),
+      repeats: true as const,
+    },
+    'prometheus-ca-file': flag(text('FILE'), 'The CA of its certificate'),
+    'cluster-label': defaulted(
+      seriesLabelName,
+      'cluster',
+      'The label that tells the clusters of one store apart',
+    ),
+    'series-label': {
+      ...flag(seriesLabel, 'Read only series with this label, such as cluster=prod'),
+      repeats: true as const,
+    },
     since: defaulted(duration, '336h', 'How long a history to ask Prometheus for'),
     until: flag(text('TIME'), 'When that history ends, if not now'),
+    'nodes-history': flag(
+      text('FILE'),
+      'CSV with the time and the count of nodes, for a history that lacks them',
+    ),
     'time-column': column('the time'),
     'nodes-column': column('the count of nodes'),
-    'memory-column': column('the use of memory'),
+    'memory-column': {
+      ...column('the use of memory. Of several, the highest counts'),
+      repeats: true as const,
+    },
     'peak-column': column('the highest need of memory within a row, which kills but is not sampled'),
     'start-column': column('the memory that a start would need'),
-    'cpu-column': column('the use of CPU'),
+    'cpu-column': { ...column('the use of CPU. Of several, the highest counts'), repeats: true as const },
     'cores-column': column('the count of cores'),
     'pods-column': column('the count of pods'),
     'containers-column': column('the count of containers'),

@@ -7,7 +7,7 @@ import { SETTINGS } from '../values/settings.ts';
 import { dictionary, ladder, mapping, scalar, scalarOrMapping, toggle } from '../values/shape.ts';
 import { integer, limitRule, oneOf, quantity, text, timeout, type ValueType } from '../values/values.ts';
 
-const MAX_TARGETS = 1000;
+export const MAX_TARGETS = 1000;
 
 const amount = (description: string) => v.optional(scalar(quantity, description));
 const setting = <T>({ type, help }: { type: ValueType<T>; help: string }) => v.optional(scalar(type, help));

@@ -35,11 +35,13 @@ export function entryOf(targets: readonly Target[], { withNamespace }: { withNam
 /** The keys of a target, other than its formulas, that are not at their defaults. */
 export const settingsEntryOf = (target: Target): Entry =>
   pruned({
-    nodes: nodesOf(target.nodes, ALL_NODES),
+    ...nodesEntryOf(target.nodes),
     ...estimatorOf(target.estimator),
     ...settingsIn(target, DEFAULTS),
     podSelector: target.layout?.podSelector,
   });
+
+export const nodesEntryOf = (filter: NodeFilter): Entry => pruned({ nodes: nodesOf(filter, ALL_NODES) });
 
 const DEFAULTS = resolveSettings({}, () => {});
 

@@ -12,6 +12,7 @@ export interface CallOptions {
   query?: Record<string, string | number | undefined>;
   /** The rest of the path, for a proxy. */
   below?: string;
+  headers?: Record<string, string>;
   body?: object;
   /** By default a strategic merge patch, which a custom resource does not take. */
   patchType?: 'merge' | 'apply';
@@ -88,6 +89,7 @@ function toRequest<T>(call: ApiCall, options: CallOptions, openReader: () => Bod
     .join('&');
   const partial = `application/json;as=PartialObjectMetadata${call.verb === 'list' ? 'List' : ''};g=meta.k8s.io;v=v1`;
   const headers: Record<string, string> = {
+    ...options.headers,
     accept: 'url' in call ? '*/*' : metadataOnly ? `${partial},application/json` : 'application/json',
   };
   if (body)

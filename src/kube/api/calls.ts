@@ -13,6 +13,7 @@ export interface ResourceType {
 }
 
 export const NODES: ResourceType = { group: '', plural: 'nodes', kind: 'Node' };
+export const NAMESPACES: ResourceType = { group: '', plural: 'namespaces', kind: 'Namespace' };
 export const PODS: ResourceType = { group: '', plural: 'pods', kind: 'Pod' };
 export const CONFIG_MAPS: ResourceType = { group: '', plural: 'configmaps', kind: 'ConfigMap' };
 export const LIMIT_RANGES: ResourceType = { group: '', plural: 'limitranges', kind: 'LimitRange' };

@@ -88,7 +88,7 @@ function phaseOf({ metadata, status }: V1Pod): PodView['phase'] {
   return status?.phase === 'Running' ? 'running' : 'pending';
 }
 
-const oomKillsOf = ({ name, state, lastState }: V1ContainerStatus): OomKill[] =>
+export const oomKillsOf = ({ name, state, lastState }: V1ContainerStatus): OomKill[] =>
   [state?.terminated, lastState?.terminated].flatMap((ending) =>
     ending?.reason === 'OOMKilled'
       ? [

@@ -30,6 +30,12 @@ export interface PodDigest extends PodView {
 export const controllerOf = ({ metadata }: KubeObject): V1OwnerReference | undefined =>
   metadata?.ownerReferences?.find((owner) => owner.controller);
 
+/** The custom resource that controls a workload. Kubernetes' own groups have no dot. */
+export function operatorOf(object: KubeObject): V1OwnerReference | undefined {
+  const owner = controllerOf(object);
+  return owner && /\..*\//.test(owner.apiVersion) ? owner : undefined;
+}
+
 const MAX_SHARED = 32;
 
 /** Returns a digest for a list or a `Mirror`. Equal parts are shared, so 5,000 pods hold a few and not 5,000. */

@@ -3,8 +3,8 @@ import { asNumber, formatQuantity } from '../../sizing/quantity.ts';
 import { isReplicas, parseSlotKey, type Slot, slotKey } from '../../sizing/resources.ts';
 import { type Api, type CallOptions, FIELD_MANAGER } from '../api/api.ts';
 import { workloadCall } from '../api/calls.ts';
-import { type Step, withValueAt } from '../custom/paths.ts';
-import { writersOf } from './containers.ts';
+import { withValueAt } from '../custom/paths.ts';
+import { stepsInTemplate, writersOf } from './containers.ts';
 import type { Workload } from './workload.ts';
 
 const ownersOf = ({ object, custom }: Workload, slot: Slot) =>
@@ -31,20 +31,7 @@ export async function claim(
   const { ref, object, resources, custom, containers } = workload;
   const type = api.typeOf(ref.kind);
   const call = workloadCall('patch', ref, type);
-  const stepsTo = (slot: Slot): Step[] =>
-    custom?.stepsTo(slot) ??
-    (isReplicas(slot)
-      ? ['spec', 'replicas']
-      : [
-          'spec',
-          'template',
-          'spec',
-          containers.get(slot.container) ?? '',
-          { name: slot.container },
-          'resources',
-          slot.field,
-          slot.resource,
-        ]);
+  const stepsTo = (slot: Slot) => custom?.stepsTo(slot) ?? stepsInTemplate(containers, slot);
   let body: unknown = {
     apiVersion: [type.group, type.version ?? 'v1'].filter(Boolean).join('/'),
     kind: type.kind,

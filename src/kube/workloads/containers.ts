@@ -10,6 +10,7 @@ import { formatQuantity, parseQuantity, type Quantity } from '../../sizing/quant
 import { type Change, isReplicas, type Resources, type Slot, slotKey } from '../../sizing/resources.ts';
 import { timeOf } from '../../util/time.ts';
 import { FIELD_MANAGER } from '../api/api.ts';
+import type { Step } from '../custom/paths.ts';
 
 export type ContainerList = 'containers' | 'initContainers';
 /** Which list of the pod spec each container is in, by name and in the spec's order. */
@@ -28,6 +29,7 @@ export function layoutOf(spec: V1PodSpec | undefined): PodLayout {
     .map(({ name }) => name);
   return {
     alone,
+    sidecars: (spec?.initContainers ?? []).map(({ name }) => name).filter((name) => !alone.includes(name)),
     together: containersOf(spec)
       .map(({ name }) => name)
       .filter((name) => !alone.includes(name)),
@@ -69,6 +71,21 @@ export function specPatch(index: ContainerIndex, changes: readonly Change[]): ob
   }
   return patch;
 }
+
+/** Where one of Kubernetes' own workloads has a value. */
+export const stepsInTemplate = (index: ContainerIndex, slot: Slot): Step[] =>
+  isReplicas(slot)
+    ? ['spec', 'replicas']
+    : [
+        'spec',
+        'template',
+        'spec',
+        index.get(slot.container) ?? 'containers',
+        { name: slot.container },
+        'resources',
+        slot.field,
+        slot.resource,
+      ];
 
 /** The same changes in a copy of a spec, for sending it back whole. */
 export function editedSpec(spec: V1PodSpec | undefined, changes: readonly Change[]): object {

@@ -82,7 +82,7 @@ async function ofOperator(
 }
 
 /** Judges by the owner's name, which takes no further right. That is enough for looking at a pod, not for writing. */
-export function seemsOwned({ owner }: PodDigest, { kind, name }: WorkloadRef): boolean {
+export function seemsOwned({ owner }: Pick<PodDigest, 'owner'>, { kind, name }: WorkloadRef): boolean {
   if (!owner || isCustom({ kind })) return true;
   if (kind !== 'Deployment') return owner.kind === kind && owner.name === name;
   // A ReplicaSet is named after its Deployment and a hash, which has no dash.

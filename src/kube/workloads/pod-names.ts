@@ -3,15 +3,15 @@ import { isCustom, type WorkloadRef } from '../../sizing/resources.ts';
 import { KNOWN_KINDS } from '../custom/known-kinds.ts';
 
 /** Kubernetes leaves out the vowels, and the digits that look like them. */
-const RANDOM = '[bcdfghjklmnpqrstvwxz2456789]';
+export const RANDOM = '[bcdfghjklmnpqrstvwxz2456789]';
 /** A generated name is cut to this length before its last five characters are added. */
 const LONGEST_PREFIX = 58;
 
 const SUFFIXES: Record<string, string> = {
-  Deployment: `-${RANDOM}{1,10}-${RANDOM}{5}`,
+  Deployment: `-${RANDOM}{5,10}-${RANDOM}{5}`,
   StatefulSet: '-[0-9]+',
   DaemonSet: `-${RANDOM}{5}`,
-  Any: `-((${RANDOM}{1,10}-)?${RANDOM}{5}|[0-9]+)`,
+  Any: `-((${RANDOM}{5,10}-)?${RANDOM}{5}|[0-9]+)`,
 };
 
 const literal = (name: string) => name.replaceAll('.', '[.]');

@@ -1,0 +1,43 @@
+import Papa from 'papaparse';
+import { RESOURCES, type Scan } from '../result.ts';
+import { containerOf } from './json.ts';
+
+const PARTS = [
+  'request',
+  'limit',
+  'usual',
+  'peak',
+  'recommended request',
+  'recommended limit',
+  'formula',
+  'limit runs out at',
+];
+
+export function asCsv({ containers }: Scan): string {
+  const amounts = RESOURCES.flatMap((resource) => PARTS.map((part) => `${resource} ${part}`));
+  const data = containers.map(containerOf).map((one) => [
+    one.namespace,
+    one.workload,
+    one.container,
+    one.pods,
+    one.findings.join(' '),
+    ...RESOURCES.flatMap((resource) => {
+      const { request, limit, usual, peak, recommended, formula, limitRunsOutAt } = one[resource];
+      const terms = Object.entries(formula ?? {}).map((term) => term.join(': '));
+      return [
+        request,
+        limit,
+        usual,
+        peak,
+        recommended?.request,
+        recommended?.limit,
+        terms.join(', '),
+        limitRunsOutAt,
+      ];
+    }),
+    one.notes.join('; '),
+  ]);
+  const fields = ['namespace', 'workload', 'container', 'pods', 'findings', ...amounts, 'notes'];
+  // A spreadsheet would run a cell that begins like a formula.
+  return Papa.unparse({ fields, data }, { escapeFormulae: true, newline: '\n' }).trimEnd();
+}
