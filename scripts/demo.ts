@@ -1,8 +1,9 @@
 // A tour of the built nanny against a real API server on loopback.
 import { startCluster } from '../test/support/cluster.ts';
 import { playKubelet } from '../test/support/kubelet.ts';
-import { startNanny } from '../test/support/nanny.ts';
+import { runNanny, startNanny } from '../test/support/nanny.ts';
 import { both, createNamespace, LIST_NODES, rule, setNodes } from '../test/support/objects.ts';
+import { furnishSampleCluster } from '../test/support/sample-cluster.ts';
 import { exitOnSignals } from '../test/support/scratch.ts';
 import { startTcpProxy } from '../test/support/tcp-proxy.ts';
 import { until } from '../test/support/wait.ts';
@@ -117,6 +118,20 @@ await until('the addon to run', async () => {
   );
 });
 console.log(`   The addon runs again, with ${(await addon.resources()).limits.memory}.`);
+
+say(
+  'Last, a scan of thirty more workloads, with a made-up week in a real Prometheus. These are the ones in one namespace',
+);
+await nanny.stop();
+const { prometheus } = await furnishSampleCluster(cluster);
+console.log(`   $ pod_nanny scan --namespace=shop --prometheus=${prometheus.url}\n`);
+const scan = [
+  'scan',
+  '--namespace=shop',
+  `--prometheus=${prometheus.url}`,
+  `--kubeconfig=${cluster.kubeconfig()}`,
+];
+console.log((await runNanny(scan)).stdout.replace(/^(?=.)/gm, '   '));
 
 say('Cleaning up');
 process.exit();

@@ -1,4 +1,5 @@
 // status, pause, resume, undo and check, as a person runs them from a laptop.
+import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { policyFile } from '../support/fixtures.ts';
 import { runNanny } from '../support/nanny.ts';
@@ -53,6 +54,13 @@ describe('status', () => {
       status: 1,
       stdout: expect.stringContaining('could not be read'),
     });
+  });
+
+  test('gives what the nanny wants as a patch', async () => {
+    const scene = await setPodScene(cluster, { replicas: 1 });
+    const { stdout } = await (await person(scene, READING))('status', SIZED_ADDON, '--output=patches');
+    await cluster.call('PATCH', scene.addon.path, load(stdout));
+    expect(await scene.addon.cpu()).toBe('130m');
   });
 
   test.each([

@@ -49,6 +49,12 @@ function copyRepository() {
   return cwd;
 }
 
+test('it installs globally from a git URL', async () => {
+  const prefix = scratchDir();
+  await npm(prefix, 'install', '--global', `--prefix=${prefix}`, `git+file://${copyRepository()}`);
+  expect(await runTool(join(prefix, 'bin/kubectl-nanny'), ['scan', '--help'])).toContain('--all-namespaces');
+}, 600_000);
+
 const SOURCES = {
   'a tarball': async (repository) => {
     symlinkSync(resolve('node_modules'), join(repository, 'node_modules'));

@@ -25,10 +25,18 @@ beforeAll(async () => {
   const memory = (minute) => mebibytesAt(minute) * 2 ** 20;
   const started = await startPrometheus({
     backfill: {
-      [`container_memory_working_set_bytes${labels('addon-a')}`]: samples(memory, (minute) => minute < -4000),
-      [`container_memory_working_set_bytes${labels('addon-b')}`]: samples(memory, (minute) => minute > -4100),
-      [`container_memory_working_set_bytes${labels('other-a')}`]: samples(() => 2 ** 33),
-      [`container_cpu_usage_seconds_total${labels('addon-b')}`]: samples((minute) => 6 * (minute + 20_000)),
+      [`container_memory_working_set_bytes${labels('addon-7d9c5b6f4d-x2x9k')}`]: samples(
+        memory,
+        (minute) => minute < -4000,
+      ),
+      [`container_memory_working_set_bytes${labels('addon-5f6d8c7b9-q4wzn')}`]: samples(
+        memory,
+        (minute) => minute > -4100,
+      ),
+      [`container_memory_working_set_bytes${labels('addon-worker-5f6d8c7b9-zx2x9')}`]: samples(() => 2 ** 33),
+      [`container_cpu_usage_seconds_total${labels('addon-5f6d8c7b9-q4wzn')}`]: samples(
+        (minute) => 6 * (minute + 20_000),
+      ),
       ...Object.fromEntries(
         range(0, 5).map((node) => [
           `kube_node_info{node="${node}"}`,

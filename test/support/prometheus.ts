@@ -1,15 +1,21 @@
+import { appendFileSync } from 'node:fs';
 import { freePort, scratchDir, scratchFile, startProcess } from './scratch.ts';
 import { runTool } from './tools.ts';
 import { until } from './wait.ts';
 
 /** A real Prometheus. `backfill` maps each series to its samples, as pairs of Unix seconds and a value. */
-export async function startPrometheus({ backfill = undefined, config = {}, host = '127.0.0.1' } = {}) {
+export async function startPrometheus({
+  backfill = undefined,
+  config = {},
+  host = '127.0.0.1',
+  flags = [],
+} = {}) {
   const data = scratchDir();
   if (backfill) {
-    const lines = Object.entries(backfill).flatMap(([series, samples]) =>
-      samples.map(([at, value]) => `${series} ${value} ${at}`),
-    );
-    const input = scratchFile([...lines, '# EOF', ''].join('\n'));
+    const input = scratchFile('');
+    for (const [series, samples] of Symbol.iterator in backfill ? backfill : Object.entries(backfill))
+      appendFileSync(input, samples.map(([at, value]) => `${series} ${value} ${at}\n`).join(''));
+    appendFileSync(input, '# EOF\n');
     await runTool('promtool', [
       'tsdb',
       'create-blocks-from',
@@ -24,6 +30,7 @@ export async function startPrometheus({ backfill = undefined, config = {}, host 
     `--config.file=${scratchFile(JSON.stringify(config))}`,
     `--storage.tsdb.path=${data}`,
     `--web.listen-address=${host}:${port}`,
+    ...flags,
   ]);
   const url = `http://${host}:${port}`;
   await until(

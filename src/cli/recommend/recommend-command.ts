@@ -93,7 +93,7 @@ export async function recommendCommand({ flags }: CommandLine, version: string):
         .map((row) => (row.counts.nodes ? row : { ...row, counts: { nodes: 1, ...row.counts } }));
       const [down, slack, resizes] = figuresOf(await replay(target, tried));
       say(
-        `replayed over ${describeSpan(tried)} of ${origin}, it has ${down} minutes down, ${slack} slack and ${resizes} resizes`,
+        `replayed over ${describeSpan(tried)} of ${origin}, it has ${down} minutes down, ${slack} slack and ${resizes} resize${resizes === '1' ? '' : 's'}`,
       );
     }
   }

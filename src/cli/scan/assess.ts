@@ -38,13 +38,13 @@ export interface Case {
 
 export function assess(given: Case): ContainerReport {
   const { workload, container, past, span } = given;
-  const [memory, cpu] = [judge(given, 'memory'), judge(given, 'cpu')];
   const learntKill = workload.history.learnt.get(
     formulaKey({ container: container.name, resource: 'memory' }),
   )?.kill;
   const wasKilled =
     ('rows' in past && past.rows.some(({ killedAt }) => killedAt !== undefined)) ||
     [...container.kills, learntKill].some((kill) => kill && kill.at >= span.from);
+  const [memory, cpu] = [judge(given, 'memory', wasKilled), judge(given, 'cpu', false)];
   const found = new Set<Finding | false>([...memory.findings, ...cpu.findings, wasKilled && 'oom-killed']);
   if (!memory.report.recommended && !cpu.report.recommended) found.add('no-data');
 
@@ -69,7 +69,7 @@ export function assess(given: Case): ContainerReport {
   };
 }
 
-function judge(given: Case, resource: Resource) {
+function judge(given: Case, resource: Resource, wasKilled: boolean) {
   const { workload, container, past } = given;
   const statedIn = (field: 'requests' | 'limits') =>
     workload.resources.get(slotKey({ container: container.name, field, resource }));
@@ -80,6 +80,9 @@ function judge(given: Case, resource: Resource) {
   const size = sizeOf(knowledge, subject, { restedMs: 0, lockedForMs: 0 });
   const [request, limit] = [inGrains(present.request ?? 0n, resource), subject.limit];
   const isMeasured = size.peak > 0;
+  const uses = 'rows' in past ? past.rows.map((row) => row[resource]) : [];
+  const seen = uses.reduce<number>((most, use = 0) => Math.max(most, use), 0) / asNumber(grainOf(resource));
+  const peak = seen || size.peak;
 
   const wanted = Math.max(size.request.enough, LEAST[resource].request);
   const differs = isMeasured && Math.abs(request - wanted) >= LEAST[resource].change;
@@ -89,31 +92,29 @@ function judge(given: Case, resource: Resource) {
   const isOversized = differs && mayShrink && request > EXCESS.times * wanted;
   const isUndersized = differs && request > 0 && size.usual > (1 + MARGIN.base) * request;
   const lacksRequest = request === 0 && (isMeasured || resource === 'memory') && !container.runsOnce;
-  const isNearLimit = limit > 0 && size.peak >= (resource === 'memory' ? NEAR_LIMIT : AT_LIMIT) * limit;
+  const isNearLimit = limit > 0 && peak >= (resource === 'memory' ? NEAR_LIMIT : AT_LIMIT) * limit;
 
   const moves = isMeasured && (isOversized || isUndersized || lacksRequest);
   const newRequest = moves ? ofGrains(wanted, resource) : present.request;
-  const learntLimit = ofGrains(
-    resource === 'memory' ? size.limit.enough : isNearLimit ? HEADROOM.wanted * size.peak : 0,
+  const neededLimit = ofGrains(
+    resource === 'memory' ? size.limit.enough : isNearLimit ? HEADROOM.wanted * peak : 0,
     resource,
   );
-  const newLimit = [
-    learntLimit,
-    resource === 'memory' && hours >= HOURS_BEFORE_SHRINKING ? 0n : (present.limit ?? 0n),
-  ].reduce(larger);
+  // A limit costs nothing, so it is lowered only along with its request.
+  const keptLimit = resource === 'memory' && isOversized ? 0n : (present.limit ?? 0n);
+  const newLimit = moves || isNearLimit || wasKilled ? larger(neededLimit, keptLimit) : keptLimit;
   const recommended =
-    isMeasured || learntLimit > 0n
+    isMeasured || neededLimit > 0n
       ? { request: newRequest, limit: newLimit > 0n ? larger(newLimit, newRequest ?? 0n) : undefined }
       : undefined;
 
   const amount = (grains: number) => (grains > 0 ? ofGrains(grains, resource) : undefined);
-  const uses = 'rows' in past ? past.rows.map((row) => row[resource]) : [];
-  const seen = uses.reduce<number>((most, use = 0) => Math.max(most, use), 0) / asNumber(grainOf(resource));
   const report: ResourceReport = {
     ...present,
-    usual: amount(days.length > 0 ? size.usual : 0),
-    peak: amount(seen || size.peak),
+    usual: amount(days.length > 0 ? Math.min(size.usual, peak) : 0),
+    peak: amount(peak),
     recommended,
+    neededLimit,
     ...growthOf(knowledge, subject),
     inHistory: recommended && inHistory(uses, recommended),
     outline: 'rows' in past ? outlineOf(past.rows, resource) : [],

@@ -30,6 +30,8 @@ export interface ResourceReport extends Size {
   peak: Quantity | undefined;
   /** Absent where there is no data. */
   recommended: Size | undefined;
+  /** The limit that covers its peaks and kills, whether or not the present one is to stay. */
+  neededLimit: Quantity;
   /** The request by the count, in MiB or millicores, where use follows that. */
   formula: (Line & { unit: Unit }) | undefined;
   /** The count at which the peak will reach the present limit. */

@@ -23,14 +23,14 @@ function whyLeftOut({
 }
 
 function ruleOf(report: ContainerReport, resource: Resource) {
-  const { recommended, formula, usual, request: present = 0n } = report[resource];
+  const { recommended, neededLimit, formula, request: present = 0n } = report[resource];
   if (!recommended) return undefined;
   const grains = (value: Quantity = 0n) => inGrains(value, resource);
   const spell = (amount: number) => formatQuantity(ofGrains(amount, resource), resource);
-  const limit = grains(recommended.limit);
+  const limit = grains(neededLimit);
   const request = grains(recommended.request) || limit / HEADROOM.wanted;
   // The nanny has not seen this history, and would learn a limit that is below its peaks and kills.
-  const isForPeak = limit > (1 + MARGIN.base) * HEADROOM.wanted * grains(usual);
+  const isForPeak = limit > (1 + MARGIN.base) * HEADROOM.wanted * request;
   return {
     ...(formula ? formulaEntryOf(formula, resource) : { base: spell(request) }),
     max: spell(maxFor(Math.max(request, limit / HEADROOM.wanted, grains(present) / HEADROOM.wanted))),
