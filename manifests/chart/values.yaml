@@ -78,6 +78,9 @@ rbac:
   watchWorkloads: false
   # The kinds of target, as PLURAL.GROUP, that are cluster-scoped. Calico's Installation is known to be.
   clusterScoped: []
+sizings:
+  # The CRD is installed only if a target is observed or selected, and the cluster does not have it yet.
+  installCrd: true
 podDisruptionBudget:
   # With neither minAvailable nor maxUnavailable, one pod may be unavailable.
   enabled: false

@@ -92,6 +92,7 @@ export async function sourceOf(
           namespace,
         )
       : await dialectOf(flags, namespace, { file: readConfigFile, configMap }),
+    flags,
   );
   // A bad policy file stops the start. The Go tools' files may be mended while the nanny runs.
   const { error } = flags.policy ? await source.reload() : {};

@@ -13,6 +13,8 @@ import type { Workload } from '../kube/workloads/workload.ts';
 import { clientFor } from '../kube/workloads/workload-client.ts';
 import { type Policy, scalesReplicas, type Target, targetId } from '../sizing/policy.ts';
 import { type WorkloadRef, workloadId } from '../sizing/resources.ts';
+import { findOnce } from '../targets/finder.ts';
+import { clip } from '../util/text.ts';
 import { namesPolicy } from './arguments/command-problems.ts';
 import type { CommandLine } from './arguments/commands.ts';
 import { type Connected, connect, connectWithSource } from './connect.ts';
@@ -26,12 +28,24 @@ export interface Managed extends Connected {
   nanny?: Workload;
 }
 
+/** No nanny could be found where the command looked. */
+export class NoNannyError extends ConfigError {}
+
+/** The policy with the targets that its selectors take now. */
+async function withSelected(api: Api, declared: Policy): Promise<Policy> {
+  if (!declared.selectors) return declared;
+  const { policy, problems } = await findOnce(api, declared);
+  const failure = problems.find(({ isFailure }) => isFailure);
+  if (failure) throw new Error(`the targets of its selectors cannot be found: ${failure.message}`);
+  return policy;
+}
+
 export async function findManaged(line: CommandLine, version: string): Promise<Managed> {
   if (namesPolicy(line.flags)) {
     const { source, ...connected } = await connectWithSource(line, version);
     const { policy, error } = await source.reload();
     if (!policy) throw error;
-    return { ...connected, policy, nannyFlags: line.flags };
+    return { ...connected, policy: await withSelected(connected.api, policy), nannyFlags: line.flags };
   }
   const connected = await connect(line.flags, version);
   const { api } = connected;
@@ -46,7 +60,7 @@ export async function findManaged(line: CommandLine, version: string): Promise<M
       throw new ConfigError(
         `--from: no container of ${workloadId(ref)} runs the nanny; name the workload that does`,
       );
-    return { ...connected, ...installed, nanny };
+    return { ...connected, ...installed, policy: await withSelected(api, installed.policy), nanny };
   };
   if (from) return read(placedIn(from, namespace));
 
@@ -67,10 +81,12 @@ export async function findManaged(line: CommandLine, version: string): Promise<M
   const [only, other] = near;
   if (only && !other) return read(only);
   const choices = near.map(({ kind, name }) => `--from=${kind.toLowerCase()}/${name}`);
-  throw new ConfigError(
-    other
-      ? `the namespace ${namespace} has several nannies; choose with ${choices.join(' or ')}`
-      : `no nanny was found in the namespace ${namespace}; give its --namespace, or --from, --policy or its own flags`,
+  if (other)
+    throw new ConfigError(
+      `the namespace ${namespace} has several nannies; choose with ${choices.join(' or ')}`,
+    );
+  throw new NoNannyError(
+    `no nanny was found in the namespace ${namespace}; give its --namespace, or --from, --policy or its own flags`,
   );
 }
 
@@ -86,7 +102,7 @@ export function targetsNamedBy({ command, operands: [operand] }: CommandLine, { 
   const named = targets.filter((target) => isNamed(target, targetName.parse(operand)));
   if (named.length > 0) return named;
   throw new ConfigError(
-    `${command}: ${operand} is not a target; the targets are ${targets.map(targetId).join(', ')}`,
+    `${command}: ${operand} is not a target; the targets are ${clip(targets.map(targetId).join(', '), 2000)}`,
   );
 }
 
@@ -97,9 +113,13 @@ export async function readInstalled(api: Api, { ref, object }: Workload) {
       readScaler(scaler, configMapsIn(api), { inCluster: true }),
     ),
   );
+  const selectors = read.flatMap(({ policy }) => policy.selectors ?? []);
   return (
     read[0] && {
-      policy: { targets: read.flatMap(({ policy }) => policy.targets) },
+      policy: {
+        targets: read.flatMap(({ policy }) => policy.targets),
+        ...(selectors.length > 0 && { selectors }),
+      },
       nannyFlags: read[0].flags,
     }
   );

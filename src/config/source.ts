@@ -1,4 +1,4 @@
-import type { Policy } from '../sizing/policy.ts';
+import type { Policy, Target } from '../sizing/policy.ts';
 import { abridge, ConfigError, type Warn } from './problems.ts';
 import { unitSlipsIn } from './values/unit-slips.ts';
 
@@ -26,12 +26,15 @@ export interface Reload {
 /** Keeps a policy current. A text that cannot be read or used leaves the last good policy in force. */
 export class PolicySource {
   readonly #dialect: Dialect;
+  readonly #observe: boolean;
   #last: { text: string | undefined; error?: unknown } | undefined;
   #good: Reload = { policy: undefined, warnings: [] };
   #hadDocument = false;
 
-  constructor(dialect: Dialect) {
+  /** With `observe`, every target is observed whatever the text says. */
+  constructor(dialect: Dialect, { observe = false } = {}) {
     this.#dialect = dialect;
+    this.#observe = observe;
   }
 
   async reload(): Promise<Reload> {
@@ -47,7 +50,7 @@ export class PolicySource {
     try {
       const warnings: string[] = [];
       const policy = await this.#translate(text, (warning) => warnings.push(warning));
-      this.#good = { policy, warnings: abridge([...warnings, ...unitSlipsIn(policy)], 'warnings') };
+      this.#good = { policy, warnings: abridge([...new Set(warnings), ...unitSlipsIn(policy)], 'warnings') };
     } catch (error) {
       this.#last.error = this.#locate(error);
     }
@@ -66,11 +69,22 @@ export class PolicySource {
           `${text === undefined ? 'is gone' : 'is now empty'}; restore it, or restart to do without it`,
         );
     }
-    return this.#dialect.translate(document, warn);
+    const policy = await this.#dialect.translate(document, warn);
+    return this.#observe ? allObserved(policy) : policy;
   }
 
   #locate(error: unknown): unknown {
     const { origin } = this.#dialect;
     return origin && error instanceof ConfigError ? error.within(origin) : error;
   }
+}
+
+function allObserved({ targets, selectors }: Policy): Policy {
+  const observed = (target: Target) => ({ ...target, observe: true });
+  return {
+    targets: targets.map(observed),
+    ...(selectors && {
+      selectors: selectors.map((one) => ({ ...one, templates: one.templates.map(observed) })),
+    }),
+  };
 }

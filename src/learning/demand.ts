@@ -1,6 +1,6 @@
 // What the evidence says that a container needs at any count, and how far to trust that.
 import { countsVary, covering, fitLine, heightOver, type Line, type Point, scaled } from './line.ts';
-import type { Day, Evidence, Subject } from './model.ts';
+import type { Confidence, Day, Evidence, Subject } from './model.ts';
 import { HEADROOM, HOURS_A_DAY, MARGIN, MOST_UNEXPLAINED_KILLS, ROOMY } from './tuning.ts';
 
 export interface Demand {
@@ -11,8 +11,7 @@ export interface Demand {
   killFloor: Line;
   /** What to multiply the usual use and the peak by. */
   margins: Record<'usual' | 'peak', Range>;
-  /** It is `high` once the samples cover a day. */
-  confidence: 'none' | 'low' | 'high';
+  confidence: Confidence;
 }
 
 /** Below `least` a value must grow, and then goes to `wanted`. */

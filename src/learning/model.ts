@@ -34,6 +34,9 @@ export interface Kill {
   lastUse: number | undefined;
 }
 
+/** How far to trust a size. It is `high` once the samples cover a day. */
+export type Confidence = 'none' | 'low' | 'high';
+
 export interface Knowledge {
   evidence: Evidence;
   recent: RecentSamples;

@@ -1,16 +1,18 @@
 import type { PolicySource } from '../config/source.ts';
 import { readFailure } from '../kube/api/classify.ts';
+import { usesSizing } from '../kube/sizings/calls.ts';
 import type { Context } from '../reconcile/context.ts';
 import { Reconciler } from '../reconcile/reconciler.ts';
 import type { Outlets } from '../report/outlets.ts';
 import { reportReload } from '../report/reload-report.ts';
-import { type Policy, targetId } from '../sizing/policy.ts';
+import { declaredTargets, type Policy, targetId } from '../sizing/policy.ts';
 import { collectIfGrown } from '../util/garbage.ts';
 import { createLimiter } from '../util/limiter.ts';
 import { uptimeMs } from '../util/time.ts';
 import { tuneForManyTargets } from '../util/v8-modes.ts';
 import { Cadence } from './cadence.ts';
 import type { Leadership } from './leadership.ts';
+import type { Roster } from './roster.ts';
 
 interface Job {
   reconciler: Reconciler;
@@ -35,7 +37,10 @@ export class Scheduler {
   readonly #reloads: Cadence;
   readonly #lanes = { healthy: createLimiter(SLOTS.healthy), failing: createLimiter(SLOTS.failing) };
   #jobs = new Map<string, Job>();
+  /** As it was written, and with the targets that its selectors have found. */
+  #declared: Policy | undefined;
   #policy: Policy | undefined;
+  #roster: Roster | undefined;
   #regularAt = 0;
   #wake: (() => void) | undefined;
 
@@ -57,12 +62,13 @@ export class Scheduler {
   /** Polls every target once, and says whether all went well. */
   async runOnce(): Promise<boolean> {
     await this.#reload(Math.random());
+    await this.#refreshRoster();
     // A place in the budget is given only once every target has been read, and shrinking waits for a further round.
     const rounds = this.#policy?.targets.some((target) => target.maxConcurrentRollouts) ? 3 : 1;
     let succeeded: boolean[] = [];
     for (let round = 0; round < rounds; round++)
       succeeded = await Promise.all([...this.#jobs.values()].map((job) => this.#poll(job, Math.random())));
-    return !this.#reloads.failing && succeeded.every(Boolean);
+    return !this.#reloads.failing && !this.#roster?.isFailing && succeeded.every(Boolean);
   }
 
   /** Runs until `maxFailures` poll periods in a row have ended in failure, or for ever if that is 0. */
@@ -102,10 +108,24 @@ export class Scheduler {
     }
 
     if (this.#leadership.signal().aborted) this.#standBy();
-    else for (const job of due()) void this.#poll(job, random).then(() => this.#wakeFor(job));
+    else {
+      this.#start(due(), random);
+      // A slow list of workloads holds up no target that is known already.
+      if (regular && this.#roster) void this.#refreshRoster().then((joined) => this.#start(joined, random));
+    }
     this.#outlets.health.noteProgress(
       Math.min(now, ...[...this.#jobs.values()].map((job) => job.workingSince ?? now)),
     );
+  }
+
+  #start(jobs: readonly Job[], random: number): void {
+    for (const job of jobs) if (!job.started) void this.#poll(job, random).then(() => this.#wakeFor(job));
+  }
+
+  /** Returns the jobs of the targets that have joined. */
+  async #refreshRoster(): Promise<Job[]> {
+    await this.#roster?.refresh(this.#leadership.signal());
+    return this.#roster ? this.#adopt(this.#roster.policy) : [];
   }
 
   /** Waking looks at every job, so one that is content with the next regular round does not. */
@@ -135,6 +155,7 @@ export class Scheduler {
     this.#context.census.stopWatching();
     this.#context.versions?.stopWatching();
     this.#context.budget?.standBy();
+    this.#roster?.standBy();
     for (const { reconciler, cadence } of this.#jobs.values()) {
       reconciler.standBy();
       cadence.succeeded();
@@ -170,14 +191,22 @@ export class Scheduler {
 
   async #reload(random: number): Promise<void> {
     const reload = await this.#source.reload();
-    reportReload(this.#outlets, reload, this.#policy);
+    reportReload(this.#outlets, reload, this.#declared);
     if (reload.error) this.#reloads.failed(readFailure(reload.error), random);
     else this.#reloads.succeeded();
-    if (reload.policy && reload.policy !== this.#policy) this.#adopt(reload.policy);
+    const { policy } = reload;
+    if (!policy || policy === this.#declared) return;
+    this.#declared = policy;
+    if (declaredTargets(policy).some(usesSizing))
+      this.#roster ??= new (await import('./roster.ts')).Roster(this.#context, this.#outlets);
+    await this.#roster?.adopt(policy);
+    this.#adopt(this.#roster?.policy ?? policy);
   }
 
-  #adopt(policy: Policy): void {
-    const former = this.#jobs;
+  /** Returns the jobs that are new. */
+  #adopt(policy: Policy): Job[] {
+    if (policy === this.#policy) return [];
+    const [former, joined] = [this.#jobs, [] as Job[]];
     this.#policy = policy;
     if (policy.targets.length >= TUNED_FROM_TARGETS) tuneForManyTargets();
     this.#context.census.adopt(policy);
@@ -191,10 +220,11 @@ export class Scheduler {
         cadence: new Cadence(this.#pollPeriodMs),
         started: false,
       };
-      former.delete(id);
+      if (!former.delete(id)) joined.push(job);
       job.reconciler.retarget(target);
       this.#jobs.set(id, job);
     }
     for (const { reconciler } of former.values()) reconciler.close();
+    return joined;
   }
 }

@@ -4,17 +4,18 @@ import { applyChanges, lowers, REPLICAS, slotKey } from '../sizing/resources.ts'
 import { EMPTY_WINDOW, slideWindow } from '../sizing/window.ts';
 import { formulaKey, formulasOf } from './history/fingerprint.ts';
 import { lacks, stamped } from './history/history.ts';
+import { lacksPeak } from './history/learnt.ts';
 import type { Action } from './model/actions.ts';
 import { showsTrouble } from './model/health.ts';
 import type { Observation } from './model/observation.ts';
 import type { Need, Observed, Proposal, Recommendation, Recommender, Step } from './model/stages.ts';
 import { pendingRefusal, type TargetState, withTransient } from './model/state.ts';
-import type { TargetStatus } from './model/status.ts';
+import { held, type PlainHold, type TargetStatus } from './model/status.ts';
 import { observe } from './observe/observe.ts';
 import { byFormula } from './recommend/formula.ts';
 import { advance } from './rollout/advance.ts';
 import { openRevision } from './rollout/open.ts';
-import { whyReadOnly, withoutWrites } from './rules/pause.ts';
+import { maySave, whyReadOnly, withoutWrites } from './rules/pause.ts';
 import { replicasOverQuota } from './rules/preflight.ts';
 import { applyRules } from './rules/rules.ts';
 import { statusOf } from './status.ts';
@@ -51,9 +52,11 @@ export function plan(
     pausedSince: readOnly === 'paused' ? (progress.state.transient.pausedSince ?? now.uptime) : undefined,
   });
 
-  const wanted = progress.rollback
-    ? recover(target, observed, state, progress.rollback, recommended)
-    : propose(target, observed, state, recommended);
+  const wanted = target.observe
+    ? reportOnly(recommended, readOnly === 'paused' ? 'paused' : 'observe')
+    : progress.rollback
+      ? recover(target, observed, state, progress.rollback, recommended)
+      : propose(target, observed, state, recommended);
   if ('needs' in wanted) return wanted;
   const step = readOnly ? withoutWrites(wanted, readOnly) : wanted;
 
@@ -77,6 +80,11 @@ export function plan(
     }),
   };
 }
+
+/** The rules would have each observed target read its pods and quotas every minute, for a write that is never made. */
+const reportOnly = ({ wanted }: Recommendation, reason: PlainHold): Step => ({
+  verdict: 'kind' in wanted ? wanted : held(reason, wanted.changes),
+});
 
 /** Takes a proposal through the rules, and on to its strategy. */
 function propose(
@@ -143,15 +151,21 @@ function housekeeping(
   writes: readonly Action[],
 ): Action[] {
   const { workload, strategy, mode, now } = observed;
+  const { history: stored, store, problem } = workload.stored;
   const isDue = (kind: Action['kind']) => !pendingRefusal(transient.refusals, { kind }, now);
-  const restore = workload.pauseIsMisstated && mode !== 'dry-run' && !target.dryRun && isDue('restore-pause');
+  const restore =
+    workload.pauseIsMisstated &&
+    mode !== 'dry-run' &&
+    !target.dryRun &&
+    !target.observe &&
+    isDue('restore-pause');
   const ridesAlong = strategy !== 'Scale' && writes.some(({ kind }) => kind === 'write-workload');
   const save =
     !ridesAlong &&
-    !whyReadOnly(target, observed) &&
-    workload.annotation.problem !== 'newer' &&
+    maySave(target, observed) &&
+    problem !== 'newer' &&
     isDue('save-history') &&
-    lacks(workload.annotation.history, history);
+    (lacks(stored, history) || (store !== undefined && lacksPeak(stored.learnt, history.learnt)));
   return [
     ...(restore ? [{ kind: 'restore-pause' } as const] : []),
     ...(save ? [{ kind: 'save-history', history: stamped(history, now.wall) } as const] : []),

@@ -3,8 +3,10 @@ import { faultOf } from '../sizing/decide.ts';
 import type { Target } from '../sizing/policy.ts';
 import { slotKey } from '../sizing/resources.ts';
 import { conditionsOf } from './conditions.ts';
+import type { History } from './history/history.ts';
 import { isOpen } from './history/revision.ts';
 import { isRecent, restartsPods, steadyMs } from './model/health.ts';
+import type { WorkloadView } from './model/observation.ts';
 import type { Observed, Recommendation, Step } from './model/stages.ts';
 import type { TargetState } from './model/state.ts';
 import type { TargetStatus } from './model/status.ts';
@@ -38,6 +40,7 @@ export function statusOf(
   return {
     counts,
     uid: workload.uid,
+    pods: workload.rollout.desired,
     values: recommended.estimates.map((estimate) => {
       const { container, field, resource, wanted, cappedBy, learning } = estimate;
       const key = slotKey(estimate);
@@ -50,6 +53,7 @@ export function statusOf(
         cappedBy,
         learning,
         actual: actual.get(key),
+        first: field === 'requests' ? firstValueOf(key, workload, state.history) : undefined,
         isTolerated,
         ...step.caps?.get(key),
       };
@@ -71,4 +75,10 @@ export function statusOf(
     isRollingOut,
     recheckInMs: isLanding || waitsItsTurn ? steadyMs(target) / 6 : undefined,
   };
+}
+
+/** A Sizing keeps it. An annotation has only its last few revisions to tell by. */
+function firstValueOf(key: string, { stored, resources }: WorkloadView, { revisions }: History) {
+  const oldest = revisions.findLast(({ previous }) => previous.has(key))?.previous ?? resources;
+  return stored.firstSize?.get(key) ?? oldest.get(key) ?? 0n;
 }

@@ -14,5 +14,6 @@ export interface Context {
   budget?: RolloutBudget | undefined;
   /** A pod of the workload, usually the one that holds the nanny. */
   ownPod: string | undefined;
+  ownNamespace?: string;
   dryRun: boolean;
 }

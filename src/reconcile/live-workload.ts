@@ -2,23 +2,27 @@ import { writeFailure } from '../kube/api/classify.ts';
 import { ApiError, isAbsent, isConflict, WorkloadError } from '../kube/api/errors.ts';
 import type { PodRollout } from '../kube/custom/pod-rollout.ts';
 import { evictPod, operatorOf, type PodDigest, resizePod } from '../kube/pods/pods.ts';
+import { usesSizing } from '../kube/sizings/calls.ts';
+import { layoutOf } from '../kube/workloads/containers.ts';
 import { selectorOf, type Workload } from '../kube/workloads/workload.ts';
 import { clientFor, type WorkloadClient } from '../kube/workloads/workload-client.ts';
 import { concerns, isOpen } from '../planner/history/revision.ts';
 import type { Action, Answer, Refuser } from '../planner/model/actions.ts';
 import { isLive } from '../planner/model/health.ts';
-import type { Annotation, PodsView, UsageView, WorkloadView } from '../planner/model/observation.ts';
+import type { PodsView, Stored, UsageView, WorkloadView } from '../planner/model/observation.ts';
+import { type Containers, fittedTo, followsContainers } from '../sizing/containers.ts';
 import { learns, scalesReplicas, slotsOf, type Target, targetId } from '../sizing/policy.ts';
 import { isReplicas, type Resources, type WorkloadRef } from '../sizing/resources.ts';
 import { uptimeMs } from '../util/time.ts';
 import { sleep } from '../util/wait.ts';
-import { ANNOTATION, formatAnnotation, NO_ANNOTATION, parseAnnotation } from './annotation/annotation.ts';
 import type { Context } from './context.ts';
 import { lookUpLimits, lookUpNodes, lookUpStranded } from './lookups.ts';
 import { type PauseReading, pauseMetadata, readPause } from './pause.ts';
 import { PodReader, watchesPods } from './pod-reader.ts';
 import type { Recollection, TargetAccess } from './poll.ts';
 import { readWorkload } from './read-workload.ts';
+import type { SizingStore } from './store/sizing-store.ts';
+import { AnnotationStore, type Store } from './store/store.ts';
 import type { UsageFeed } from './usage-feed.ts';
 import { viewOf } from './workload-view.ts';
 
@@ -50,7 +54,10 @@ export class LiveWorkload {
   readonly #context: Context;
   readonly #client: Promise<WorkloadClient>;
   readonly #pods: PodReader;
-  #annotation: { text: string | undefined; parsed: Annotation } = { text: undefined, parsed: NO_ANNOTATION };
+  #store: Store | undefined;
+  /** The same object, if the store is a Sizing. */
+  sizing: SizingStore | undefined;
+  #containers: Containers | undefined;
   #podSelector = '';
   #feed: UsageFeed | undefined;
   #podRollout: PodRollout | undefined;
@@ -75,9 +82,11 @@ export class LiveWorkload {
   }
 
   /** The access for one poll. */
-  access(target: Target, mode: WriteMode): TargetAccess {
+  access(declared: Target, mode: WriteMode): TargetAccess {
+    let target = fittedTo(declared, this.#containers);
     const { api, census, versions, budget } = this.#context;
     let workload: Workload;
+    let store: Store;
     let view: WorkloadView;
     let pods: PodsView | undefined;
     return {
@@ -89,20 +98,24 @@ export class LiveWorkload {
       readWorkload: async () => {
         this.#lastSeen = undefined;
         this.#pods.forgetOwnership();
-        workload = await readWorkload(api, await this.#client, target);
+        workload = await readWorkload(api, await this.#client, declared);
+        if (followsContainers(declared)) this.#containers = layoutOf(workload.object.spec?.template.spec);
+        target = fittedTo(declared, this.#containers);
         this.#podSelector = selectorOf(workload);
-        const annotation = this.#annotationOf(workload);
+        store = await this.#storeFor(target);
+        const stored = await store.read(workload, Date.now());
         workload.borrower = await this.#borrowerOf(target, workload);
         const byPods =
           (workload.custom || workload.borrower) && !scalesReplicas(target)
-            ? await this.#judgedByPods(target, workload, annotation)
+            ? await this.#judgedByPods(target, workload, stored)
             : undefined;
         workload = byPods?.workload ?? workload;
         const rollout = byPods?.rollout;
         const operator = await this.#operatorOf(workload);
-        view = viewOf(workload, target, annotation, this.#pauseOf(workload), {
+        view = viewOf(workload, target, stored, this.#pauseOf(workload), {
           ...(rollout && { rollout }),
           operator,
+          sizing: this.sizing?.metadata,
         });
         // A copy has the values of the view's getters, and so lets go of the whole object.
         if (versions?.covers(target.workload) && !workload.borrower)
@@ -121,9 +134,10 @@ export class LiveWorkload {
         return { pods };
       },
       apply: async (action) => {
-        if (action.kind === 'save-history' && workload.object.kind === 'Scale') return CANNOT_SAVE;
+        if (action.kind === 'save-history' && workload.object.kind === 'Scale' && !this.sizing)
+          return CANNOT_SAVE;
         try {
-          const stored = await this.#send(workload, action, mode);
+          const stored = await this.#send(workload, store, action, mode);
           // A further write of this plan is on condition of the new version.
           if ('object' in stored) workload = { ...stored, borrower: workload.borrower };
           return { kind: 'done', resources: stored.resources };
@@ -138,7 +152,9 @@ export class LiveWorkload {
     if (this.#lastSeen?.target !== target) return undefined;
     const { view, version } = this.#lastSeen;
     const present = await this.#context.versions?.versionOf(target.workload, view.uid);
-    return present && present === version ? { workload: view, pods: await this.#pods.recall() } : undefined;
+    const isCurrent =
+      present && present === version && ((await this.sizing?.isCurrent(this.#context.versions)) ?? true);
+    return isCurrent ? { workload: view, pods: await this.#pods.recall() } : undefined;
   }
 
   async #usage(target: Target): Promise<UsageView | undefined> {
@@ -168,7 +184,7 @@ export class LiveWorkload {
     return this.#borrower.name;
   }
 
-  async #judgedByPods(target: Target, stated: Workload, { history }: Annotation) {
+  async #judgedByPods(target: Target, stated: Workload, { history }: Stored) {
     const { pods, complete, denied } = await this.#pods.read(target, stated);
     if (!complete)
       throw new WorkloadError(`a custom resource is judged by its pods, but the nanny ${denied}`);
@@ -195,12 +211,14 @@ export class LiveWorkload {
     return this.#operator.found;
   }
 
-  /** The annotation changes with each resize, and not with each poll. */
-  #annotationOf({ object }: Workload): Annotation {
-    const text = object.metadata?.annotations?.[ANNOTATION];
-    if (text !== this.#annotation.text)
-      this.#annotation = { text, parsed: parseAnnotation(text, Date.now()) };
-    return this.#annotation.parsed;
+  async #storeFor(target: Target): Promise<Store> {
+    if (this.#store && usesSizing(target) === (this.sizing !== undefined)) return this.#store;
+    const [{ api }, client] = [this.#context, await this.#client];
+    this.sizing = usesSizing(target)
+      ? new (await import('./store/sizing-store.ts')).SizingStore(api, target.workload, client)
+      : undefined;
+    this.#store = this.sizing ?? new AnnotationStore(client, learns(target) ? api : undefined);
+    return this.#store;
   }
 
   #pauseOf({ object: { metadata = {} } }: Workload): PauseReading {
@@ -213,6 +231,7 @@ export class LiveWorkload {
 
   async #send(
     workload: Workload,
+    store: Store,
     action: Action,
     mode: WriteMode,
   ): Promise<Workload | { resources: Resources }> {
@@ -243,11 +262,7 @@ export class LiveWorkload {
     const replicas = action.kind === 'write-workload' ? action.changes.find(isReplicas)?.to : undefined;
     if (replicas !== undefined) return { resources: await client.scale(workload, replicas, options) };
     const changes = action.kind === 'write-workload' ? action.changes : [];
-    const isNewer = this.#annotation.parsed.problem === 'newer';
-    const annotations: Record<string, string> = isNewer
-      ? {}
-      : { [ANNOTATION]: formatAnnotation(action.history) };
-    return client.write(workload, { ...options, changes, annotations });
+    return store.write(workload, action.history, { ...options, changes, annotations: {} });
   }
 }
 

@@ -12,7 +12,7 @@ import type {
   WorkloadView,
 } from '../planner/model/observation.ts';
 import type { Need } from '../planner/model/stages.ts';
-import { afterFailedRead, type TargetState } from '../planner/model/state.ts';
+import { afterFailedRead, type TargetState, withTransient } from '../planner/model/state.ts';
 import {
   afterAction,
   concluded,
@@ -22,6 +22,7 @@ import {
 } from '../planner/model/status.ts';
 import { type Plan, plan } from '../planner/plan.ts';
 import { record } from '../planner/record.ts';
+import { fittedTo, followsContainers } from '../sizing/containers.ts';
 import { type Counts, learns, scalesReplicas, type Target } from '../sizing/policy.ts';
 import { type Failure, jittered } from '../util/backoff.ts';
 
@@ -69,7 +70,12 @@ export async function poll(
       const planned =
         (await planFromMemory(target, state, access, mode)) ??
         (await readAndPlan(target, state, access, mode));
-      const { status, again, ...applied } = await applyAndRecord(target, planned, access, mode);
+      const { status, again, ...applied } = await applyAndRecord(
+        targetAsOf(target, planned.state),
+        planned,
+        access,
+        mode,
+      );
       state = applied.state;
       events.push(...status.events);
       if (!again || pass === MAX_PASSES) return { state, status: concluded(status, events) };
@@ -90,14 +96,23 @@ export async function plannerFor(target: Target) {
   const windows = target.maintenanceWindows;
   const calendar =
     windows.length > 0 ? (await import('../config/policy/maintenance.ts')).calendarOf(windows) : undefined;
-  return (observation: Observation, state: TargetState): Plan | Need =>
-    plan(
-      target,
+  return (observation: Observation, state: TargetState): Plan | Need => {
+    const containers = followsContainers(target) ? observation.workload.layout : undefined;
+    const planned = plan(
+      fittedTo(target, containers),
       calendar ? { ...observation, ...calendar(observation.now.wall) } : observation,
       state,
       recommend,
     );
+    return 'needs' in planned || !containers
+      ? planned
+      : { ...planned, state: withTransient(planned.state, { containers }) };
+  };
 }
+
+/** The target with rules for the containers that its workload was last seen to have. */
+export const targetAsOf = (target: Target, { transient }: TargetState): Target =>
+  fittedTo(target, transient.containers);
 
 export type Planner = Awaited<ReturnType<typeof plannerFor>>;
 
@@ -113,7 +128,11 @@ async function planFromMemory(
   const reading = recalled && (await access.readCounts());
   if (!reading || 'failure' in reading) return undefined;
   const usage = learns(target) ? await access.usage() : undefined;
-  const planned = planFor({ ...recalled, usage, census: reading, now: access.now(), mode }, state);
+  const observation = { ...recalled, usage, census: reading, now: access.now(), mode };
+  let planned = planFor(observation, state);
+  // Hundreds of targets may wait for their turn, which it takes no request to ask for.
+  if ('needs' in planned && planned.needs === 'turn')
+    planned = planFor({ ...observation, ...(await access.lookUp(planned)) }, state);
   return 'needs' in planned || planned.actions.length > 0 ? undefined : planned;
 }
 
@@ -126,7 +145,10 @@ async function readAndPlan(
   const planFor = await plannerFor(target);
   let census = await access.readCounts();
   // A rollback needs no count. Otherwise a cluster that cannot be counted, or asks for a rest, is spared the further reads.
-  if ('failure' in census && (census.failure.retryAfterMs || !mayNeedRollback(target, state, access.now())))
+  if (
+    'failure' in census &&
+    (census.failure.retryAfterMs || !mayNeedRollback(targetAsOf(target, state), state, access.now()))
+  )
     return planForFailedRead(state, 'count', census.failure);
   try {
     const workload = await access.readWorkload();

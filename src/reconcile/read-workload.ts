@@ -5,15 +5,18 @@ import { isAbsent, WorkloadError } from '../kube/api/errors.ts';
 import { listSomeNames } from '../kube/collections/list.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
 import type { WorkloadClient } from '../kube/workloads/workload-client.ts';
+import { ANY_CONTAINER, followsContainers } from '../sizing/containers.ts';
 import { scalesReplicas, type Target } from '../sizing/policy.ts';
 import { containersIn } from '../sizing/resources.ts';
 
 /** Reads a target's workload. If it or a container is not there, the error says what is. */
 export async function readWorkload(api: Api, client: WorkloadClient, target: Target): Promise<Workload> {
   const { workload: ref, rules, optional } = target;
+  // Which containers a selector's workload has is for the workload to say.
+  const named = containersIn(rules).filter((name) => name !== ANY_CONTAINER && !target.isSelected);
   const reading = scalesReplicas(target)
     ? { replicasOnly: true }
-    : { containers: containersIn(rules), layout: target.layout };
+    : { containers: named, withOthers: followsContainers(target), layout: target.layout };
   const workload = await client.read(reading).catch(async (error) => {
     if (!isAbsent(error)) throw error;
     const { type, namespace } = workloadCall('list', ref, api.typeOf(ref.kind));
@@ -25,7 +28,7 @@ export async function readWorkload(api: Api, client: WorkloadClient, target: Tar
     );
   });
 
-  const missing = rules.find(({ container }) => !workload.containers.has(container))?.container;
+  const missing = named.find((name) => !workload.containers.has(name));
   if (missing)
     throw new WorkloadError(
       `there is no container named ${missing}; ${whatExists('containers', missing, [...workload.containers.keys()])}`,

@@ -6,13 +6,16 @@ import { TargetReport } from '../report/target-report.ts';
 import { type Target, targetId } from '../sizing/policy.ts';
 import type { Context } from './context.ts';
 import { LiveWorkload } from './live-workload.ts';
-import { poll } from './poll.ts';
+import { poll, targetAsOf } from './poll.ts';
+import type { SizingReport } from './store/sizing-report.ts';
 
-/** Looks after one workload for as long as a policy names it. It holds the state from one poll to the next. */
+/** Looks after one workload for as long as a policy names or selects it. It holds the state from one poll to the next. */
 export class Reconciler {
   readonly #context: Context;
   readonly #workload: LiveWorkload;
   readonly #report: TargetReport;
+  readonly #outlets: Outlets;
+  #sizingReport: SizingReport | undefined;
   #target: Target;
   #state = INITIAL_STATE;
   /** Goes up whenever a poll that is under way must no longer write or be believed. */
@@ -21,6 +24,7 @@ export class Reconciler {
 
   constructor(context: Context, outlets: Outlets, target: Target) {
     this.#context = context;
+    this.#outlets = outlets;
     this.#target = target;
     this.#workload = new LiveWorkload(context, target.workload);
     this.#report = new TargetReport(outlets, target, context.dryRun ? undefined : context.api);
@@ -35,7 +39,7 @@ export class Reconciler {
     if (isDeepStrictEqual(target, this.#target)) return;
     this.#epoch++;
     this.#target = target;
-    this.#report.retarget(target);
+    this.#report.retarget(targetAsOf(target, this.#state));
     this.#workload.stopWatching(target);
   }
 
@@ -72,10 +76,22 @@ export class Reconciler {
 
     this.#state = leadership().aborted ? afterStandingBy(state) : state;
     if (!leadership().aborted) this.#context.budget?.pollEnded(targetId(this.#target), status);
-    if (!overtaken()) return this.#report.publish(status).then(() => status);
+    if (!overtaken()) {
+      this.#report.retarget(targetAsOf(this.#target, state));
+      await this.#report.publish(status);
+      await this.#showInSizing(status, permit());
+      return status;
+    }
     // It may have begun a watch after the last one was stopped.
     this.#workload.stopWatching(this.#retired || leadership().aborted ? undefined : this.#target);
     await this.#report.publishWrites(status);
     return undefined;
+  }
+
+  async #showInSizing(status: TargetStatus, signal: AbortSignal): Promise<void> {
+    const [{ sizing }, target] = [this.#workload, this.#target];
+    if (!sizing || target.dryRun || this.#context.dryRun) return;
+    this.#sizingReport ??= new (await import('./store/sizing-report.ts')).SizingReport(this.#outlets);
+    await this.#sizingReport.publish(sizing, target, status, this.#state.history, signal);
   }
 }

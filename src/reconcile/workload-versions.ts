@@ -3,7 +3,8 @@ import { workloadType } from '../kube/api/calls.ts';
 import { isForbidden } from '../kube/api/errors.ts';
 import type { KubeObject } from '../kube/collections/list.ts';
 import { Mirror, type WatchPolicy } from '../kube/collections/mirror.ts';
-import type { Policy } from '../sizing/policy.ts';
+import { SIZING_KIND, SIZINGS, sizingNamespacesOf } from '../kube/sizings/calls.ts';
+import { declaredTargets, type Policy } from '../sizing/policy.ts';
 import { isCustom, type WorkloadRef } from '../sizing/resources.ts';
 import { uptimeMs } from '../util/time.ts';
 
@@ -19,9 +20,7 @@ interface Watched {
   retryAt: number;
 }
 
-const keyOf = ({ kind, namespace }: WorkloadRef) => `${kind} ${namespace}`;
-
-/** Tells which of many workloads have changed, through one watch for each kind and namespace. */
+/** Tells which of many workloads and Sizings have changed, through one watch for each kind and namespace, or for all namespaces. */
 export class WorkloadVersions {
   readonly #api: Api;
   readonly #policy: WatchPolicy;
@@ -36,10 +35,12 @@ export class WorkloadVersions {
   }
 
   adopt(policy: Policy): void {
+    const places = [
+      ...declaredTargets(policy).flatMap(({ workload }) => (isCustom(workload) ? [] : workload)),
+      ...sizingNamespacesOf(policy).map((namespace) => ({ kind: SIZING_KIND, namespace })),
+    ];
     this.#wanted = new Set(
-      watchesWorkloads(policy)
-        ? policy.targets.flatMap(({ workload }) => (isCustom(workload) ? [] : keyOf(workload)))
-        : [],
+      watchesWorkloads(policy) ? places.map(({ kind, namespace }) => `${kind} ${namespace}`) : [],
     );
     for (const key of this.#watched.keys()) if (!this.#wanted.has(key)) this.#forget(key);
   }
@@ -49,14 +50,14 @@ export class WorkloadVersions {
   }
 
   covers(ref: WorkloadRef): boolean {
-    const key = keyOf(ref);
+    const key = this.#keyOf(ref);
     return this.#wanted.has(key) && uptimeMs() >= (this.#watched.get(key)?.retryAt ?? 0);
   }
 
   /** The workload's `resourceVersion`, or `undefined` if that is not known. It never throws. */
   async versionOf(ref: WorkloadRef, uid: string): Promise<string | undefined> {
     if (!this.covers(ref)) return undefined;
-    const watched = this.#watched.get(keyOf(ref)) ?? this.#watch(ref);
+    const watched = this.#watched.get(this.#keyOf(ref)) ?? this.#watch(ref);
     try {
       return (await watched.mirror.read()).get(uid);
     } catch (error) {
@@ -65,14 +66,23 @@ export class WorkloadVersions {
     }
   }
 
+  #keyOf({ kind, namespace }: WorkloadRef): string {
+    return this.#wanted.has(`${kind} `) ? `${kind} ` : `${kind} ${namespace}`;
+  }
+
   #watch(ref: WorkloadRef): Watched {
-    const collection = { type: workloadType(ref.kind), namespace: ref.namespace, metadataOnly: true };
+    const [, namespace] = this.#keyOf(ref).split(' ');
+    const collection = {
+      type: ref.kind === SIZING_KIND ? SIZINGS : workloadType(ref.kind),
+      namespace,
+      metadataOnly: true,
+    };
     const policy = { ...this.#policy, onForbidden: (error: unknown) => this.#giveUp(watched, error) };
     const watched: Watched = {
       mirror: new Mirror(this.#api, collection, ({ metadata }) => metadata?.resourceVersion, policy),
       retryAt: 0,
     };
-    this.#watched.set(keyOf(ref), watched);
+    this.#watched.set(this.#keyOf(ref), watched);
     return watched;
   }
 

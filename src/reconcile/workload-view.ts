@@ -1,13 +1,14 @@
-import type { V1PodTemplateSpec } from '@kubernetes/client-node';
+import type { V1ObjectMeta, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { podAllowancesOf } from '../kube/capacity/namespace-limits.ts';
+import { KNOWN_KINDS } from '../kube/custom/known-kinds.ts';
 import { containersOf, layoutOf, writersOf } from '../kube/workloads/containers.ts';
 import { rolloutOf } from '../kube/workloads/rollout.ts';
 import type { Workload } from '../kube/workloads/workload.ts';
 import { fingerprintOf } from '../planner/history/fingerprint.ts';
-import type { Annotation, WorkloadView } from '../planner/model/observation.ts';
+import type { Stored, WorkloadView } from '../planner/model/observation.ts';
 import { slotsOf, type Target } from '../sizing/policy.ts';
 import { containersIn } from '../sizing/resources.ts';
-import { type PauseReading, pauseIn } from './pause.ts';
+import { type PauseReading, pauseIn, readPause } from './pause.ts';
 
 const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 
@@ -15,18 +16,24 @@ const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 export function viewOf(
   workload: Workload,
   target: Target,
-  annotation: Annotation,
+  stored: Stored,
   pause: PauseReading,
-  { rollout = rolloutOf(workload), operator }: Partial<Pick<WorkloadView, 'rollout' | 'operator'>> = {},
+  {
+    rollout = rolloutOf(workload),
+    operator,
+    sizing = {},
+  }: Partial<Pick<WorkloadView, 'rollout' | 'operator'>> & { sizing?: V1ObjectMeta | undefined } = {},
 ): WorkloadView {
   const { metadata = {}, spec } = workload.object;
+  // Where a write of the metadata would restart the pods, `pause` marks the Sizing.
+  const [own, ofSizing] = [pauseIn(metadata, pause), pauseIn(sizing, readPause(sizing, undefined))];
   let hashes: string[] | undefined;
   return {
     uid: metadata.uid ?? '',
     resources: workload.resources,
-    annotation,
-    pause: pauseIn(metadata, pause),
-    pauseIsMisstated: pause.isMisstated,
+    stored,
+    pause: (ofSizing?.until ?? 0) > (own?.until ?? 0) ? ofSizing : own,
+    pauseIsMisstated: pause.isMisstated && !KNOWN_KINDS[workload.ref.kind]?.copiesMetadata,
     rollout,
     operator,
     get writers() {

@@ -118,7 +118,7 @@ export function announce(id: string, { counts = {}, values, events }: TargetStat
         };
       }
       case 'history-lost': {
-        const message = `the annotation pod-nanny/resizes of ${id} ${entry.message}`;
+        const message = `the ${entry.store ?? 'annotation pod-nanny/resizes'} of ${id} ${entry.message}`;
         return { level: 'warn', message, fields: {}, event: warning('HistoryLost', message) };
       }
       default:

@@ -28,6 +28,8 @@ export function explainHold(hold: Hold): string {
       return 'it is paused';
     case 'dry-run':
       return 'this is a dry run';
+    case 'observe':
+      return 'it is only observed';
     case 'empty-pool':
       return 'no node passes its filter. If the selector is right, give it a ladder with a step at 0';
     case 'maintenance-window':

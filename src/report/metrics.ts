@@ -1,6 +1,7 @@
 import type { Verdict } from '../planner/model/status.ts';
 import { DISCARD_CAUSES } from '../transport/failure.ts';
 import { type Family, formatSample, histogramFamily, scalarFamily } from './exposition.ts';
+import { namespaceFamilies } from './namespace-metrics.ts';
 import { type TargetFigures, targetFamilies } from './target-metrics.ts';
 
 /** addon-resizer's name for each way that a poll can end. */
@@ -72,6 +73,14 @@ export function createMetrics(version: string) {
     configValid: scalarFamily(
       head('gauge', 'config_valid', '1 if the configuration as it now stands is in force'),
     ),
+    passedOver: scalarFamily(
+      head(
+        'gauge',
+        'passed_over_workloads',
+        'Workloads that a selector matches and the nanny leaves alone. Reasons: operator, scaler, no-container, limit',
+        'reason',
+      ),
+    ),
     leader: scalarFamily(
       head('gauge', 'leader', '1 if this nanny may act: it holds the Lease, or needs none'),
     ),
@@ -82,6 +91,11 @@ export function createMetrics(version: string) {
     lines: () => [formatSample(build.name, build.labelNames, [[version, process.versions.node], 1])],
   };
   const targets = new Set<TargetFigures>();
-  const families: Family[] = [...Object.values(ofProcess), buildInfo, ...targetFamilies(targets)];
+  const families: Family[] = [
+    ...Object.values(ofProcess),
+    buildInfo,
+    ...namespaceFamilies(targets),
+    ...targetFamilies(targets),
+  ];
   return { ...ofProcess, targets, families };
 }

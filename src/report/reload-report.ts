@@ -1,5 +1,5 @@
 import type { Reload } from '../config/source.ts';
-import { filterKey, type Policy, UNITS, unitsOf } from '../sizing/policy.ts';
+import { declaredTargets, filterKey, type Policy, UNITS, unitsOf } from '../sizing/policy.ts';
 import { messageOf } from '../util/errors.ts';
 import { CONFIGURATION } from './health.ts';
 import type { Outlets } from './outlets.ts';
@@ -24,7 +24,7 @@ export function reportReload(
   if (inForce) log.info('reloaded the configuration');
   for (const warning of warnings) log.warn(warning);
   for (const unit of UNITS) {
-    const first = policy.targets.find((target) => unitsOf(target).includes(unit));
+    const first = declaredTargets(policy).find((target) => unitsOf(target).includes(unit));
     shownFilters.set(unit, first ? filterKey(first.nodes) : '');
     if (first) metrics.clusterSize.add(0, unit);
     else metrics.clusterSize.remove(unit);

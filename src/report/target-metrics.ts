@@ -19,6 +19,7 @@ const IN_PLACE_RESULTS = ['requested', 'applied', 'fallen-back'];
 
 const mayHold = (target: Target, reason: string) =>
   (reason !== 'maintenance-window' || target.maintenanceWindows.length > 0) &&
+  (reason !== 'observe' || target.observe) &&
   (reason !== 'first-sample' || learns(target)) &&
   (reason !== 'rollout-budget' || target.maxConcurrentRollouts !== undefined);
 
@@ -28,6 +29,7 @@ export class TargetFigures {
   lastSuccessAt = 0;
   values: readonly ValueStatus[] = [];
   conditions: readonly Condition[] = [];
+  pods = 0;
   capped = false;
   fighting = false;
   /** By the value of the label that tells them apart. Most never happen, and so take no room. */
@@ -37,9 +39,10 @@ export class TargetFigures {
     this.target = target;
   }
 
-  note({ values, verdict, conditions, events }: TargetStatus): void {
+  note({ values, pods = 0, verdict, conditions, events }: TargetStatus): void {
     if (values.length > 0 || verdict.kind !== 'failed') {
       this.values = values;
+      this.pods = pods;
       this.conditions = conditions;
       this.capped = values.some((value) => value.cappedBy);
     }
@@ -52,6 +55,7 @@ export class TargetFigures {
 
   /** A standby knows nothing of these, and must not keep an alert firing. */
   clearAlerts(): void {
+    this.pods = 0;
     this.conditions = [];
     this.capped = false;
     this.fighting = false;
@@ -110,7 +114,7 @@ export function targetFamilies(targets: ReadonlySet<TargetFigures>): Family[] {
           ],
         );
   const slot = ['container', 'field', 'resource'];
-  const learnt = (suffix: string, part: keyof NonNullable<ValueStatus['learning']>, help: string) =>
+  const learnt = (suffix: string, part: 'peak' | 'formula' | 'learnt', help: string) =>
     family(suffix, `With learn, ${help}, in cores or bytes`, ['container', 'resource'], ({ values }) =>
       values.flatMap(({ container, resource, learning }): Sample[] =>
         learning?.[part] === undefined ? [] : [[[container, resource], asNumber(learning[part])]],

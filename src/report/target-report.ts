@@ -3,6 +3,7 @@ import type { WorkloadEvent } from '../kube/events.ts';
 import type { TargetStatus } from '../planner/model/status.ts';
 import { filterKey, type Target, targetId } from '../sizing/policy.ts';
 import { EventRecorder } from './event-recorder.ts';
+import type { Health } from './health.ts';
 import { outcomeOf } from './metrics.ts';
 import type { Outlets } from './outlets.ts';
 import { leavesAddonDown } from './severity.ts';
@@ -25,15 +26,21 @@ export class TargetReport {
     this.#log = new TargetLog(outlets, target);
     this.#events = api && new EventRecorder(api, outlets);
     outlets.metrics.targets.add(this.#figures);
-    outlets.health.expect(this.#id);
+    this.#health?.expect(this.#id);
   }
 
   get #target(): Target {
     return this.#figures.target;
   }
 
+  /** A team's workload has no say in whether the nanny is ready. */
+  get #health(): Health | undefined {
+    return this.#target.isSelected ? undefined : this.#outlets.health;
+  }
+
   retarget(target: Target): void {
     this.#figures.target = target;
+    if (target.isSelected) this.#outlets.health.release(this.#id);
   }
 
   standBy(): void {
@@ -49,11 +56,11 @@ export class TargetReport {
 
   /** From here on, a poll that does not end counts against readiness. */
   pollBegan(): void {
-    this.#outlets.health.attempting(this.#id);
+    this.#health?.attempting(this.#id);
   }
 
   async publish(status: TargetStatus): Promise<void> {
-    const { metrics, health, shownFilters } = this.#outlets;
+    const { metrics, shownFilters } = this.#outlets;
     const events = [
       ...this.#log.events(status),
       ...this.#log.conditions(status),
@@ -65,8 +72,8 @@ export class TargetReport {
       if (shownFilters.get(unit) === filterKey(this.#target.nodes)) metrics.clusterSize.set(count, unit);
     }
     const problem = problemIn(status);
-    if (problem) health.failed(this.#id, problem);
-    else health.succeeded(this.#id);
+    if (problem) this.#health?.failed(this.#id, problem);
+    else this.#health?.succeeded(this.#id);
     await this.#record(status, events);
   }
 
@@ -76,7 +83,7 @@ export class TargetReport {
   }
 
   async #record({ uid }: TargetStatus, events: WorkloadEvent[]): Promise<void> {
-    if (uid && !this.#target.dryRun)
+    if (uid && !this.#target.dryRun && !this.#target.observe)
       for (const event of events) await this.#events?.record(this.#target.workload, uid, event);
   }
 }

@@ -10,19 +10,24 @@ import { formatTime } from '../util/text.ts';
 import { CAUSES } from './announcements.ts';
 import { leavesAddonDown } from './severity.ts';
 
+/** The most telling first. */
+export const STATES = [
+  'failed',
+  'paused',
+  'observed',
+  'fighting',
+  'blocked',
+  'rolled back',
+  'stalled',
+  'on trial',
+  'held',
+  'due',
+  'capped',
+  'settled',
+] as const;
+
 export interface ValueState {
-  state:
-    | 'settled'
-    | 'on trial'
-    | 'stalled'
-    | 'held'
-    | 'capped'
-    | 'blocked'
-    | 'rolled back'
-    | 'paused'
-    | 'fighting'
-    | 'failed'
-    | 'due';
+  state: (typeof STATES)[number];
   /** What holds or caps the value. */
   by?: string | undefined;
   lastChange: { at: number; from?: string; cause: string } | undefined;
@@ -50,6 +55,7 @@ export function stateOfValue(
   });
 
   if (has('paused')) return inState('paused');
+  if (target.observe && verdict.kind !== 'failed') return inState('observed');
   if (hold?.reason === 'fight') return inState('fighting', hold.rival?.manager);
   if (verdict.kind === 'failed' || status.conditions.some(leavesAddonDown)) return inState('failed');
   if (

@@ -38,18 +38,18 @@ export function estimate(target: Target, counts: Counts, actual: Resources): rea
   return estimates;
 }
 
-/** An estimate depends on the actual resources only through the side of a rule that it does not manage. */
+/** An estimate depends on the actual resources only through the values that a rule has no formula for. */
 const unmanagedKeysOf = memoize(({ rules }: Target): string[] =>
   rules.flatMap((rule) =>
-    rule.request && rule.limit.kind !== 'keep'
-      ? []
-      : slotKey({ ...rule, field: rule.request ? 'limits' : 'requests' }),
+    (['requests', 'limits'] as const)
+      .filter((field) => rule.baseless || (field === 'limits' ? rule.limit.kind === 'keep' : !rule.request))
+      .map((field) => slotKey({ ...rule, field })),
   ),
 );
 
 function estimateAnew(target: Target, counts: Counts, actual: Resources): Estimate[] {
   return slotsOf(target).map(({ rule, ...slot }) => {
-    const estimator = rule.estimator ?? target.estimator;
+    const estimator: Estimator = rule.baseless ? { kind: 'exact' } : (rule.estimator ?? target.estimator);
     const stepped = steppedCounts(estimator, counts);
     const size = sizeAt(rule, stepped, actual);
     const [wanted, cappedBy] = [size[slot.field], size.cappedBy[slot.field]];
@@ -62,7 +62,7 @@ function estimateAnew(target: Target, counts: Counts, actual: Resources): Estima
       (at, rounded) => sizeAt(rule, at, actual, { rounded })[slot.field] ?? wanted,
     );
     // No tolerance reaches past a bound.
-    const { min, max } = (slot.field === 'requests' && rule.request) || {};
+    const { min, max } = (slot.field === 'requests' && !rule.baseless && rule.request) || {};
     if (min !== undefined) range.lowest = larger(range.lowest, smaller(min, range.raiseTo));
     if (max !== undefined) range.highest = smaller(range.highest, roundUp(max, slot.resource));
     return { ...slot, wanted, range, cappedBy };

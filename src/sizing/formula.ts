@@ -15,6 +15,10 @@ export interface Size {
 /** A rule's request and limit at these counts. The side that it does not manage comes from `actual`. */
 export function sizeAt(rule: Rule, counts: Counts, actual: Resources, { rounded = true } = {}): Size {
   const { resource, limit } = rule;
+  if (rule.baseless) {
+    const present = (field: Slot['field']) => actual.get(slotKey({ ...rule, field }));
+    return { requests: present('requests'), limits: present('limits'), cappedBy: {} };
+  }
   const round = (value: Quantity) => smaller(rounded ? roundUp(value, resource) : value, LARGEST);
   const request = rule.request && evaluate(rule.request, counts, round);
   const within = (limits: Quantity | undefined, limitCap?: Cap): Size =>

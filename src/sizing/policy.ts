@@ -6,7 +6,25 @@ import { isReplicas, type Slot, type WorkloadRef, workloadId } from './resources
 /** What every configuration dialect is translated into. */
 export interface Policy {
   targets: Target[];
+  /** In order of precedence. `targets/` turns them into more targets. */
+  selectors?: readonly Selector[];
 }
+
+export const MAX_TARGETS = 1000;
+
+/** Takes in workloads by their labels. An empty selector matches everything. */
+export interface Selector {
+  namespaceLabels: string;
+  labels: string;
+  /** The targets that it makes of a workload of each kind. Their workloads have no name, and no namespace unless the policy gives one. */
+  templates: readonly Target[];
+}
+
+/** The named targets, and a nameless one for each kind that a selector takes in. */
+export const declaredTargets = ({ targets, selectors = [] }: Policy): Target[] => [
+  ...targets,
+  ...selectors.flatMap(({ templates }) => templates),
+];
 
 export const NODE_STATES = ['not-ready', 'unschedulable'] as const;
 
@@ -47,6 +65,12 @@ export interface Target {
   rollback: boolean;
   paused: boolean;
   dryRun: boolean;
+  /** Learn, remember and report, and write nothing to the workload. */
+  observe: boolean;
+  /** Set if a selector found it, and no policy names it. */
+  isSelected?: true;
+  /** The containers that the policy exempts from `"*"`. */
+  unmanagedContainers?: readonly string[];
   /** Whether the workload may be absent. */
   optional: boolean;
   /** If there are any, a write that restarts pods waits for one of them. */
@@ -91,9 +115,25 @@ export interface Rule {
   estimator?: Estimator | undefined;
   /** Which way the size may leave the formula, to follow what the container is seen to need. */
   learn?: (typeof LEARN_MODES)[number] | undefined;
+  /** Set if it learns with no formula, and so starts from the size that the container has. `request` then holds only bounds. */
+  baseless?: { addsLimit: boolean } | undefined;
 }
 
 export const LEARN_MODES = ['up', 'both'] as const;
+
+/** A rule that has only bounds. `limit` is absent if the policy says nothing of it. */
+export const baselessRule = (
+  { container, resource, learn }: Pick<Rule, 'container' | 'resource' | 'learn'>,
+  { min, max }: Pick<Formula, 'min' | 'max'>,
+  limit: LimitRule | undefined,
+): Rule => ({
+  container,
+  resource,
+  request: { base: 0n, terms: [], combine: 'sum', min, max },
+  limit: limit ?? { kind: 'learn' },
+  learn,
+  baseless: { addsLimit: limit !== undefined },
+});
 
 export const learns = ({ rules }: Target): boolean => rules.some((rule) => rule.learn);
 

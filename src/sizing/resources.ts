@@ -18,9 +18,9 @@ export interface WorkloadRef {
 
 export const isCustom = ({ kind }: Pick<WorkloadRef, 'kind'>): boolean => kind.includes('.');
 
-/** How a workload is named in logs and metrics: `kube-system/deployment/metrics-server`. */
+/** How a workload is named in logs and metrics: `kube-system/deployment/metrics-server`. What a selector leaves open is `*`. */
 export const workloadId = ({ namespace, kind, name }: WorkloadRef): string =>
-  `${namespace}/${kind.toLowerCase()}/${name}`;
+  `${namespace || '*'}/${kind.toLowerCase()}/${name || '*'}`;
 
 /** The place of one value in a pod, such as the memory limit of the container `main`. */
 export interface Slot {

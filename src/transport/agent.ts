@@ -9,7 +9,7 @@ import { type DiscardCause, StatusError, TransportError } from './failure.ts';
 import { Pool } from './pool.ts';
 
 export interface Request<T> {
-  method: 'GET' | 'POST' | 'PUT' | 'PATCH';
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   headers?: Record<string, string>;
   body?: string | undefined;

@@ -268,7 +268,7 @@ export class ModelCluster {
     return {
       ...ofTemplate,
       rollout: rolloutOf({ ref, object }),
-      annotation: this.#parsed.annotation,
+      stored: this.#parsed.annotation,
       pause: workload.pause,
       writers,
     };

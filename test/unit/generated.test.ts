@@ -95,7 +95,7 @@ test("the migration page's import", async () => {
 test("the chart's table of custom resources", () =>
   expect(json(KNOWN_KINDS)).toMatchFileSnapshot('../../manifests/chart/files/known-kinds.json'));
 
-test("kustomize's copies of the chart's alerts and dashboard", async () => {
+test("kustomize's copies of the chart's alerts, dashboard and CRD", async () => {
   const own = (name) => readFileSync(`manifests/chart/files/${name}`, 'utf8');
   const head =
     'apiVersion: monitoring.coreos.com/v1\nkind: PrometheusRule\nmetadata:\n  name: pod-nanny\nspec:\n';
@@ -104,6 +104,7 @@ test("kustomize's copies of the chart's alerts and dashboard", async () => {
     `${folder}/alerts.yaml`,
   );
   await expect(own('dashboard.json')).toMatchFileSnapshot(`${folder}/dashboard.json`);
+  await expect(own('sizings.yaml')).toMatchFileSnapshot('../../manifests/components/sizings/definition.yaml');
 });
 
 test('the JSON Schemas of the policy file and of the chart', async () => {

@@ -15,6 +15,11 @@ const sized = (workload, more = {}, resource = memory) => ({
   containers: { main: { memory: resource } },
   ...more,
 });
+const selecting = (select, more = {}) => ({
+  select,
+  containers: { '*': { memory: { learn: 'both', max: '1Gi' } } },
+  ...more,
+});
 const replicas = { nodesPerReplica: 2 };
 const cache = { workload: 'caches.example.com/a', podSelector: 'a=b' };
 const CALICO = 'installations.operator.tigera.io';
@@ -54,6 +59,25 @@ const FEATURES = {
     targets: range(0, 20).map((index) => sized(`deployment/a${index}`)),
     rbac: { watchWorkloads: true },
   },
+  'a selector': { targets: [selecting({ namespaceLabels: 'a=b' })], eviction: true },
+  'a selector that observes': {
+    targets: [selecting({ labels: 'a=b' })],
+    defaults: { observe: true },
+    eviction: true,
+  },
+  'a selector in one namespace, in place': {
+    targets: [selecting({ labels: 'a=b', kinds: ['deploy'] }, { namespace: 'team', resizeMode: 'in-place' })],
+    eviction: true,
+  },
+  'a selector of replicas': { targets: [{ select: { labels: 'a=b' }, replicas }] },
+  'a selector of a custom resource': {
+    targets: [selecting({ labels: 'a=b', kinds: ['prometheuses.monitoring.coreos.com'] })],
+    eviction: true,
+  },
+  'an observed target': {
+    targets: [sized('deployment/a', { observe: true, replicas, resizeMode: 'in-place' })],
+  },
+  'a Collector': { targets: [sized('opentelemetrycollectors.opentelemetry.io/a')], eviction: true },
   'leader election': { targets: [sized('deployment/a')], highAvailability: true },
 };
 
@@ -82,16 +106,21 @@ test.each(Object.entries(FEATURES))(
         valuesFile(values),
       ]),
     );
-    const granted = objects.flatMap(({ metadata, rules = [] }) =>
-      rules.flatMap((rule) => spelt(metadata.namespace, rule)),
-    );
+    const granted = objects
+      .filter(({ metadata }) => !metadata.name.includes('view-sizings'))
+      .flatMap(({ metadata, rules = [] }) => rules.flatMap((rule) => spelt(metadata.namespace, rule)));
     const { args } = objects.find(({ kind }) => kind === 'Deployment').spec.template.spec.containers[0];
     const api = new Api(undefined);
     api.discovered.set(CALICO, { ...workloadType(CALICO), clusterScoped: true });
     const { flags } = await parseCommandLine(args, {});
-    const asked = permissionsFor(api, flags, 'ns', await policyOf(values.targets)).map(({ calls }) =>
-      calls.flatMap((call) => spelt(namespaceOf(call), ruleFor(call))),
-    );
+    const asked = permissionsFor(
+      api,
+      flags,
+      'ns',
+      await policyOf(values.targets.map((target) => ({ ...values.defaults, ...target }))),
+    ).map(({ calls }) => calls.flatMap((call) => spelt(namespaceOf(call), ruleFor(call))));
+    if (values.defaults?.observe)
+      expect(granted.filter((right) => !/: (get|list|watch) | sizings\./.test(right))).toEqual([]);
     expect(asked.filter((choices) => !choices.some((choice) => granted.includes(choice)))).toEqual([]);
     expect(granted.filter((right) => !asked.flat().includes(right))).toEqual([]);
   },

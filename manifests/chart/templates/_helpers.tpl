@@ -89,3 +89,41 @@ subjects:
 {{- end }}
 {{- $resource }}
 {{- end }}
+
+{{/* Empty unless a switch of the policy is on, in any spelling that the nanny takes. */}}
+{{- define "pod-nanny.true" -}}
+{{ regexMatch `^(?i:true|yes|on|t|1)$` (toString .) | ternary "true" "" }}
+{{- end }}
+
+{{/* The targets with their defaults, as a list in JSON. A selector gives one for each kind, whose name is empty. */}}
+{{- define "pod-nanny.targetsByKind" -}}
+{{- $all := list }}
+{{- range $own := include "pod-nanny.targets" . | fromJsonArray }}
+{{- $target := mergeOverwrite (deepCopy ($.Values.defaults | default dict)) $own }}
+{{- if $target.select }}
+  {{- $namespace := empty $target.select.namespaceLabels | ternary $target.namespace $own.namespace | default "" | toString }}
+  {{- range $kind := $target.select.kinds | default (list "deployment" "statefulset" "daemonset") }}
+    {{- $one := mergeOverwrite (deepCopy $target) (dict "kind" (lower $kind)) }}
+    {{- $_ := set $one "namespace" $namespace }}
+    {{- if eq $kind "daemonset" }}{{ $_ := unset $one "replicas" }}{{ end }}
+    {{- if or $one.containers $one.replicas }}{{ $all = append $all $one }}{{ end }}
+  {{- end }}
+{{- else }}
+  {{- $parts := required "targets: each needs a workload, or else select" $target.workload | splitList "/" }}
+  {{- $namespace := $target.namespace | default $.Release.Namespace | toString }}
+  {{- $all = append $all (mergeOverwrite $target (dict "kind" (first $parts | lower) "name" (last $parts) "namespace" $namespace)) }}
+{{- end }}
+{{- end -}}
+{{ toJson $all }}
+{{- end }}
+
+{{/* Empty unless a target keeps its history in a Sizing. Takes the root, and perhaps one target to ask about. */}}
+{{- define "pod-nanny.usesSizings" -}}
+{{- $root := .root | default . }}
+{{- $known := $root.Files.Get "files/known-kinds.json" | fromJson }}
+{{- $targets := list .target }}
+{{- if not .target }}{{ $targets = include "pod-nanny.targetsByKind" $root | fromJsonArray }}{{ end }}
+{{- range $targets }}
+{{- if or .select (include "pod-nanny.true" .observe) (include "pod-nanny.true" (.replicas).observe) (get $known .kind | default dict).copiesMetadata }}true{{ end }}
+{{- end }}
+{{- end }}

@@ -6,12 +6,16 @@
 {{- $absent := list }}
 {{- $learning := list }}
 {{- $knownKinds := .Files.Get "files/known-kinds.json" | fromJson }}
-{{- range $target := $targets }}
-{{- with mergeOverwrite (deepCopy ($.Values.defaults | default dict)) $target }}
-  {{- $kind := splitList "/" .workload | first | lower }}
+{{- $writing := list }}
+{{- /* The empty namespace stands for all of them. */}}
+{{- range include "pod-nanny.targetsByKind" . | fromJsonArray }}
+  {{- $kind := .kind }}
   {{- $isCustom := regexMatch `^[^.]+\.[^.]+\..+` $kind }}
   {{- $known := get $knownKinds $kind | default dict }}
-  {{- $namespace := $known.podsNamespace | default .namespace | default $.Release.Namespace | toString }}
+  {{- $namespace := empty .select | ternary $known.podsNamespace "" | default .namespace | default "" }}
+  {{- $resizes := and .containers (not (include "pod-nanny.true" .observe)) }}
+  {{- $scales := and .replicas (not (include "pod-nanny.true" (hasKey (.replicas | default dict) "observe" | ternary (.replicas).observe .observe))) }}
+  {{- $usesSizing := include "pod-nanny.usesSizings" (dict "root" $ "target" .) }}
   {{- $mode := .resizeMode | default "recreate" | kebabcase }}
   {{- $resource := splitList "." $kind | first }}
   {{- $group := splitList "." $kind | rest | join "." }}
@@ -19,17 +23,18 @@
     {{- $resource = include "pod-nanny.resource" $kind }}
     {{- $group = eq $resource "replicationcontrollers" | ternary "" "apps" }}
   {{- end }}
-  {{- $named := dict "apiGroups" (list $group) "resourceNames" (splitList "/" .workload | rest) }}
-  {{- $ofWorkload := list (merge (dict "resources" (list $resource) "verbs" (list "get" "patch")) $named) }}
-  {{- if and (not $isCustom) (eq (toString ($.Values.rbac).watchWorkloads) "true") }}
+  {{- $named := dict "apiGroups" (list $group) }}
+  {{- with .name }}{{ $_ := set $named "resourceNames" (list .) }}{{ end }}
+  {{- $ofWorkload := list (merge (dict "resources" (list $resource) "verbs" (or $resizes $scales | empty | ternary (list "get") (list "get" "patch"))) $named) }}
+  {{- if or .select (and (not $isCustom) (eq (toString ($.Values.rbac).watchWorkloads) "true")) }}
     {{- $ofWorkload = append $ofWorkload (dict "apiGroups" $named.apiGroups "resources" (list $resource) "verbs" (list "list" "watch")) }}
   {{- end }}
   {{- if and .replicas (not (hasKey $known "replicas")) }}
-    {{- $ofWorkload = append $ofWorkload (merge (dict "resources" (list (print $resource "/scale")) "verbs" (list "get" "update")) $named) }}
+    {{- $ofWorkload = append $ofWorkload (merge (dict "resources" (list (print $resource "/scale")) "verbs" (empty $scales | ternary (list "get") (list "get" "update"))) $named) }}
   {{- end }}
   {{- $own := get $rules $namespace | default list }}
   {{- /* No Role can be made in a namespace that is absent. Only `helm install` and `upgrade` can look. */}}
-  {{- $isAbsent := and (regexMatch `^(?i:true|yes|on|t|1)$` (toString .optional)) (ne $namespace $.Release.Namespace) }}
+  {{- $isAbsent := and (include "pod-nanny.true" .optional) $namespace (ne $namespace $.Release.Namespace) }}
   {{- if $isAbsent }}
     {{- $isAbsent = and (lookup "v1" "Namespace" "" "kube-system") (not (lookup "v1" "Namespace" "" $namespace)) }}
   {{- end }}
@@ -52,20 +57,36 @@
   {{- if contains `"learn":` (toJson .containers) }}
     {{- $learning = append $learning $namespace }}
   {{- end }}
-  {{- $looks := empty .containers | ternary (list "limitranges" "resourcequotas") (list "pods" "limitranges" "resourcequotas") }}
-  {{- $own = append $own (dict "apiGroups" (list "") "resources" $looks "verbs" (list "list")) }}
-  {{- $_ := set $rules $namespace (append $own (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create"))) }}
+  {{- if .select }}
+    {{- $own = append $own (dict "apiGroups" (list "autoscaling.k8s.io") "resources" (list "verticalpodautoscalers") "verbs" (list "list" "watch")) }}
+  {{- end }}
+  {{- if (.select).namespaceLabels }}
+    {{- $clusterRules = append $clusterRules (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "list" "watch")) }}
+  {{- end }}
+  {{- if $usesSizing }}
+    {{- $own = append $own (dict "apiGroups" (list "pod-nanny.io") "resources" (list "sizings") "verbs" (list "get" "list" "watch" "create" "patch" "delete")) }}
+  {{- end }}
+  {{- if or $resizes $scales }}
+    {{- $writing = append $writing $namespace }}
+    {{- $looks := empty .containers | ternary (list "limitranges" "resourcequotas") (list "pods" "limitranges" "resourcequotas") }}
+    {{- $own = append $own (dict "apiGroups" (list "") "resources" $looks "verbs" (list "list")) }}
+    {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create")) }}
+  {{- else if .containers }}
+    {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list")) }}
+  {{- end }}
+  {{- $_ := set $rules $namespace $own }}
 
   {{- if and .containers (ne $mode "recreate") }}
     {{- $own = get $inPlaceRules $namespace | default list }}
     {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list" "watch")) }}
-    {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods/resize") "verbs" (list "patch")) }}
+    {{- if $resizes }}
+      {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "pods/resize") "verbs" (list "patch")) }}
+    {{- end }}
     {{- if and (not $isCustom) (eq $resource "deployments") }}
       {{- $own = append $own (dict "apiGroups" (list "apps") "resources" (list "replicasets") "verbs" (list "list")) }}
     {{- end }}
     {{- $_ := set $inPlaceRules $namespace $own }}
   {{- end }}
-{{- end }}
 {{- end }}
 
 {{- range $absent }}{{ $_ := unset $rules . }}{{ $_ := unset $inPlaceRules . }}{{ end }}
@@ -82,16 +103,19 @@
 {{- end }}
 
 {{- if $census }}
-{{- include "pod-nanny.grant" (dict "root" $ "suffix" "" "namespace" "" "rules" (concat $census $clusterRules)) }}
+{{- include "pod-nanny.grant" (dict "root" $ "suffix" "" "namespace" "" "rules" (concat $census $clusterRules (get $rules "" | default list))) }}
 {{- end }}
 {{- range $namespace, $own := $rules }}
+{{- if $namespace }}
 {{- include "pod-nanny.grant" (dict "root" $ "suffix" "" "namespace" $namespace "rules" $own) }}
+{{- end }}
 {{- if has $namespace $learning }}
 {{- $usage := dict "apiGroups" (list "metrics.k8s.io") "resources" (list "pods") "verbs" (list "list") }}
 {{- $autoscalers := dict "apiGroups" (list "autoscaling") "resources" (list "horizontalpodautoscalers") "verbs" (list "list") }}
-{{- include "pod-nanny.grant" (dict "root" $ "suffix" "-learning" "namespace" $namespace "rules" (list $usage $autoscalers)) }}
+{{- $inherited := dict "apiGroups" (list "pod-nanny.io") "resources" (list "sizings") "verbs" (list "get") }}
+{{- include "pod-nanny.grant" (dict "root" $ "suffix" "-learning" "namespace" $namespace "rules" (list $usage $autoscalers $inherited)) }}
 {{- end }}
-{{- if $.Values.eviction }}
+{{- if and $.Values.eviction (has $namespace $writing) }}
 {{- $evict := dict "apiGroups" (list "") "resources" (list "pods/eviction") "verbs" (list "create") }}
 {{- include "pod-nanny.grant" (dict "root" $ "suffix" "-eviction" "namespace" $namespace "rules" (list $evict)) }}
 {{- end }}

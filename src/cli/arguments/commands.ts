@@ -141,7 +141,8 @@ export const COMMANDS = {
     findsNanny: true,
   },
   import: {
-    summary: 'Turn the manifests of addon-resizer, cpvpa and cluster-proportional-autoscaler into one policy',
+    summary:
+      'Turn the manifests of addon-resizer, cpvpa, cluster-proportional-autoscaler and VerticalPodAutoscalers into one policy',
     usage: 'FILE... | - | --from-cluster',
     example: 'metrics-server.yaml dns-autoscaler.yaml > policy.yaml',
     flags: ['from-cluster', 'output', 'namespace', ...CLUSTER],

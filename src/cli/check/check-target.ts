@@ -1,7 +1,10 @@
 import type { Api } from '../../kube/api/api.ts';
 import { servesPodResize } from '../../kube/api/introspection.ts';
+import { listAll } from '../../kube/collections/list.ts';
+import { discover } from '../../kube/custom/discovery.ts';
 import { autoscalersOf, listAutoscalers } from '../../kube/workloads/autoscalers.ts';
 import { unclaimed } from '../../kube/workloads/claims.ts';
+import { digestVpa, VPA_KIND, type VpaObject } from '../../kube/workloads/vertical-autoscalers.ts';
 import { clientFor } from '../../kube/workloads/workload-client.ts';
 import type { Action, Answer } from '../../planner/model/actions.ts';
 import type { WorkloadView } from '../../planner/model/observation.ts';
@@ -14,10 +17,12 @@ import { readWorkload } from '../../reconcile/read-workload.ts';
 import { describeCaps } from '../../report/announcements.ts';
 import { explainHold } from '../../report/hold-messages.ts';
 import { verdictOfCheck } from '../../report/severity.ts';
+import { fittedTo } from '../../sizing/containers.ts';
 import { describeCounts, scalesReplicas, slotsOf, type Target, targetId } from '../../sizing/policy.ts';
 import { ONE } from '../../sizing/quantity.ts';
 import { containersIn, describeSlot, formatValue, REPLICAS, slotKey } from '../../sizing/resources.ts';
 import { messageOf } from '../../util/errors.ts';
+import { memoize } from '../../util/memoize.ts';
 import { formatTime } from '../../util/text.ts';
 import { invocation } from '../arguments/commands.ts';
 import { adviseOn } from '../one-poll.ts';
@@ -32,19 +37,20 @@ export async function checkTarget(
   findings: Findings,
   { readOnly }: { readOnly: boolean },
 ): Promise<void> {
-  const target = {
+  const declared = {
     ...configured,
     scaleUpDelayMs: 0,
     scaleDownDelayMs: 0,
     scaleDownWindowMs: 0,
     maintenanceWindows: [],
   };
-  findings.section(targetId(target));
-  const access = new LiveWorkload(context, target.workload).access(target, {
+  findings.section(targetId(declared), { failsAlone: declared.isSelected === true });
+  const access = new LiveWorkload(context, declared.workload).access(declared, {
     permit: () => ALWAYS,
     serverDryRun: true,
   });
-  const { status, workload } = await rehearse(target, access, readOnly);
+  const { status, workload } = await rehearse(declared, access, readOnly);
+  const target = fittedTo(declared, workload?.layout);
   const { counts, values, verdict, conditions, events } = status;
 
   if (counts) findings.add('ok', `sized for ${describeCounts(counts)}`);
@@ -62,6 +68,7 @@ export async function checkTarget(
       'ok',
       `exists, with the container${containers.length === 1 ? '' : 's'} ${containers.join(', ')}`,
     );
+  if (!scalesReplicas(target)) await warnOfVpas(context.api, target, findings);
   warnOfEqualLimits(target, findings);
   await describeWindows(configured, findings);
   if (target.resizeMode !== 'recreate') await checkResizeSupport(context.api, target, findings);
@@ -71,7 +78,10 @@ export async function checkTarget(
     : scalesReplicas(target)
       ? 'the count of replicas'
       : 'the template';
-  const outcome = verdict.kind === 'kept' ? 'is within tolerance' : 'would be resized';
+  const outcome =
+    verdict.kind === 'kept'
+      ? 'is within tolerance'
+      : `would be resized${target.observe ? ', if it were not only observed' : ''}`;
   if (values.length > 0)
     findings.add(
       verdict.kind === 'kept' ? 'ok' : 'note',
@@ -79,7 +89,7 @@ export async function checkTarget(
       values.map(describeValue),
     );
   if (target.resizeMode !== 'in-place') warnOfOwners(workload, findings);
-  if (target.resizeMode !== 'in-place' && verdict.kind !== 'resized')
+  if (target.resizeMode !== 'in-place' && verdict.kind !== 'resized' && !target.observe)
     await findings.attempt(warnOfUnclaimed(context.api, target, findings));
 
   for (const entry of events) describeEvent(entry, findings, readOnly);
@@ -92,14 +102,15 @@ export async function checkTarget(
   for (const advice of await adviseOn(target, access, status)) findings.add('warn', advice);
   if (verdict.kind === 'kept' && !scalesReplicas(target))
     await findings.attempt(checkPresentSize(access, workload, findings));
-  if (verdict.kind === 'held' && verdict.reason !== 'blocked')
+  if (verdict.kind === 'held' && verdict.reason !== 'blocked' && verdict.reason !== 'observe')
     findings.add('warn', `the resize would wait, because ${explainHold(verdict)}`);
   if (verdict.kind === 'failed')
     findings.add(
       'FAIL',
       (verdict.stage === 'write' ? 'a dry run of the write fails: ' : '') + verdict.failure.message,
     );
-  else if (verdict.kind !== 'resized' && !readOnly) await tryEmptyWrite(target, access, workload, findings);
+  else if (verdict.kind !== 'resized' && !readOnly && !target.observe)
+    await tryEmptyWrite(target, access, workload, findings);
 }
 
 /** One poll, with a status that shows the values as they still are, and not as its writes would have left them. */
@@ -187,6 +198,26 @@ async function warnOfAutoscalers(api: Api, { workload }: Target, findings: Findi
     );
 }
 
+async function warnOfVpas(api: Api, { workload, observe }: Target, findings: Findings): Promise<void> {
+  const ofIt = `${api.typeOf(workload.kind).kind}/${workload.name}`;
+  const visit = (object: VpaObject) => {
+    const vpa = digestVpa(object);
+    if (vpa?.of === ofIt)
+      findings.add(
+        'warn',
+        `the VerticalPodAutoscaler ${vpa.name} sizes its pods too; set its updateMode to "Off"${observe ? ' before you take observe away' : ''}`,
+      );
+  };
+  try {
+    const type = await vpaTypeOf(api);
+    if (!('others' in type)) await listAll(api, { type, namespace: workload.namespace }, visit);
+  } catch (error) {
+    findings.add('note', `it is not known whether a VerticalPodAutoscaler sizes it too: ${messageOf(error)}`);
+  }
+}
+
+const vpaTypeOf = memoize((api: Api) => discover(api, VPA_KIND));
+
 function describeValue(value: ValueStatus): string {
   const [actual, wanted] = [value.actual, value.wanted].map((amount) => formatValue(amount, value.resource));
   return `${slotKey(value)}: actual ${actual}, wanted ${wanted}${value.cappedBy ? ` (held by ${value.cappedBy})` : ''}`;
@@ -213,8 +244,7 @@ async function warnOfUnclaimed(api: Api, target: Target, findings: Findings): Pr
 }
 
 function describeEvent(entry: PlanEvent, findings: Findings, readOnly = false): void {
-  if (entry.kind === 'history-lost')
-    findings.add('warn', `its annotation pod-nanny/resizes ${entry.message}`);
+  if (entry.kind === 'history-lost') findings.add('warn', `its ${entry.store ?? 'annotation pod-nanny/resizes'} ${entry.message}`);
   if (entry.kind === 'remark') findings.add('warn', `it ${entry.message}`);
   if (entry.kind === 'right-missing') findings.add('note', `${entry.loss}: ${entry.denial}`);
   if ('rollback' in entry && entry.rollback)
@@ -230,7 +260,7 @@ function describeEvent(entry: PlanEvent, findings: Findings, readOnly = false): 
 async function tryEmptyWrite(
   target: Target,
   access: TargetAccess,
-  { annotation, resources }: WorkloadView,
+  { stored, resources }: WorkloadView,
   findings: Findings,
 ) {
   const nothing = { changes: [], reason: '', resources, fingerprint: '' };
@@ -246,7 +276,7 @@ async function tryEmptyWrite(
       ...nothing,
       changes: scalesReplicas(target) ? [{ ...REPLICAS, from: replicas, to: replicas }] : [],
       kind: 'write-workload',
-      history: annotation.history,
+      history: stored.history,
     });
 
   for (const action of actions) {

@@ -3,7 +3,12 @@ import type { Api } from '../../kube/api/api.ts';
 import { type ApiCall, describeCall } from '../../kube/api/calls.ts';
 import { isAllowed, readServerVersion, readUsername } from '../../kube/api/introspection.ts';
 import { discover } from '../../kube/custom/discovery.ts';
+import { usesSizing } from '../../kube/sizings/calls.ts';
+import { NO_DEFINITION, servesSizings } from '../../kube/sizings/sizings.ts';
+import { describePassedOver } from '../../report/selection-report.ts';
+import { declaredTargets, type Policy } from '../../sizing/policy.ts';
 import { isCustom } from '../../sizing/resources.ts';
+import { findOnce } from '../../targets/finder.ts';
 import { messageOf } from '../../util/errors.ts';
 import { countOf, formatJson } from '../../util/text.ts';
 import type { CommandLine } from '../arguments/commands.ts';
@@ -12,7 +17,7 @@ import { contextForOnePoll } from '../one-poll.ts';
 import type { Outcome } from '../outcome.ts';
 import { checkTarget } from './check-target.ts';
 import { Findings } from './findings.ts';
-import { type Permission, permissionsFor } from './permissions.ts';
+import { onlyReads, type Permission, permissionsFor } from './permissions.ts';
 import { rbacYaml } from './rbac-yaml.ts';
 
 /** Says whether the nanny would work with these flags. Its only writes are dry runs and reviews. */
@@ -39,21 +44,25 @@ export async function check(line: CommandLine, version: string): Promise<Outcome
 
   findings.section('Configuration');
   const { policy, error, warnings } = await source.reload();
-  if (policy) findings.add('ok', `valid, with ${countOf(policy.targets.length, 'target')}`);
+  if (policy)
+    findings.add(
+      'ok',
+      `valid, with ${countOf(policy.targets.length, 'target')}${policy.selectors ? ` and ${countOf(policy.selectors.length, 'selector')}` : ''}`,
+    );
   else findings.add('FAIL', messageOf(error));
   for (const warning of warnings) findings.add('warn', warning);
 
   findings.section('Rights');
   const readOnly = flags['read-only'];
   for (const kind of new Set(
-    policy?.targets
+    (policy ? declaredTargets(policy) : [])
       .map(({ workload }) => workload)
       .filter(isCustom)
       .map(({ kind }) => kind),
   ))
     await findings.attempt(discover(api, kind));
   const permissions = permissionsFor(api, flags, namespace, policy).filter(
-    ({ calls }) => !readOnly || READING.includes(calls[0].verb),
+    (permission) => !readOnly || onlyReads(permission),
   );
   const missing = (await findings.attempt(checkRights(api, permissions, findings))) ?? [];
   if (readOnly)
@@ -63,8 +72,9 @@ export async function check(line: CommandLine, version: string): Promise<Outcome
     );
 
   if (policy) {
-    const context = contextForOnePoll(api, policy, flags, (warning) => findings.add('warn', warning));
-    for (const target of policy.targets) await checkTarget(context, target, findings, { readOnly });
+    const present = await checkSelection(api, policy, findings);
+    const context = contextForOnePoll(api, present, flags, (warning) => findings.add('warn', warning));
+    for (const target of present.targets) await checkTarget(context, target, findings, { readOnly });
   }
   return render(
     flags,
@@ -75,7 +85,23 @@ export async function check(line: CommandLine, version: string): Promise<Outcome
   );
 }
 
-const READING = ['get', 'list', 'watch'];
+/** Returns the policy with the targets that its selectors take now. */
+async function checkSelection(api: Api, declared: Policy, findings: Findings): Promise<Policy> {
+  if (declaredTargets(declared).some(usesSizing)) {
+    findings.section('Sizings');
+    const isServed = await findings.attempt(servesSizings(api));
+    if (isServed) findings.add('ok', 'the cluster has their CRD');
+    if (isServed === false)
+      findings.add('warn', `the history would be kept in memory, since ${NO_DEFINITION}`);
+  }
+  if (!declared.selectors) return declared;
+  findings.section('Selection');
+  const { policy, selected, passedOver, problems } = await findOnce(api, declared);
+  findings.add(selected.length > 0 ? 'ok' : 'note', `it takes ${countOf(selected.length, 'workload')} now`);
+  for (const text of describePassedOver(passedOver)) findings.add('warn', text);
+  for (const { message, isFailure } of problems) findings.add(isFailure ? 'FAIL' : 'warn', message);
+  return policy;
+}
 
 function render(
   { output }: Flags,

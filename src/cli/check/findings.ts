@@ -11,18 +11,23 @@ export interface Finding {
 export class Findings {
   readonly sections: { title: string; findings: Finding[] }[] = [];
 
+  #failsAlone = false;
+
   get works(): boolean {
     return this.sections.every(({ findings }) => findings.every(({ verdict }) => verdict !== 'FAIL'));
   }
 
-  section(title: string): void {
+  /** With `failsAlone`, what goes wrong in this section is no failure of the nanny. */
+  section(title: string, { failsAlone = false } = {}): void {
+    this.#failsAlone = failsAlone;
     this.sections.push({ title, findings: [] });
   }
 
   add(verdict: Finding['verdict'], text: string, details?: string[]): void {
     const { findings = [] } = this.sections.at(-1) ?? {};
     // A poll may make several passes, which find the same.
-    if (!findings.some((other) => other.text === text)) findings.push({ verdict, text, details });
+    if (!findings.some((other) => other.text === text))
+      findings.push({ verdict: this.#failsAlone && verdict === 'FAIL' ? 'warn' : verdict, text, details });
   }
 
   /** The result of the work, or `undefined` and a failure that says why there is none. */

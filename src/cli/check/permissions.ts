@@ -8,10 +8,12 @@ import {
   definitionCall,
   EVENTS,
   LIMIT_RANGES,
+  NAMESPACES,
   NODES,
   POD_METRICS,
   PODS,
   RESOURCE_QUOTAS,
+  type ResourceCall,
   type ResourceType,
   workloadCall,
   workloadType,
@@ -21,9 +23,11 @@ import { READ_METRICS } from '../../kube/counting/object-gauge.ts';
 import { KNOWN_KINDS, usesScale } from '../../kube/custom/known-kinds.ts';
 import { leaseCall } from '../../kube/lease.ts';
 import { evictionCall, resizeCall } from '../../kube/pods/pods.ts';
+import { SIZINGS, usesSizing } from '../../kube/sizings/calls.ts';
 import { scaleCall } from '../../kube/workloads/scale.ts';
+import { VPA_KIND } from '../../kube/workloads/vertical-autoscalers.ts';
 import { watchesWorkloads } from '../../reconcile/workload-versions.ts';
-import { learns, type Policy, scalesReplicas, type Target } from '../../sizing/policy.ts';
+import { declaredTargets, learns, type Policy, scalesReplicas, type Target } from '../../sizing/policy.ts';
 import { isCustom } from '../../sizing/resources.ts';
 
 export interface Permission {
@@ -62,14 +66,12 @@ export function permissionsFor(
       : []),
     ...(policy
       ? [
-          ...censusPermissions(policy, flags['use-metrics']),
-          ...policy.targets.flatMap((target) =>
-            isCustom(target.workload)
-              ? customPermissions(target, api.typeOf(target.workload.kind))
-              : scalesReplicas(target)
-                ? replicaPermissions(target)
-                : targetPermissions(target),
-          ),
+          ...censusPermissions({ targets: declaredTargets(policy) }, flags['use-metrics']),
+          ...selectorPermissions(api, policy),
+          ...declaredTargets(policy).flatMap((target) => [
+            ...workloadPermissions(api, target),
+            ...sizingPermissions(target),
+          ]),
           ...(watchesWorkloads(policy)
             ? policy.targets.filter(({ workload }) => !isCustom(workload)).flatMap(watchPermissions)
             : []),
@@ -82,10 +84,73 @@ export function permissionsFor(
       ),
     ),
   ];
-  const alike = Map.groupBy(permissions, (permission) => JSON.stringify(permission.calls));
+  const alike = Map.groupBy(permissions, (permission) =>
+    JSON.stringify(permission.calls, (_, value) => value || undefined),
+  );
   return [...alike.values()].flatMap(
     (group) => group.find((permission) => permission.required) ?? group.slice(0, 1),
   );
+}
+
+const READING = ['get', 'list', 'watch'];
+
+export const onlyReads = ({ calls: [{ verb }] }: Permission): boolean => READING.includes(verb);
+
+function workloadPermissions(api: Api, target: Target): Permission[] {
+  const all = isCustom(target.workload)
+    ? customPermissions(target, api.typeOf(target.workload.kind))
+    : scalesReplicas(target)
+      ? replicaPermissions(target)
+      : targetPermissions(target);
+  // These two are read only to see whether a write would fit.
+  const isForWrites = ({ calls: [call] }: Permission) =>
+    'type' in call && [LIMIT_RANGES, RESOURCE_QUOTAS].includes(call.type);
+  return target.observe ? all.filter((one) => onlyReads(one) && !isForWrites(one)) : all;
+}
+
+function selectorPermissions(api: Api, { selectors = [] }: Policy): Permission[] {
+  const following = (level: typeof required, purpose: string, type: ResourceType, namespace?: string) => [
+    level(purpose, { verb: 'list', type, namespace }),
+    optional(`${purpose} without a list on every poll`, { verb: 'watch', type, namespace }),
+  ];
+  return selectors.flatMap(({ namespaceLabels, templates }) => [
+    ...(namespaceLabels ? following(required, 'to find namespaces by their labels', NAMESPACES) : []),
+    ...templates.flatMap(({ workload: { kind, namespace } }) => [
+      ...following(required, 'to find workloads', api.typeOf(kind), namespace),
+      ...following(
+        optional,
+        'to pass over what a VerticalPodAutoscaler sizes',
+        workloadType(VPA_KIND),
+        namespace,
+      ),
+    ]),
+  ]);
+}
+
+function sizingPermissions(target: Target): Permission[] {
+  const { namespace } = target.workload;
+  if (!usesSizing(target))
+    return learns(target)
+      ? [
+          optional('to take over what was learnt while it was observed', {
+            verb: 'get',
+            type: SIZINGS,
+            namespace,
+          }),
+        ]
+      : [];
+  const of = (verb: ResourceCall['verb']) => ({ verb, type: SIZINGS, namespace });
+  // Before there were Sizings, a named target that resizes needed none of these rights.
+  const level = target.observe || target.isSelected ? required : optional;
+  return [
+    ...(['get', 'create', 'patch'] as const).map((verb) =>
+      level('to keep the history in a Sizing', of(verb)),
+    ),
+    ...(['list', 'watch'] as const).map((verb) =>
+      optional('to follow Sizings without a request for each', of(verb)),
+    ),
+    optional('to remove a Sizing a week after its target', of('delete')),
+  ];
 }
 
 function censusPermissions(policy: Policy, countFromGauges: boolean): Permission[] {

@@ -1,7 +1,9 @@
 import { isConflict } from '../../kube/api/errors.ts';
 import { claim, unclaimed } from '../../kube/workloads/claims.ts';
+import { layoutOf } from '../../kube/workloads/containers.ts';
 import { clientFor } from '../../kube/workloads/workload-client.ts';
 import { readWorkload } from '../../reconcile/read-workload.ts';
+import { fittedTo } from '../../sizing/containers.ts';
 import { slotsOf, targetId } from '../../sizing/policy.ts';
 import { describeSlot } from '../../sizing/resources.ts';
 import { printable } from '../../util/text.ts';
@@ -15,10 +17,18 @@ export async function claimCommand(line: CommandLine, version: string): Promise<
   const { api, server, policy } = await findManaged(line, version);
   const dryRun = line.flags['dry-run'];
   return forEachTarget(targetsNamedBy(line, policy), targetId, async (target) => {
+    if (target.observe)
+      return {
+        text: printable(`${targetId(target)} on ${server}: is only observed, and is left as it is.`),
+        status: 0,
+      };
     const client = await clientFor(api, target.workload);
     const slots = await persistently(async () => {
       const workload = await readWorkload(api, client, target);
-      const others = unclaimed(workload, slotsOf(target));
+      const others = unclaimed(
+        workload,
+        slotsOf(fittedTo(target, layoutOf(workload.object.spec?.template.spec))),
+      );
       if (others.length > 0)
         await claim(api, workload, others, { dryRun }).catch((error) => {
           if (!isConflict(error) || !error.causes.includes('FieldManagerConflict')) throw error;

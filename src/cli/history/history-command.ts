@@ -1,4 +1,3 @@
-import { clientFor } from '../../kube/workloads/workload-client.ts';
 import { changesOf, isOpen, type Reason, type Revision } from '../../planner/history/revision.ts';
 import { changeFields } from '../../report/announcements.ts';
 import { describeCounts } from '../../sizing/policy.ts';
@@ -6,8 +5,9 @@ import { describeChanges, workloadId } from '../../sizing/resources.ts';
 import { formatJson, formatTable, formatTime, printable } from '../../util/text.ts';
 import type { CommandLine } from '../arguments/commands.ts';
 import { connect } from '../connect.ts';
-import { annotationOf, namedBy } from '../named-workload.ts';
+import { namedBy } from '../named-workload.ts';
 import { type Outcome, say } from '../outcome.ts';
+import { readStored } from '../stored-workload.ts';
 
 const REASONS: Record<Reason, string> = {
   ClusterSize: 'formula',
@@ -25,7 +25,7 @@ const REASONS: Record<Reason, string> = {
 export async function historyCommand({ flags, operands }: CommandLine, version: string): Promise<Outcome> {
   const { api, namespace, server } = await connect(flags, version);
   const { ref, isChosen } = namedBy(operands[0] ?? '', namespace);
-  const { history, problem } = annotationOf(await (await clientFor(api, ref)).read());
+  const { history, problem } = await readStored(api, ref);
   if (problem)
     say(
       `warning: its history ${problem === 'newer' ? 'is of a newer version; use a newer pod_nanny' : 'is damaged, so some of it is left out'}`,

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describeScaler, MissingInputError, type Scaler } from '../../config/input/installed.ts';
-import { formatPolicy } from '../../config/policy/policy-text.ts';
+import { formatPolicy, type ListedTarget } from '../../config/policy/policy-text.ts';
 import { entryOf } from '../../config/policy/policy-writer.ts';
 import { ConfigError } from '../../config/problems.ts';
 import { scalesReplicas, type Target } from '../../sizing/policy.ts';
@@ -11,6 +11,7 @@ import { type Outcome, say } from '../outcome.ts';
 import { limitsTooLow } from './image-swap.ts';
 import { type Found, findInCluster, findInFiles } from './import-sources.ts';
 import { NO_NAMESPACE, type ReadScaler, readScaler } from './read-scaler.ts';
+import { importVpa, nameOfVpa } from './vpa.ts';
 
 interface Imported extends ReadScaler {
   scaler: Scaler;
@@ -24,9 +25,9 @@ export async function importCommand({ flags, operands }: CommandLine, version: s
     say(`reading ${server}`);
     found = await findInCluster(api, flags.namespace);
   } else found = await findInFiles(operands, flags.namespace);
-  if (found.scalers.length === 0)
+  if (found.scalers.length + found.vpas.length === 0)
     throw new ConfigError(
-      'no container of addon-resizer, cpvpa or cluster-proportional-autoscaler was found; give the manifests that install them',
+      'no container of addon-resizer, cpvpa or cluster-proportional-autoscaler was found, and no VerticalPodAutoscaler; give the manifests that install them',
     );
 
   const imported: Imported[] = [];
@@ -46,13 +47,28 @@ export async function importCommand({ flags, operands }: CommandLine, version: s
       status = Math.max(status, error instanceof MissingInputError ? 2 : 1);
     }
   }
-  if (status === 2 && imported.length === 0) return { status };
+  const targets = targetsOf(imported);
+  for (const object of found.vpas) {
+    try {
+      const { warnings, ...target } = await importVpa(object, flags.namespace);
+      if (targets.some(({ id }) => id === target.id))
+        throw new ConfigError(`another scaler already manages ${target.id}; keep one of the two`);
+      say(`found ${nameOfVpa(object)}, for ${target.id}`);
+      for (const warning of warnings) say(`  warning: ${warning}`);
+      targets.push(target);
+    } catch (error) {
+      if (!(error instanceof ConfigError)) throw error;
+      say(`found ${nameOfVpa(object)}, and could not carry it over: ${error.message}`);
+      status = Math.max(status, 1);
+    }
+  }
+  if (status === 2 && targets.length === 0) return { status };
   for (const one of imported) describeImport(one, found.ofCharts);
   if (imported.length > 0)
     say('install the nanny with this policy first. Once it runs, remove these, and their RBAC:');
   for (const { scaler, configMaps } of imported)
     say(`  ${whatToRemove(scaler)}${configMaps.map((name) => `, and the ConfigMap ${name}`).join('')}`);
-  return { text: render(imported, flags.output === 'values'), status };
+  return { text: formatPolicy(targets, { asValues: flags.output === 'values' }), status };
 }
 
 const targetsFor = (imported: readonly Imported[], id: string) =>
@@ -135,11 +151,11 @@ function whatToRemove({ owner, namespace, pod, container }: Scaler): string {
   return isAlone ? where : `the container ${String(container.name)} of ${where}`;
 }
 
-function render(imported: readonly Imported[], asValues: boolean): string {
+function targetsOf(imported: readonly Imported[]): ListedTarget[] {
   const ids = new Set(
     imported.flatMap(({ policy }) => policy.targets.map(({ workload }) => workloadId(workload))),
   );
-  const targets = [...ids].map((id) => {
+  return [...ids].map((id) => {
     const sources = imported.filter((one) => targetsFor([one], id).length > 0);
     return {
       id: id.replace(`${NO_NAMESPACE}/`, ''),
@@ -147,5 +163,4 @@ function render(imported: readonly Imported[], asValues: boolean): string {
       entry: entryOf(targetsFor(sources, id), { withNamespace: !id.startsWith(`${NO_NAMESPACE}/`) }),
     };
   });
-  return formatPolicy(targets, { asValues });
 }

@@ -10,11 +10,16 @@ import {
 import { ConfigError } from '../../config/problems.ts';
 import type { Api } from '../../kube/api/api.ts';
 import { workloadType } from '../../kube/api/calls.ts';
+import { isForbidden } from '../../kube/api/errors.ts';
 import { listAll } from '../../kube/collections/list.ts';
 import { readConfigMap } from '../../kube/config-map.ts';
+import { discover } from '../../kube/custom/discovery.ts';
+import { VPA_KIND } from '../../kube/workloads/vertical-autoscalers.ts';
+import { say } from '../outcome.ts';
 
 export interface Found {
   scalers: Scaler[];
+  vpas: ManifestObject[];
   findConfigMap: FindConfigMap;
   /** The objects that a Helm chart has made, such as `deployment/coredns`. */
   ofCharts: Set<string>;
@@ -34,12 +39,13 @@ function noteIfOfChart(ofCharts: Set<string>, object: ManifestObject): void {
 export async function findInFiles(paths: readonly string[], namespace: string | undefined): Promise<Found> {
   const scalers: Scaler[] = [];
   const ofCharts = new Set<string>();
-  const configMaps: ManifestObject[] = [];
+  const [configMaps, vpas]: [ManifestObject[], ManifestObject[]] = [[], []];
   for (const path of paths) {
     try {
       for (const object of objectsIn(await readInput(path))) {
         noteIfOfChart(ofCharts, object);
         if (object.kind === 'ConfigMap') configMaps.push(object);
+        else if (object.kind === 'VerticalPodAutoscaler') vpas.push(object);
         else
           scalers.push(
             ...scalersIn(object).map((scaler) => ({ ...scaler, namespace: scaler.namespace ?? namespace })),
@@ -65,7 +71,7 @@ export async function findInFiles(paths: readonly string[], namespace: string | 
       )
     );
   };
-  return { scalers, findConfigMap, ofCharts };
+  return { scalers, vpas, findConfigMap, ofCharts };
 }
 
 /** In one namespace, or else in all. */
@@ -79,7 +85,13 @@ export async function findInCluster(api: Api, namespace: string | undefined): Pr
       scalers.push(...scalersIn({ ...object, kind }));
     });
   }
-  return { scalers, findConfigMap: configMapsIn(api), ofCharts };
+  const [vpas, type] = [[] as ManifestObject[], await discover(api, VPA_KIND)];
+  if (!('others' in type))
+    await listAll<ManifestObject>(api, { type, namespace }, (object) => vpas.push(object)).catch((error) => {
+      if (!isForbidden(error)) throw error;
+      say(`warning: VerticalPodAutoscalers are left out: ${error.message}`);
+    });
+  return { scalers, vpas, findConfigMap: configMapsIn(api), ofCharts };
 }
 
 export const configMapsIn =

@@ -33,6 +33,7 @@ export async function readScaler(
   };
   const { policy, error, warnings } = await new PolicySource(
     await dialectOf(flags, namespace ?? NO_NAMESPACE, readers),
+    flags,
   ).reload();
   if (!policy) throw error;
   const instead = flags['default-params'] === undefined ? 'the flags are' : '--default-params is';

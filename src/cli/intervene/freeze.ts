@@ -1,6 +1,6 @@
 // `pause --all` lays a freeze over the pauses that workloads have already, and remembers each so that it can come back.
+import type { V1ObjectMeta } from '@kubernetes/client-node';
 import * as v from 'valibot';
-import type { Workload } from '../../kube/workloads/workload.ts';
 import { PAUSE_REASON, readPause } from '../../reconcile/pause.ts';
 
 export const FREEZE = 'pod-nanny/frozen';
@@ -17,16 +17,16 @@ const STORED = v.pipe(
 
 export type StatedPause = v.InferOutput<typeof STORED>['before'];
 
-export const statedPauseOf = ({ object: { metadata = {} } }: Workload): StatedPause => ({
+export const statedPauseOf = (metadata: V1ObjectMeta): StatedPause => ({
   text: readPause(metadata, undefined).text,
   reason: metadata.annotations?.[PAUSE_REASON],
 });
 
 /** The pause from before the freeze, if the workload's present pause is a freeze. */
-export function pauseUnderFreeze(workload: Workload): StatedPause | undefined {
-  const { success, output } = v.safeParse(STORED, workload.object.metadata?.annotations?.[FREEZE]);
-  return success && output.text === statedPauseOf(workload).text ? output.before : undefined;
+export function pauseUnderFreeze(metadata: V1ObjectMeta): StatedPause | undefined {
+  const { success, output } = v.safeParse(STORED, metadata.annotations?.[FREEZE]);
+  return success && output.text === statedPauseOf(metadata).text ? output.before : undefined;
 }
 
-export const formatFreeze = (workload: Workload, text: string): string =>
-  JSON.stringify({ text, before: pauseUnderFreeze(workload) ?? statedPauseOf(workload) });
+export const formatFreeze = (metadata: V1ObjectMeta, text: string): string =>
+  JSON.stringify({ text, before: pauseUnderFreeze(metadata) ?? statedPauseOf(metadata) });

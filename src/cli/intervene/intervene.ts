@@ -1,16 +1,15 @@
 // Carries out a person's command. It is one write of the workload, with one of each pod to undo a resize in place, and needs no access to the nanny's pod.
 import { isConflict } from '../../kube/api/errors.ts';
-import type { Workload } from '../../kube/workloads/workload.ts';
-import { clientFor } from '../../kube/workloads/workload-client.ts';
 import type { Target } from '../../sizing/policy.ts';
 import { type WorkloadRef, workloadId } from '../../sizing/resources.ts';
 import { printable } from '../../util/text.ts';
 import { type CommandLine, invocation } from '../arguments/commands.ts';
 import { type Connected, connect } from '../connect.ts';
 import { findManaged, readInstalled } from '../installed-nanny.ts';
-import { annotationOf, namedBy } from '../named-workload.ts';
+import { namedBy } from '../named-workload.ts';
 import { type Outcome, say } from '../outcome.ts';
 import { forEachTarget, persistently } from '../persistence.ts';
+import { readStored, type StoredWorkload } from '../stored-workload.ts';
 import { INTERVENTIONS, type Request } from './interventions.ts';
 import { putPodsBack } from './undo-pods.ts';
 
@@ -36,26 +35,25 @@ async function interveneIn(
 ): Promise<Outcome> {
   const { command, flags } = line;
   const { api, server } = connected;
-  const client = await clientFor(api, ref);
   const subject = `${workloadId(ref)} on ${server}`;
   const refuse = (why: string) => {
     say(`nothing was changed in ${subject}, because ${why}`);
     return { status: 1 };
   };
   const attempt = async (): Promise<Outcome> => {
-    const read = await client.read();
+    const read = await readStored(api, ref);
     const intervention = INTERVENTIONS[command]?.(read, { flags, now: Date.now(), isChosen }) ?? {
       refusal: 'there is no such command',
     };
     if ('refusal' in intervention) return refuse(intervention.refusal);
     const { write, inPlace, said } = intervention;
     // Whoever may not resize the pods is told so before anything is changed.
-    const [refusal] = inPlace ? await putPodsBack(api, read, inPlace, { dryRun: true }) : [];
+    const [refusal] = inPlace ? await putPodsBack(api, read.workload, inPlace, { dryRun: true }) : [];
     if (refusal) return refuse(refusal);
-    if (write) await client.write(read, { ...write, dryRun: flags['dry-run'] });
+    if (write) await read.write({ ...write, dryRun: flags['dry-run'] });
     if (await warnIfNanny(read, line, connected)) return { status: 0 };
     // The nanny is paused by now, so it leaves the pods to this command.
-    const problems = inPlace && !flags['dry-run'] ? await putPodsBack(api, read, inPlace) : [];
+    const problems = inPlace && !flags['dry-run'] ? await putPodsBack(api, read.workload, inPlace) : [];
     for (const problem of problems) say(problem);
     return { text: printable(`${subject}: ${said}`), status: Number(problems.length > 0) };
   };
@@ -65,15 +63,11 @@ async function interveneIn(
 
 /** People name the nanny's own workload when they mean to stop the nanny. */
 async function warnIfNanny(
-  read: Workload,
+  { workload: read, history }: StoredWorkload,
   { command, flags }: CommandLine,
   { api }: Connected,
 ): Promise<boolean> {
-  if (
-    flags.all ||
-    (command !== 'pause' && command !== 'resume') ||
-    annotationOf(read).history.revisions.length > 0
-  )
+  if (flags.all || (command !== 'pause' && command !== 'resume') || history.revisions.length > 0)
     return false;
   const id = workloadId(read.ref);
   // Whoever may not read its policy is warned all the same.

@@ -1,14 +1,14 @@
 // What `pause`, `resume`, `undo` and `forget` would write to a workload, and what they say of it.
 import type { Flags } from '../../config/flags/flags.ts';
-import type { Workload, WorkloadWrite } from '../../kube/workloads/workload.ts';
+import type { WorkloadWrite } from '../../kube/workloads/workload.ts';
+import type { History } from '../../planner/history/history.ts';
 import { planForget, planResume, planReturn, planUndo } from '../../planner/history/intervention.ts';
 import type { Revision } from '../../planner/history/revision.ts';
-import { ANNOTATION, formatAnnotation } from '../../reconcile/annotation/annotation.ts';
 import { PAUSE_REASON, parsePause, pauseMetadata } from '../../reconcile/pause.ts';
 import { type Change, describeChanges } from '../../sizing/resources.ts';
 import { formatTime } from '../../util/text.ts';
 import type { CommandName } from '../arguments/commands.ts';
-import { annotationOf } from '../named-workload.ts';
+import type { StoredWorkload } from '../stored-workload.ts';
 import { FREEZE, formatFreeze, pauseUnderFreeze, statedPauseOf } from './freeze.ts';
 
 export interface Request {
@@ -20,13 +20,13 @@ export interface Request {
 type Intervention =
   | {
       /** Absent if the workload is to stay as it is. */
-      write?: Pick<WorkloadWrite, 'changes' | 'annotations' | 'labels'>;
+      write?: Pick<WorkloadWrite, 'changes' | 'annotations' | 'labels'> & { history?: History };
       said: string;
       inPlace?: readonly Change[];
     }
   | { refusal: string };
 
-export type Intervene = (read: Workload, request: Request) => Intervention;
+export type Intervene = (read: StoredWorkload, request: Request) => Intervention;
 
 export const INTERVENTIONS: Partial<Record<CommandName, Intervene>> = { pause, resume, undo, forget };
 
@@ -46,30 +46,30 @@ function pauseOf({ flags, now }: Request, more = {}) {
   return { write: pauseWrite(until ?? 'true', flags.reason, more), until: until ?? 'you resume it' };
 }
 
-function pause(read: Workload, request: Request): Intervention {
+function pause(read: StoredWorkload, request: Request): Intervention {
   const { flags, now } = request;
   const text = flags.for === undefined ? 'true' : formatTime(now + flags.for);
   const untilOf = (stated: string | undefined) => parsePause(stated)?.until ?? 0;
-  const present = untilOf(statedPauseOf(read).text);
+  const present = untilOf(statedPauseOf(read.marks).text);
   if (flags.all && present >= untilOf(text))
     return {
       said: `was paused already, and stays so until ${Number.isFinite(present) ? formatTime(present) : 'you resume it'}.`,
     };
-  const { write, until } = pauseOf(request, flags.all ? { [FREEZE]: formatFreeze(read, text) } : {});
+  const { write, until } = pauseOf(request, flags.all ? { [FREEZE]: formatFreeze(read.marks, text) } : {});
   return { write, said: `paused until ${until}.` };
 }
 
-function endFreeze(read: Workload, now: number): Intervention {
-  const before = pauseUnderFreeze(read);
+function endFreeze(read: StoredWorkload, now: number): Intervention {
+  const before = pauseUnderFreeze(read.marks);
   if (!before) return { said: 'is not paused by pause --all, and stays as it is.' };
   return (parsePause(before.text)?.until ?? 0) > now
     ? { write: pauseWrite(before.text, before.reason), said: 'is back under its earlier pause.' }
     : { write: pauseWrite(undefined, undefined), said: 'resumed. Any backoff stays.' };
 }
 
-function resume(read: Workload, { flags, now }: Request): Intervention {
+function resume(read: StoredWorkload, { flags, now }: Request): Intervention {
   if (flags['only-freeze']) return endFreeze(read, now);
-  const { history, problem } = annotationOf(read);
+  const { history, problem } = read;
   if (flags['keep-backoffs'])
     return { write: pauseWrite(undefined, undefined), said: 'resumed. Any backoff stays.' };
   if (problem === 'newer')
@@ -78,47 +78,47 @@ function resume(read: Workload, { flags, now }: Request): Intervention {
       said: 'resumed. Its history is of a newer version, and is left as it is.',
     };
   return {
-    write: pauseWrite(undefined, undefined, { [ANNOTATION]: formatAnnotation(planResume(history, now)) }),
+    write: { ...pauseWrite(undefined, undefined), history: planResume(history, now) },
     said: 'resumed. Any backoff from a failed size or from another writer is lifted.',
   };
 }
 
-function undo(read: Workload, request: Request): Intervention {
+function undo(read: StoredWorkload, request: Request): Intervention {
   const { flags, now, isChosen } = request;
-  const { history: stored, problem } = annotationOf(read);
+  const { history: stored, problem } = read;
   if (problem === 'newer') return TOO_NEW;
   const number = flags['to-revision'];
   const undoing = number
-    ? planReturn(stored, read.resources, now, number)
-    : planUndo(stored, read.resources, now, isChosen);
+    ? planReturn(stored, read.workload.resources, now, number)
+    : planUndo(stored, read.workload.resources, now, isChosen);
   if ('refusal' in undoing) return { refusal: `${undoing.refusal}. To stop the nanny, use pause` };
   const { changes, history, of, harm } = undoing;
   if (harm && !flags.force)
     return {
       refusal: `going back (${describeChanges(changes)}) would do harm: ${harm}. To do it all the same, add --force`,
     };
-  const { write, until } = pauseOf(request, { [ANNOTATION]: formatAnnotation(history) });
+  const { write, until } = pauseOf(request);
   const inPlace = of.strategy === 'InPlace';
   const [undid, went, paused] = flags['dry-run']
     ? ['would undo', 'would go', 'pause']
     : ['undid', 'went', 'paused'];
   const what = number ? `${went} back to revision ${number}` : `${undid} the change of ${formatTime(of.at)}`;
   const stuck =
-    read.ref.kind === 'StatefulSet' && of.strategy === 'Template'
+    read.workload.ref.kind === 'StatefulSet' && of.strategy === 'Template'
       ? ' A StatefulSet does not replace a pod that is not ready, so delete any such pod.'
       : '';
   return {
-    write: { ...write, changes: inPlace ? [] : changes },
+    write: { ...write, history, changes: inPlace ? [] : changes },
     ...(inPlace && { inPlace: changes }),
     said: `${what} (${describeChanges(changes)})${inPlace ? ' in place' : ''}, and ${paused} until ${until}.${harm ? ` Beware that ${harm}.` : ''}${stuck}`,
   };
 }
 
-function forget(read: Workload, { now }: Request): Intervention {
-  const { history, problem } = annotationOf(read);
+function forget(read: StoredWorkload, { now }: Request): Intervention {
+  const { history, problem } = read;
   if (problem === 'newer') return TOO_NEW;
   return {
-    write: { changes: [], annotations: { [ANNOTATION]: formatAnnotation(planForget(history, now)) } },
+    write: { changes: [], annotations: {}, history: planForget(history, now) },
     said: 'what was learnt is forgotten. It goes back to its formulas, and learns anew.',
   };
 }

@@ -4,7 +4,9 @@ import { PolicySource } from '../../config/source.ts';
 import { countResizes } from '../../sizing/growth.ts';
 import {
   type Counts,
+  declaredTargets,
   describeCounts,
+  type Policy,
   scalesReplicas,
   type Target,
   targetId,
@@ -16,7 +18,7 @@ import { containersIn, formatReadably, isReplicas, workloadId } from '../../sizi
 import { formatJson } from '../../util/text.ts';
 import type { CommandLine } from '../arguments/commands.ts';
 import { offlinePolicy } from '../connect.ts';
-import type { Outcome } from '../outcome.ts';
+import { type Outcome, say } from '../outcome.ts';
 import { comparePolicies, describeDifferences } from './plan-diff.ts';
 
 const BAR_WIDTH = 16;
@@ -52,7 +54,7 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
       await policyInput(flags.against, flags.namespace, 'default'),
     ).reload();
     if (!old) throw error;
-    const targets = comparePolicies(old, policy, sizes.map(clusterOf));
+    const targets = comparePolicies(withFormulas(old), withFormulas(policy), sizes.map(clusterOf));
     return {
       text: flags.output === 'json' ? formatJson({ assumptions, targets }) : describeDifferences(targets),
       status: 0,
@@ -60,7 +62,7 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
   }
 
   const growth = { eachNode: clusterOf(1), from: Math.min(...sizes), to: Math.max(...sizes) };
-  const plans = policy.targets.map((target): TargetPlan => {
+  const plans = withFormulas(policy).targets.map((target): TargetPlan => {
     const countsAt = (nodes: number): Counts =>
       Object.fromEntries(unitsOf(target).map((unit) => [unit, clusterOf(nodes)[unit]]));
     const rows = sizes.map((nodes) => ({
@@ -82,6 +84,18 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
     text: [...plans.map((one) => asTables(one, flags)), `Assumed for each node: ${each}.`].join('\n\n'),
     status: 0,
   };
+}
+
+/** A selector is shown as a nameless target of each kind. A rule with no formula has nothing to show. */
+function withFormulas(policy: Policy): Policy {
+  const all = declaredTargets(policy);
+  if (all.some(({ rules }) => rules.some(({ baseless }) => baseless)))
+    say('a resource that learns with no base is left out, since it starts from the size that it has');
+  const targets = all.map((target) => ({
+    ...target,
+    rules: target.rules.filter(({ baseless }) => !baseless),
+  }));
+  return { targets: targets.filter(({ rules }) => rules.length > 0) };
 }
 
 function asJson({ target, rows, resizes }: TargetPlan) {

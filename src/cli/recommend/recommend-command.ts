@@ -4,7 +4,6 @@ import { nodeFilterOf, workloadsOf } from '../../config/flags/from-flags.ts';
 import { PER_UNIT_KEYS, readPolicyFile } from '../../config/policy/policy-file.ts';
 import { nodesEntryOf } from '../../config/policy/policy-writer.ts';
 import { placedIn } from '../../kube/custom/known-kinds.ts';
-import { clientFor } from '../../kube/workloads/workload-client.ts';
 import { amountAt, countRange, scaled } from '../../learning/line.ts';
 import { maxFor } from '../../learning/size.ts';
 import { STEP } from '../../learning/tuning.ts';
@@ -16,10 +15,10 @@ import { countOf, formatDuration } from '../../util/text.ts';
 import { DAY_MS, HOUR_MS } from '../../util/time.ts';
 import type { CommandLine } from '../arguments/commands.ts';
 import { connect } from '../connect.ts';
-import { annotationOf } from '../named-workload.ts';
 import { type Outcome, say } from '../outcome.ts';
 import { figuresOf } from '../replay/charts.ts';
 import { replay } from '../replay/replay.ts';
+import { readStored } from '../stored-workload.ts';
 import { describeSpan, spanOf, type UsageHistory } from '../usage/rows.ts';
 import { readHistories } from '../usage/sources.ts';
 import { type Fit, fitHistories, fitMemory, fitPoints } from './fit.ts';
@@ -119,7 +118,7 @@ function fromHistories(histories: readonly UsageHistory[]): Evidence | undefined
 async function fromLessons(flags: Flags, version: string, named: WorkloadRef): Promise<Evidence | undefined> {
   const { api, namespace } = await connect(flags, version);
   const ref = placedIn(flags.target?.[0] ?? named, namespace);
-  const { learnt } = annotationOf(await (await clientFor(api, ref)).read()).history;
+  const { learnt } = (await readStored(api, ref)).history;
   const [memory, cpu] = ['memory', 'cpu'].map((resource) => {
     const {
       unit = 'nodes',

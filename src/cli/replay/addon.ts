@@ -12,7 +12,7 @@ import type { Resources } from '../../sizing/resources.ts';
 
 const NO_PODS: ReadonlySet<string> = new Set();
 const NO_AUTOSCALERS: UsageView['autoscalers'] = [];
-const NO_ANNOTATION = { history: NO_HISTORY };
+const NOTHING_STORED = { history: NO_HISTORY };
 /** The namespace has no limits, the nodes are large enough, and no other target rolls out. */
 const UNBOUNDED = {
   limits: { allowances: [], quotas: [], fingerprint: '', denials: [] },
@@ -95,7 +95,7 @@ function workloadOf({ shape, ready }: PodView, container: string): WorkloadView 
   return {
     uid: 'addon',
     resources: shape.resources,
-    annotation: NO_ANNOTATION,
+    stored: NOTHING_STORED,
     writers: [],
     pause: undefined,
     pauseIsMisstated: false,

@@ -65,9 +65,19 @@ function chooseContainer({ targets }: Policy, flags: Flags): Target {
   }
   const { target, container } = chosen;
   const rules = target.rules.filter((rule) => rule.container === container);
+  if (rules.some(({ baseless, resource }) => baseless && resource === 'memory'))
+    throw new ConfigError('replay: has no container to take a first size from; give the memory a base');
   // A resize in place is taken to restart nothing.
   const maintenanceWindows = target.resizeMode === 'recreate' ? target.maintenanceWindows : [];
-  return { ...target, rules, maintenanceWindows, resizeMode: 'recreate', paused: false, dryRun: false };
+  return {
+    ...target,
+    rules: rules.filter(({ baseless }) => !baseless),
+    maintenanceWindows,
+    resizeMode: 'recreate',
+    paused: false,
+    observe: false,
+    dryRun: false,
+  };
 }
 
 /** A count that the history lacks can be assumed from the nodes, but only if a flag says how. */

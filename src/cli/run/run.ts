@@ -61,6 +61,7 @@ export async function run(
     versions,
     budget: new RolloutBudget(uptimeMs),
     ownPod: flags.pod,
+    ownNamespace: namespace,
     dryRun: flags['dry-run'],
   };
   // A dry run writes no Lease either: it must not keep the real nanny from leading.

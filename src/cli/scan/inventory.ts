@@ -9,15 +9,19 @@ import { matcherOf } from '../../kube/collections/requirement.ts';
 import { typeOfOwner } from '../../kube/custom/discovery.ts';
 import { oomKillsOf } from '../../kube/pods/pod-health.ts';
 import { controllerOf, operatorOf } from '../../kube/pods/pods.ts';
+import { sizingNameOf } from '../../kube/sizings/calls.ts';
+import { servesSizings, visitSizings } from '../../kube/sizings/sizings.ts';
 import { autoscalersOf, listAutoscalers } from '../../kube/workloads/autoscalers.ts';
 import { type ContainerList, containersOf, layoutOf, resourcesOf } from '../../kube/workloads/containers.ts';
 import { seemsOwned } from '../../kube/workloads/ownership.ts';
 import { rolloutOf } from '../../kube/workloads/rollout.ts';
 import { describeWorkload, type WorkloadObject } from '../../kube/workloads/workload.ts';
-import type { History } from '../../planner/history/history.ts';
+import { type History, merge } from '../../planner/history/history.ts';
+import { parseAnnotation } from '../../reconcile/annotation/annotation.ts';
+import { historyTextOf } from '../../reconcile/store/sizing-history.ts';
 import type { Quantity } from '../../sizing/quantity.ts';
 import { type Resources, slotKey, type WorkloadRef, workloadId } from '../../sizing/resources.ts';
-import { annotationOf } from '../named-workload.ts';
+import { annotationOf } from '../stored-workload.ts';
 
 const KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const;
 
@@ -73,7 +77,11 @@ export async function readInventory(api: Api, namespace: string, selector: strin
   }
   const workloads = [...found.values()];
   if (workloads.length > 0)
-    await Promise.all([addPods(api, namespace, workloads), addAutoscalers(api, namespace, workloads)]);
+    await Promise.all([
+      addPods(api, namespace, workloads),
+      addAutoscalers(api, namespace, workloads),
+      addSizings(api, namespace, workloads),
+    ]);
   return { workloads, scalers };
 }
 
@@ -134,6 +142,17 @@ async function addPods(api: Api, namespace: string, workloads: readonly ScannedW
       );
       workload.containers.find(({ name }) => name === container)?.kills.push({ at, limit });
     }
+  }).catch(undefinedIfForbidden);
+}
+
+async function addSizings(api: Api, namespace: string, workloads: readonly ScannedWorkload[]): Promise<void> {
+  if (!(await servesSizings(api))) return;
+  const byName = new Map(workloads.map((workload) => [sizingNameOf(workload.ref), workload]));
+  await visitSizings(api, namespace, (sizing) => {
+    const workload = byName.get(sizing.metadata.name ?? '');
+    const text = workload && historyTextOf(sizing, workload.resources);
+    if (text)
+      workload.history = merge(workload.history, parseAnnotation(text, Number.POSITIVE_INFINITY).history);
   }).catch(undefinedIfForbidden);
 }
 

@@ -1,6 +1,7 @@
 // Which containers a nanny or another scaler manages already.
 import type { Scaler } from '../../config/input/installed.ts';
 import type { Api } from '../../kube/api/api.ts';
+import { ANY_CONTAINER } from '../../sizing/containers.ts';
 import { scalesReplicas } from '../../sizing/policy.ts';
 import { slotsIn, workloadId } from '../../sizing/resources.ts';
 import { configMapsIn } from '../import/import-sources.ts';
@@ -27,7 +28,11 @@ export async function managersAmong(
     const isInHistory =
       history.revisions.some(({ size }) => slotsIn(size).some(({ container }) => container === name)) ||
       history.learnt.keys().some((key) => key.startsWith(`${name} `));
-    const named = [ref, ...members].map((one) => managers.get(`${workloadId(one)} ${name}`)).find(Boolean);
+    const named = [ref, ...members]
+      .flatMap((one) =>
+        [name, ANY_CONTAINER].map((container) => managers.get(`${workloadId(one)} ${container}`)),
+      )
+      .find(Boolean);
     return named ?? (isInHistory ? 'a pod-nanny' : undefined);
   };
 }

@@ -1,21 +1,39 @@
 // One target, as a poll that writes nothing sees it.
+import { formulaKey } from '../../planner/history/fingerprint.ts';
 import type { WorkloadView } from '../../planner/model/observation.ts';
 import { INITIAL_STATE, withTransient } from '../../planner/model/state.ts';
 import type { ValueStatus } from '../../planner/model/status.ts';
 import type { Context } from '../../reconcile/context.ts';
 import { LiveWorkload } from '../../reconcile/live-workload.ts';
-import { poll, type TargetAccess } from '../../reconcile/poll.ts';
+import { poll, type TargetAccess, targetAsOf } from '../../reconcile/poll.ts';
 import { explainHold } from '../../report/hold-messages.ts';
 import { isTrouble } from '../../report/severity.ts';
 import { stateOfValue } from '../../report/value-states.ts';
-import { scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
+import { type Counts, learns, scalesReplicas, type Target, targetId } from '../../sizing/policy.ts';
 import { formatValue, slotKey } from '../../sizing/resources.ts';
 import { formatTime } from '../../util/text.ts';
 import { adviseOn } from '../one-poll.ts';
 import type { Patched } from '../patches.ts';
 import { healthOf } from './health.ts';
 
-export type TargetLook = Awaited<ReturnType<typeof look>>['look'];
+export interface TargetLook {
+  target: string;
+  counts?: Counts | undefined;
+  pod?: string | undefined;
+  health?: ReturnType<typeof healthOf> | undefined;
+  inTrouble: boolean;
+  values: {
+    value: string;
+    actual: string | undefined;
+    wanted: string | undefined;
+    state: string;
+    by?: string | undefined;
+    learning: Partial<Record<'peak' | 'formula' | 'learnt' | 'confidence', string | undefined>> | undefined;
+    lastChange?: { at: string; from?: string; cause: string } | undefined;
+  }[];
+  notes: string[];
+  error?: string | undefined;
+}
 
 /** No delay counts from the start of this process, which is not the nanny's. */
 const ONLOOKER = withTransient(INITIAL_STATE, {
@@ -26,9 +44,9 @@ const ONLOOKER = withTransient(INITIAL_STATE, {
 /** The states of a value that are trouble, and that no condition stands for. */
 const TROUBLED_STATES = ['unhealthy', 'not applied', 'failed', 'fighting', 'blocked'];
 
-export async function look(context: Context, target: Target) {
-  const windowless = { ...target, scaleDownWindowMs: 0 };
-  const live = new LiveWorkload(context, target.workload).access(windowless, {
+export async function look(context: Context, declared: Target) {
+  const windowless = { ...declared, scaleDownWindowMs: 0 };
+  const live = new LiveWorkload(context, declared.workload).access(windowless, {
     permit: () => AbortSignal.abort(),
   });
   let workload: WorkloadView | undefined;
@@ -40,6 +58,7 @@ export async function look(context: Context, target: Target) {
     },
   };
   const { state, status } = await poll(windowless, ONLOOKER, access, 'dry-run');
+  const target = targetAsOf(declared, state);
   const { counts, verdict, conditions } = status;
   const unread = verdict.kind === 'failed' && verdict.stage !== 'write';
   const problem =
@@ -50,6 +69,10 @@ export async function look(context: Context, target: Target) {
     status.uid && !unread && !scalesReplicas(target) ? await access.lookUp({ needs: 'pods' }) : {};
   const health = workload && healthOf(target, workload, pods);
 
+  const isRemembered = (value: ValueStatus) =>
+    [workload?.stored.history, workload?.stored.inherited].some(
+      (history) => history?.learnt.get(formulaKey(value))?.days.length,
+    );
   const values = (unread ? [] : status.values).map((value) => {
     const { lastChange, ...standing } = stateOfValue(target, status, state.history, value, Date.now());
     const [actual, wanted] = [value.actual, value.wanted].map((amount) =>
@@ -63,12 +86,12 @@ export async function look(context: Context, target: Target) {
       wanted,
       ...standing,
       state: (standing.state === 'settled' && unsettled) || standing.state,
-      learning: value.learning && describeLearning(value.learning, value.resource),
+      learning: value.learning && describeLearning(value.learning, value.resource, isRemembered(value)),
       lastChange: lastChange && { ...lastChange, at: formatTime(lastChange.at) },
     };
   });
   const isOnTrial = conditions.some(({ type }) => type === 'on-trial');
-  const seen = {
+  const seen: TargetLook = {
     target: targetId(target),
     counts,
     pod: status.pod,
@@ -82,6 +105,9 @@ export async function look(context: Context, target: Target) {
       ...conditions
         .filter(({ type }) => type !== 'on-trial')
         .map(({ type, message }) => (type === 'paused' ? `it ${message}` : message)),
+      ...(target.dryRun && learns(target)
+        ? ['a dry run stores nothing, so what the nanny has seen cannot be shown; use observe']
+        : []),
       ...(problem && !unread ? [problem] : []),
       ...(health?.problem?.includes('Pending') ? [health.problem] : []),
       ...status.events.flatMap((entry) => (entry.kind === 'remark' ? `it ${entry.message}` : [])),
@@ -119,13 +145,18 @@ function patchedTo(
   };
 }
 
-const describeLearning = (
-  learning: NonNullable<ValueStatus['learning']>,
+/** The one sample that this command has taken is no peak. */
+function describeLearning(
+  { peak, formula, learnt, confidence }: NonNullable<ValueStatus['learning']>,
   resource: string,
-): Record<string, string | undefined> =>
-  Object.fromEntries(
-    Object.entries(learning).map(([part, amount]) => [
-      part,
-      amount === undefined ? undefined : formatValue(amount, resource),
-    ]),
-  );
+  isRemembered: boolean,
+) {
+  const spell = (amount: bigint | undefined) =>
+    amount === undefined ? undefined : formatValue(amount, resource);
+  return {
+    formula: spell(formula),
+    peak: isRemembered ? spell(peak) : undefined,
+    learnt: spell(learnt),
+    confidence: isRemembered ? confidence : 'none',
+  };
+}

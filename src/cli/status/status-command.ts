@@ -1,18 +1,31 @@
+import { targetName } from '../../config/values/names.ts';
+import { isForbidden, undefinedIfForbidden } from '../../kube/api/errors.ts';
 import { rolloutOf } from '../../kube/workloads/rollout.ts';
 import { workloadId } from '../../sizing/resources.ts';
 import { createLimiter } from '../../util/limiter.ts';
 import { formatJson, formatTable, printable } from '../../util/text.ts';
 import type { CommandLine } from '../arguments/commands.ts';
-import { findManaged, type Managed, targetsNamedBy } from '../installed-nanny.ts';
+import { connect } from '../connect.ts';
+import { findManaged, type Managed, NoNannyError, targetsNamedBy } from '../installed-nanny.ts';
 import { contextForOnePoll } from '../one-poll.ts';
 import { IN_TROUBLE, type Outcome, say } from '../outcome.ts';
 import { formatPatches } from '../patches.ts';
+import { looksFromSizings } from './from-sizings.ts';
 import { describeHealth } from './health.ts';
 import { look, type TargetLook } from './look.ts';
 
 /** Shows each managed value and its state, from the workloads, their annotations and their pods alone. */
 export async function statusCommand(line: CommandLine, version: string): Promise<Outcome> {
-  const managed = await findManaged(line, version);
+  let managed: Managed;
+  try {
+    managed = await findManaged(line, version);
+  } catch (error) {
+    const isOutOfSight =
+      (error instanceof NoNannyError || isForbidden(error)) &&
+      !line.flags.from &&
+      line.flags.output !== 'patches';
+    return (isOutOfSight && (await statusFromSizings(line, version))) || Promise.reject(error);
+  }
   const { api, server, nannyFlags } = managed;
   const policy = { targets: targetsNamedBy(line, managed.policy) };
   const context = contextForOnePoll(api, policy, nannyFlags, (warning) => say(`warning: ${warning}`));
@@ -33,6 +46,22 @@ export async function statusCommand(line: CommandLine, version: string): Promise
           ? formatJson({ server, nanny, targets })
           : asTable(server, nanny, targets),
     status: targets.some(({ error }) => error) ? 1 : isInTrouble ? IN_TROUBLE : 0,
+  };
+}
+
+async function statusFromSizings(
+  { flags, operands: [operand] }: CommandLine,
+  version: string,
+): Promise<Outcome | undefined> {
+  const { api, namespace, server } = await connect(flags, version);
+  const named = operand ? targetName.parse(operand) : undefined;
+  const targets = await looksFromSizings(api, named?.namespace ?? namespace, named).catch(
+    undefinedIfForbidden,
+  );
+  if (!targets?.length) return undefined;
+  return {
+    text: flags.output === 'json' ? formatJson({ server, targets }) : asTable(server, undefined, targets),
+    status: flags.fail && targets.some(({ inTrouble }) => inTrouble) ? IN_TROUBLE : 0,
   };
 }
 
@@ -61,9 +90,9 @@ function asTable(server: string, nanny: ReturnType<typeof describeNanny>, target
       describeHealth(health),
     ]),
   );
-  const lessons = targets.flatMap(({ target, values }) =>
-    values.flatMap(({ value, learning: { peak = '-', formula, learnt = '-' } = {} }) =>
-      formula ? [[target, value, peak, formula, learnt]] : [],
+  const learning = targets.flatMap(({ target, values }) =>
+    values.flatMap(({ value, learning: { peak = '-', formula = '-', learnt = '-', confidence } = {} }) =>
+      confidence ? [[target, value, peak, formula, learnt, confidence]] : [],
     ),
   );
   const notes = targets.flatMap(({ target, notes, error }) =>
@@ -75,7 +104,9 @@ function asTable(server: string, nanny: ReturnType<typeof describeNanny>, target
       ...(nanny ? [`Nanny: ${nanny.name}, ${nanny.problem ?? `${nanny.ready}/${nanny.desired} ready`}`] : []),
     ],
     formatTable([['TARGET', 'VALUE', 'ACTUAL', 'WANTED', 'STATE', 'LAST CHANGE', 'HEALTH'], ...rows]),
-    lessons.length > 0 ? formatTable([['TARGET', 'VALUE', 'PEAK', 'FORMULA', 'LEARNT'], ...lessons]) : [],
+    learning.length > 0
+      ? formatTable([['TARGET', 'VALUE', 'PEAK', 'FORMULA', 'LEARNT', 'CONFIDENCE'], ...learning])
+      : [],
     notes,
   ];
   return paragraphs

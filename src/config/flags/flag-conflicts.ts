@@ -58,7 +58,10 @@ export async function flagConflicts(flags: Flags, command: string): Promise<stri
       );
       const { checkDefaultConfig } = await import('../cpvpa/cpvpa.ts');
       problems.push(...problemsOf('--default-config', () => checkDefaultConfig(flags)));
-    } else if (given('cpu', 'memory', 'storage', 'config-dir', 'nanny-config-map-name').length === 0) {
+    } else if (
+      given('cpu', 'memory', 'storage', 'learn-cpu', 'learn-memory', 'config-dir', 'nanny-config-map-name')
+        .length === 0
+    ) {
       problems.push(
         '--cpu, --memory, --storage: there is nothing to manage; give one of them, --config-dir, --configmap or --policy',
       );

@@ -151,6 +151,9 @@ export const FLAG_GROUPS = {
     ),
     once: toggle('Poll once, open no ports, and exit with 0, or 1 if the poll failed'),
     'dry-run': toggle('Decide and log, but change nothing'),
+    observe: toggle(
+      'Learn, remember and report in a Sizing for each target, and write nothing to any workload',
+    ),
     'leader-election-enable': toggle('Act only while holding a Lease in the namespace'),
     'leader-election-lease-name': defaulted(
       objectName,

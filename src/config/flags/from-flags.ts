@@ -1,6 +1,7 @@
 import { placedIn } from '../../kube/custom/known-kinds.ts';
 import {
   ALL_NODES,
+  baselessRule,
   filtersNodes,
   type NodeFilter,
   type Policy,
@@ -131,6 +132,14 @@ export function rulesFromAmounts(flags: Flags, file: NannyConfiguration, warn: W
         },
       ];
     }
+    if (learn && extra === 0n && limit.kind !== 'none')
+      return [
+        baselessRule(
+          { container: flags.container, resource, learn },
+          bounds,
+          flags.given.has(`${name}-limit` as FlagName) ? limit : undefined,
+        ),
+      ];
     const idle = [`extra-${name}`, `min-${name}`, `max-${name}`, `${name}-limit`, `learn-${name}`].filter(
       (flag) => flags.given.has(flag as FlagName),
     );

@@ -38,7 +38,7 @@ const UNNAMED = '(unnamed)';
 const itemsAt = (parent: ManifestObject, key: string): unknown[] =>
   Array.isArray(parent[key]) ? parent[key] : [];
 const mappingsAt = (parent: ManifestObject, key: string) => itemsAt(parent, key).filter(isMapping);
-const wordsOf = (container: ManifestObject) =>
+export const wordsOf = (container: ManifestObject): string[] =>
   [...itemsAt(container, 'command'), ...itemsAt(container, 'args')].map((word) => String(word ?? ''));
 
 export function scalersIn(object: ManifestObject): Scaler[] {

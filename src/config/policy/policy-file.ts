@@ -1,5 +1,7 @@
 import { KNOWN_KINDS, placedIn } from '../../kube/custom/known-kinds.ts';
+import { ANY_CONTAINER } from '../../sizing/containers.ts';
 import {
+  baselessRule,
   type CustomLayout,
   type Formula,
   ladderTerm,
@@ -7,6 +9,7 @@ import {
   type NodeFilter,
   type Policy,
   type Rule,
+  type Selector,
   type Target,
   type Term,
   UNITS,
@@ -46,31 +49,73 @@ export async function readPolicyFile(
     ...entries.map((entry, index) => [`targets[${index}]`, entry] as const),
   ]);
   const firstUse = new Map<string, string>();
+  const [targets, selectors]: [Target[], Selector[]] = [[], []];
 
-  const targets = entries.flatMap((own, index) => {
+  for (const [index, own] of entries.entries()) {
     const entry = withDefaults(own, defaults ?? {});
     const path = `targets[${index}]`;
     const report: Report = (place, problem) => problems.push(`${path}${place}: ${problem}`);
-    const workload = placedIn(entry.workload, entry.namespace ?? defaultNamespace);
-    const earlier = firstUse.get(workloadId(workload));
-    if (earlier)
+    const targetsOf = (workload: WorkloadRef, given = entry): Target[] => {
+      const parts = {
+        entry: given,
+        workload,
+        nodes,
+        report,
+        warn: (warning: string) => warn(`${path}: ${warning}`),
+      };
+      return [...containersTarget(parts), ...replicasTarget(parts)].map((target) =>
+        maxConcurrentRollouts ? { ...target, maxConcurrentRollouts } : target,
+      );
+    };
+    if (!entry.containers && !entry.replicas) report('.containers', 'is required, or else replicas');
+    if (!entry.workload === !entry.select)
       report(
         '.workload',
-        `${workloadId(workload)} is also ${earlier}; list all its containers in one target`,
+        entry.select ? 'cannot be given beside select; keep one' : 'is required, or else select',
       );
-    else firstUse.set(workloadId(workload), path);
-    if (!entry.containers && !entry.replicas) report('.containers', 'is required, or else replicas');
 
-    const parts = { entry, workload, nodes, report, warn: (warning: string) => warn(`${path}: ${warning}`) };
-    return [...containersTarget(parts), ...replicasTarget(parts)];
-  });
+    if (entry.workload) {
+      const workload = placedIn(entry.workload, entry.namespace ?? defaultNamespace);
+      const earlier = firstUse.get(workloadId(workload));
+      if (earlier)
+        report(
+          '.workload',
+          `${workloadId(workload)} is also ${earlier}; list all its containers in one target`,
+        );
+      else firstUse.set(workloadId(workload), path);
+      targets.push(...targetsOf(workload));
+    } else if (entry.select) {
+      // A default namespace would leave nothing for the labels of namespaces to choose from.
+      const namespace = (entry.select.namespaceLabels ? own.namespace : entry.namespace) ?? '';
+      const { kinds, ...labels } = selectionOf(entry.select, below(report, '.select'));
+      const templates = kinds.flatMap((kind) =>
+        // Among the default kinds, a DaemonSet has no replicas to set.
+        targetsOf(
+          { kind, namespace, name: '' },
+          kind === 'DaemonSet' && !entry.select?.kinds ? { ...entry, replicas: undefined } : entry,
+        ),
+      );
+      selectors.push({
+        ...labels,
+        templates: templates.map((one) => ({ ...one, optional: true, isSelected: true })),
+      });
+    }
+  }
 
-  if (problems.length > 0) throw new ConfigError(problems);
-  return {
-    targets: maxConcurrentRollouts
-      ? targets.map((target) => ({ ...target, maxConcurrentRollouts }))
-      : targets,
-  };
+  if (problems.length > 0) throw new ConfigError([...new Set(problems)]);
+  return { targets, ...(selectors.length > 0 && { selectors }) };
+}
+
+const DEFAULT_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const;
+
+function selectionOf(
+  { namespaceLabels = '', labels = '', kinds }: NonNullable<TargetEntry['select']>,
+  report: Report,
+) {
+  if (!namespaceLabels && !labels)
+    report('', 'would take every workload; give it namespaceLabels or labels, such as pod-nanny=on');
+  if (kinds?.length === 0) report('.kinds', 'is empty; write it like [deployment], or leave it out');
+  return { namespaceLabels, labels, kinds: [...new Set(kinds ?? DEFAULT_KINDS)] };
 }
 
 function withDefaults(own: TargetEntry, defaults: Partial<TargetEntry>): TargetEntry {
@@ -112,8 +157,17 @@ function containersTarget({ entry, workload, nodes, report, warn }: Parts): Targ
   if (containers.size === 0) report('.containers', 'is empty; add a container');
   if (workload.kind === 'ReplicationController')
     report('.containers', 'cannot be managed in a ReplicationController; only its replicas can');
+  // Beside "*", a container with no keys is one to leave alone.
+  const unmanagedContainers = [...containers.keys()].filter(
+    (name) =>
+      containers.has(ANY_CONTAINER) &&
+      name !== ANY_CONTAINER &&
+      Object.keys(containers.get(name) ?? {}).length === 0,
+  );
   const rules = [...containers].flatMap(([name, container]) =>
-    rulesOf(name, container, below(report, `.containers.${name}`), warn),
+    unmanagedContainers.includes(name)
+      ? []
+      : rulesOf(name, container, below(report, `.containers.${name}`), warn),
   );
   const layout = layoutOf({ entry, workload, report });
   const target = {
@@ -122,8 +176,15 @@ function containersTarget({ entry, workload, nodes, report, warn }: Parts): Targ
     rules,
     ...resolveSettings(entry, warn),
     ...(layout && { layout }),
+    ...(unmanagedContainers.length > 0 && { unmanagedContainers }),
   };
-  if (containers.size < 2 || !KNOWN_KINDS[workload.kind]?.pods.includes('CONTAINER')) return [target];
+  const runApart = KNOWN_KINDS[workload.kind]?.pods.includes('CONTAINER');
+  if (runApart && containers.has(ANY_CONTAINER))
+    report(
+      `.containers.${ANY_CONTAINER}`,
+      `cannot stand for the containers of ${workload.kind}, which run in different pods; name each`,
+    );
+  if (containers.size < 2 || !runApart) return [target];
   return [...containers.keys()].map((part) => ({
     ...target,
     part,
@@ -141,6 +202,7 @@ function layoutOf({
   for (const [name, { resourcesPath: path }] of containers ?? []) {
     const place = `.containers.${name}.resourcesPath`;
     if (path && !isCustom(workload)) report(place, onlyCustom);
+    if (path && name === ANY_CONTAINER) report(place, 'is the place of one container; name that container');
     if (path && [...resourcesPaths.values()].includes(path))
       report(place, "is another container's too; give each its own");
     if (path) resourcesPaths.set(name, path);
@@ -161,12 +223,12 @@ function replicasTarget({ entry, workload, nodes, report }: Parts): Target[] {
     report('.replicas', `cannot be set for ${workload.kind}, whose operator decides them; remove it`);
   const { includeUnschedulableNodes: all } = replicas;
   const states = all === undefined ? undefined : { skip: all ? [] : [...NODE_STATES] };
-  const { scaleUpDelay, scaleDownDelay, scaleDownWindow, paused, dryRun, optional } = {
+  const { scaleUpDelay, scaleDownDelay, scaleDownWindow, paused, dryRun, observe, optional } = {
     ...entry,
     ...replicas,
   };
   const settings = resolveSettings(
-    { estimator: 'exact', scaleUpDelay, scaleDownDelay, scaleDownWindow, paused, dryRun, optional },
+    { estimator: 'exact', scaleUpDelay, scaleDownDelay, scaleDownWindow, paused, dryRun, observe, optional },
     () => {},
   );
   try {
@@ -210,6 +272,14 @@ function rulesOf(container: string, entry: ContainerEntry, report: Report, warn:
       place('.learn', 'needs a max beside it, which no learnt size passes; add one');
     if (!learn && limit && 'kind' in limit && limit.kind === 'learn')
       place('.limit', 'is learnt only beside learn, for cpu or memory; add "learn: both", or give a ratio');
+    const { min, max, ...formulaKeys } = request;
+    if (learn && Object.keys(formulaKeys).length === 0 && (limit === undefined || 'kind' in limit)) {
+      if (min !== undefined && max !== undefined && min > max)
+        place('.min', 'is above max; swap or mend them');
+      if (limit?.kind === 'none')
+        place('.limit', 'can be removed only beside a base; add one, or use "limit: keep"');
+      return baselessRule({ container, resource, learn }, request, limit);
+    }
     if (limit === undefined || 'kind' in limit)
       return {
         container,

@@ -1,13 +1,19 @@
 // The keys of a policy file. policy.schema.json and the chart's schema are generated from this.
 import * as v from 'valibot';
-import { LEARN_MODES, type MaintenanceWindow, NODE_STATES } from '../../sizing/policy.ts';
+import { LEARN_MODES, MAX_TARGETS, type MaintenanceWindow, NODE_STATES } from '../../sizing/policy.ts';
 import { LADDER_KEYS, LINEAR_KEYS } from '../cpa/replicas.ts';
-import { labelSelector, qualifiedName, resourcesPath, shortName, workload } from '../values/names.ts';
+import {
+  containerOrAny,
+  labelSelector,
+  qualifiedName,
+  resourcesPath,
+  shortName,
+  workload,
+  workloadKind,
+} from '../values/names.ts';
 import { SETTINGS } from '../values/settings.ts';
 import { dictionary, ladder, mapping, scalar, scalarOrMapping, toggle } from '../values/shape.ts';
 import { integer, limitRule, oneOf, quantity, text, timeout, type ValueType } from '../values/values.ts';
-
-export const MAX_TARGETS = 1000;
 
 const amount = (description: string) => v.optional(scalar(quantity, description));
 const setting = <T>({ type, help }: { type: ValueType<T>; help: string }) => v.optional(scalar(type, help));
@@ -47,7 +53,7 @@ const LEARNABLE = mapping({
   learn: v.optional(
     scalar(
       oneOf(LEARN_MODES),
-      'Follow what the container needs: only above the formula, or both ways. It takes a max',
+      'Follow what the container needs: only above the formula, or both ways. It takes a max, and needs no base',
     ),
   ),
 });
@@ -94,6 +100,7 @@ const PACE_KEYS = {
   scaleDownWindow: setting(SETTINGS.scaleDownWindow),
   paused: toggle('Write nothing to the workload or its pods'),
   dryRun: toggle('Decide and log, but change nothing'),
+  observe: toggle('Learn, remember and report in a Sizing, and write nothing to the workload'),
 };
 
 const MAX_WINDOWS = 20;
@@ -129,12 +136,25 @@ const SETTING_KEYS = {
 };
 
 const TARGET = mapping({
-  workload: scalar(
-    workload,
-    'KIND/NAME of a Deployment, StatefulSet, DaemonSet or ReplicaSet, or PLURAL.GROUP/NAME of a custom resource',
+  workload: v.optional(
+    scalar(
+      workload,
+      'KIND/NAME of a Deployment, StatefulSet, DaemonSet or ReplicaSet, or PLURAL.GROUP/NAME of a custom resource',
+    ),
+  ),
+  select: v.optional(
+    mapping({
+      namespaceLabels: v.optional(
+        scalar(labelSelector, 'Take workloads in the namespaces that have these labels'),
+      ),
+      labels: v.optional(scalar(labelSelector, 'Take workloads that have these labels')),
+      kinds: list(workloadKind, 'By default deployment, statefulset and daemonset'),
+    }),
   ),
   podSelector: v.optional(scalar(labelSelector, "The labels of a custom resource's pods")),
-  containers: v.optional(dictionary(shortName, CONTAINER, 'must map container names to their resources')),
+  containers: v.optional(
+    dictionary(containerOrAny, CONTAINER, 'must map container names to their resources'),
+  ),
   replicas: v.optional(mapping({ ...LINEAR_KEYS, ...LADDER_KEYS, ...PACE_KEYS })),
   ...SETTING_KEYS,
 });

@@ -77,6 +77,7 @@ function settingsIn(target: Settings, inherited: Settings): Entry {
     rollback: own('rollback'),
     paused: own('paused'),
     dryRun: own('dryRun'),
+    observe: own('observe'),
     optional: own('optional'),
     maintenanceWindows: own('maintenanceWindows')?.map(({ schedule, durationMs, timeZone }) =>
       pruned({ schedule, duration: time(durationMs), timeZone }),
@@ -111,13 +112,19 @@ function containersOf(target: Target, inherited: Estimator): [string, Entry][] {
   });
 }
 
-function resourceOf({ resource, request, limit, learn }: Rule): Entry {
+function resourceOf({ resource, request, limit, learn, baseless }: Rule): Entry {
   const rule = () => {
+    if (baseless && !baseless.addsLimit) return undefined;
     if (limit.kind === 'formula') return formulaEntry(limit.formula, resource);
     if (limit.kind !== 'ratio') return limit.kind;
-    return limit.ratio === ONE ? undefined : asNumber(limit.ratio);
+    return limit.ratio === ONE && !baseless ? undefined : asNumber(limit.ratio);
   };
-  return pruned({ ...(request && formulaEntry(request, resource)), limit: rule(), learn });
+  return pruned({
+    ...(request && formulaEntry(request, resource)),
+    ...(baseless && { base: undefined }),
+    limit: rule(),
+    learn,
+  });
 }
 
 /** A dialect has either one amount for each unit, or one step for nodes and cores. */

@@ -1,4 +1,5 @@
 import { PATH_PATTERN } from '../../kube/custom/paths.ts';
+import { ANY_CONTAINER } from '../../sizing/containers.ts';
 import { WORKLOAD_KINDS, type WorkloadRef } from '../../sizing/resources.ts';
 import { nearest, problemsOf, suggest } from '../problems.ts';
 import { invalid, type ValueType } from './values.ts';
@@ -22,6 +23,10 @@ function matching(placeholder: string, pattern: string, maxLength: number, rule:
 
 /** Of a namespace or a container. */
 export const shortName = matching('NAME', LABEL, 63, 'up to 63 lower-case letters, digits and inner dashes');
+export const containerOrAny: ValueType<string> = {
+  ...shortName,
+  parse: (value) => (value === ANY_CONTAINER ? value : shortName.parse(value)),
+};
 export const objectName = matching(
   'NAME',
   SUBDOMAIN,
@@ -61,6 +66,15 @@ export const workload: ValueType<Omit<WorkloadRef, 'namespace'>> = {
         WORKLOAD_KINDS.map((known) => known.toLowerCase()),
       )}${nearest(typed, WORKLOAD_KINDS) ? '' : ', or PLURAL.GROUP for a custom resource'}`,
     );
+  },
+};
+
+export const workloadKind: ValueType<WorkloadRef['kind']> = {
+  placeholder: 'KIND',
+  schema: { pattern: '^[A-Za-z0-9.-]+$' },
+  parse(value) {
+    if (value === '' || value.includes('/')) throw invalid(value, 'is not a kind; write it like deployment');
+    return workload.parse(`${value}/a`).kind;
   },
 };
 

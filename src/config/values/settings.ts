@@ -76,7 +76,7 @@ export const SETTINGS = {
 type Values = { [Key in keyof typeof SETTINGS]: ReturnType<(typeof SETTINGS)[Key]['type']['parse']> };
 /** Only what the user wrote. */
 export type GivenSettings = { [Key in keyof Values]?: Values[Key] | undefined } & Partial<
-  Record<'paused' | 'dryRun' | 'optional', boolean | undefined>
+  Record<'paused' | 'dryRun' | 'observe' | 'optional', boolean | undefined>
 > & { maintenanceWindows?: Target['maintenanceWindows'] | undefined };
 export type Settings = Omit<Target, 'workload' | 'nodes' | 'rules'>;
 
@@ -120,6 +120,7 @@ export function resolveSettings(given: GivenSettings, warn: Warn): Settings {
     rollback: value('rollback'),
     paused: given.paused ?? false,
     dryRun: given.dryRun ?? false,
+    observe: given.observe ?? false,
     optional: given.optional ?? false,
     maintenanceWindows: given.maintenanceWindows ?? NO_WINDOWS,
   };

@@ -1,4 +1,4 @@
-import { type Formula, formulasOf, type Policy } from '../../sizing/policy.ts';
+import { declaredTargets, type Formula, formulasOf, type Policy } from '../../sizing/policy.ts';
 import { asNumber, ONE, type Quantity } from '../../sizing/quantity.ts';
 import { workloadId } from '../../sizing/resources.ts';
 import { countOf } from '../../util/text.ts';
@@ -11,8 +11,8 @@ const IMPLAUSIBLE = {
 const MEBI = 1n << 20n;
 
 /** Warnings about amounts that are valid, but most likely have the wrong unit. They are used as written. */
-export function unitSlipsIn({ targets }: Policy): string[] {
-  const slips = targets.flatMap(({ workload, rules }) =>
+export function unitSlipsIn(policy: Policy): string[] {
+  const slips = declaredTargets(policy).flatMap(({ workload, rules }) =>
     rules.flatMap((rule) =>
       formulasOf(rule)
         .flatMap((formula) => slipsIn(formula, rule.resource))

@@ -30,6 +30,7 @@ const METHODS = {
   create: 'POST',
   update: 'PUT',
   patch: 'PATCH',
+  delete: 'DELETE',
 } as const;
 
 const PATCH_TYPES = {
@@ -82,7 +83,7 @@ function toRequest<T>(call: ApiCall, options: CallOptions, openReader: () => Bod
   const { body, metadataOnly, dryRun, signal } = options;
   const query = Object.entries({
     ...options.query,
-    fieldManager: body && FIELD_MANAGER,
+    fieldManager: body && call.verb !== 'delete' && FIELD_MANAGER,
     dryRun: dryRun && 'All',
   })
     .flatMap(([name, value]) => (value ? [`${name}=${encodeURIComponent(value)}`] : []))

@@ -42,7 +42,7 @@ export function workloadType(kind: WorkloadRef['kind']): ResourceType {
 }
 
 export interface ResourceCall {
-  verb: 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch';
+  verb: 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete';
   type: ResourceType;
   subresource?: string | undefined;
   namespace?: string | undefined;
@@ -76,7 +76,7 @@ export const definitionCall = ({ plural, group }: ResourceType): ResourceCall =>
 });
 
 export const namespaceOf = (call: ApiCall): string | undefined =>
-  'url' in call ? undefined : call.namespace;
+  'url' in call ? undefined : call.namespace || undefined;
 
 const resourceOf = ({ type, subresource }: ResourceCall) =>
   type.plural + (subresource ? `/${subresource}` : '');

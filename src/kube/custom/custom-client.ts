@@ -93,7 +93,9 @@ export class CustomClient {
       annotations: {
         ...annotations,
         [LAYOUT_ANNOTATION]:
-          changes.length > 0 || layout.podSelector ? formatLayout(object, layout) : undefined,
+          !KNOWN_KINDS[this.#ref.kind]?.copiesMetadata && (changes.length > 0 || layout.podSelector)
+            ? formatLayout(object, layout)
+            : undefined,
       },
       labels,
     };
@@ -214,7 +216,7 @@ export class CustomClient {
     const template = templateOf(object);
     const containerAt = (name: string) =>
       ({ name, resources: resourcesAt(this.#ref, object, name, paths) }) as V1Container;
-    const sized = reading.containers ?? [...paths.keys()];
+    const sized = (!reading.withOthers && reading.containers) || [...paths.keys()];
     const initContainers = template?.spec?.initContainers?.map((one) => ({
       ...one,
       ...containerAt(one.name),

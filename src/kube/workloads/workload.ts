@@ -48,6 +48,8 @@ export interface Workload {
 export interface Reading {
   replicasOnly?: boolean;
   containers?: readonly string[];
+  /** Whether every other container whose resources can be found is wanted too. */
+  withOthers?: boolean;
   layout?: CustomLayout | undefined;
 }
 

@@ -31,3 +31,18 @@ export const lacksLearnt = (stored: Learnt, ours: Learnt): boolean =>
     const other = stored.get(key);
     return hours > (other?.unit === unit ? other.hours : 0);
   });
+
+/** A tenth more than any peak that is stored. */
+const NEW_PEAK = 1.1;
+
+/** Whether a peak or a kill has been seen that a restart within the hour would lose. */
+export const lacksPeak = (stored: Learnt, ours: Learnt): boolean =>
+  ours.entries().some(([key, own]) => {
+    const other = stored.get(key);
+    const isHigher = highestIn(own) > NEW_PEAK * (other ? highestIn(other) : 0);
+    // CPU comes in bursts, and a lost one kills nothing.
+    return (
+      (isHigher && (key.endsWith(' memory') || !other?.days.length)) ||
+      (own.kill?.at ?? 0) > (other?.kill?.at ?? 0)
+    );
+  });

@@ -46,7 +46,7 @@ export interface WorkloadView {
   uid: string;
   /** Those of the pod template. */
   resources: Resources;
-  annotation: Annotation;
+  stored: Stored;
   /** The latest first. */
   writers: readonly Writer[];
   pause: Pause | undefined;
@@ -64,9 +64,14 @@ export interface WorkloadView {
   operator?: { kind: string; name: string; target: string } | undefined;
 }
 
-/** The history that a workload holds. It is the same object for as long as its text is the same. */
-export interface Annotation {
+/** The history that a target's store holds. It is the same object for as long as its text is the same. */
+export interface Stored {
   history: History;
+  /** What the other store still holds, if the target has moved. */
+  inherited?: History | undefined;
+  /** Absent for the workload's annotation. Saving to any other store leaves the workload alone. */
+  store?: 'Sizing' | 'memory';
+  firstSize?: Resources;
   problem?: 'damaged' | 'ahead' | 'newer' | undefined;
 }
 

@@ -1,4 +1,5 @@
 import type { RecentSamples } from '../../learning/model.ts';
+import type { Containers } from '../../sizing/containers.ts';
 import type { Quantity } from '../../sizing/quantity.ts';
 import type { Resources } from '../../sizing/resources.ts';
 import { EMPTY_WINDOW, type Window } from '../../sizing/window.ts';
@@ -6,7 +7,7 @@ import type { Failure } from '../../util/backoff.ts';
 import type { WriteRecord } from '../history/conflict.ts';
 import { type History, NO_HISTORY } from '../history/history.ts';
 import type { Action, Refuser } from './actions.ts';
-import type { Annotation, Instant, LimitsView, NodesView, UsageView } from './observation.ts';
+import type { Instant, LimitsView, NodesView, Stored, UsageView } from './observation.ts';
 import type { Condition } from './status.ts';
 
 /** All that one target carries from one poll to the next. */
@@ -20,8 +21,10 @@ export interface TransientState {
   /** The UID of the workload that all this is about, and when it was first read. */
   uid?: string | undefined;
   foundAt?: number | undefined;
-  /** The annotation that was last merged into the history, and when it was last found lost. */
-  annotation?: Annotation | undefined;
+  /** Those of the workload, for a target whose rules depend on them. */
+  containers?: Containers | undefined;
+  /** What was stored when it was last merged into the history, and when it was last found lost. */
+  stored?: Stored | undefined;
   lostAt?: number | undefined;
   /** Where the delays count from. The start of the process counts as a resize. */
   resizedAt: number;

@@ -1,10 +1,11 @@
+import type { Confidence } from '../../learning/model.ts';
 import type { Cap } from '../../sizing/formula.ts';
 import type { Counts } from '../../sizing/policy.ts';
 import type { Quantity } from '../../sizing/quantity.ts';
 import { type Change, type Slot, slotKey } from '../../sizing/resources.ts';
 import type { Failure } from '../../util/backoff.ts';
 import type { Action, Answer } from './actions.ts';
-import { type Denial, LOSSES, type Writer } from './observation.ts';
+import { type Denial, LOSSES, type Stored, type Writer } from './observation.ts';
 
 /** What one poll of one target found and did. The log, metrics, Events, readiness and `check` are all made from it. */
 export interface TargetStatus {
@@ -12,6 +13,8 @@ export interface TargetStatus {
   counts?: Counts | undefined;
   uid?: string | undefined;
   values: readonly ValueStatus[];
+  /** How many pods the workload is to have. */
+  pods?: number | undefined;
   /** The pod that the actual values are from, if they are not the template's. */
   pod?: string | undefined;
   verdict: Verdict;
@@ -30,7 +33,11 @@ export interface ValueStatus extends Slot {
   /** Whether the actual value is close enough to the wanted one to stay. */
   isTolerated: boolean;
   /** Present for a request that is learnt. The peak is at the present count, and the learnt size has its margin. */
-  learning?: Record<'peak' | 'formula' | 'learnt', Quantity | undefined> | undefined;
+  learning?:
+    | (Record<'peak' | 'formula' | 'learnt', Quantity | undefined> & { confidence: Confidence })
+    | undefined;
+  /** The earliest value that is known of a request. */
+  first?: Quantity | undefined;
 }
 
 export type Verdict =
@@ -52,6 +59,7 @@ export const HOLD_REASONS = [
   'rollback',
   'paused',
   'dry-run',
+  'observe',
   'empty-pool',
   'maintenance-window',
   'rollout-budget',
@@ -72,7 +80,7 @@ export type PlanEvent =
   | Action
   | { kind: 'pods-applied'; pods: string[] }
   | { kind: 'trial-ended'; passed: boolean; changes: readonly Change[] }
-  | { kind: 'history-lost'; message: string }
+  | { kind: 'history-lost'; store: Stored['store']; message: string }
   /** Its message follows the target's name. */
   | { kind: 'remark'; topic: 'operator' | 'strangers'; message: string }
   | Denial;

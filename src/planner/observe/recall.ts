@@ -1,9 +1,9 @@
-// Brings the state up to date with the workload's annotation, and with what was read for this poll.
+// Brings the state up to date with what is stored, and with what was read for this poll.
 import type { Target } from '../../sizing/policy.ts';
 import { withinBudget } from '../history/budget.ts';
 import { policyFingerprint } from '../history/fingerprint.ts';
 import { merge, NO_HISTORY } from '../history/history.ts';
-import type { Annotation, Observation } from '../model/observation.ts';
+import type { Observation, Stored } from '../model/observation.ts';
 import { INITIAL_STATE, type TargetState, withTransient } from '../model/state.ts';
 import type { PlanEvent } from '../model/status.ts';
 
@@ -22,22 +22,24 @@ export function recall(
 ): { state: TargetState; replicaWrote: boolean; events: PlanEvent[] } {
   const known = previous.transient.uid === workload.uid;
   const earlier = known ? previous : startAfresh(previous, workload.uid, now.uptime);
-  const transient = { ...earlier.transient, annotation: workload.annotation };
+  const transient = { ...earlier.transient, stored: workload.stored };
   let { history } = earlier;
   const events: PlanEvent[] = [];
-  if (workload.annotation !== earlier.transient.annotation) {
-    history = withinBudget(merge(history, workload.annotation.history));
-    const problem = problemOf(workload.annotation, earlier);
+  if (workload.stored !== earlier.transient.stored) {
+    const { history: stored, inherited } = workload.stored;
+    history = withinBudget(merge(inherited ? merge(history, inherited) : history, stored));
+    const problem = problemOf(workload.stored, earlier);
     // A writer that keeps deleting it gets one warning and one restoration in each timeout.
     if (problem && now.uptime - (transient.lostAt ?? Number.NEGATIVE_INFINITY) >= target.rolloutTimeoutMs) {
       const restores = problem !== 'newer' && earlier.history.savedAt > 0;
       events.push({
         kind: 'history-lost',
+        store: workload.stored.store,
         message: PROBLEMS[problem] + (restores ? '; it is restored from memory' : ''),
       });
       transient.lostAt = now.uptime;
     }
-    // A person has spoken, so every grudge of this process is dropped.
+    // After `undo` or `resume`, this process forgets its conflicts and refused writes too.
     if (history.editedAt !== earlier.history.editedAt)
       Object.assign(transient, {
         drift: undefined,
@@ -64,10 +66,11 @@ export function recall(
 }
 
 function problemOf(
-  { history, problem }: Annotation,
-  { transient }: TargetState,
+  { history, problem, store }: Stored,
+  { transient: { stored: last } }: TargetState,
 ): keyof typeof PROBLEMS | undefined {
-  return problem ?? (history.savedAt < (transient.annotation?.history.savedAt ?? 0) ? 'gone' : undefined);
+  const isSameStore = last !== undefined && last.store === store;
+  return problem ?? (isSameStore && history.savedAt < last.history.savedAt ? 'gone' : undefined);
 }
 
 /** A workload that was deleted and created again has reverted nothing. Its containers need as much as ever. */

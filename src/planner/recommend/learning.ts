@@ -16,6 +16,7 @@ import { asInForce, restartsOn } from '../model/health.ts';
 import type { Observed, Proposal, Recommendation } from '../model/stages.ts';
 import type { TargetState } from '../model/state.ts';
 import { type Condition, held, type Verdict } from '../model/status.ts';
+import { baselessEstimates, withPresentLimit } from './baseless.ts';
 import { byFormula, proposalFor } from './formula.ts';
 import {
   describeAnomaly,
@@ -45,6 +46,7 @@ export function byLearning(target: Target, observed: Observed, given: TargetStat
   const formulas = estimate(target, counts, observed.size);
   const findings = target.rules
     .filter((rule) => rule.learn)
+    .map((rule) => withPresentLimit(rule, { stated: observed.size, defaultLimits: observed.defaultLimits }))
     .map((rule) => examine(target, rule, observed, counts, given, formulas));
   const estimates = formulas.map(
     (one) =>
@@ -112,12 +114,22 @@ function examine(
   const hasSeenEnough =
     size.confidence === 'high' &&
     knowledge.evidence.hours * HOUR_MS >= Math.min(lockedForMs, DAYS_KEPT.samples * DAY_MS);
-  const estimates = learntEstimates(rule, size, formulas, observed.size, {
+  const constraints = {
     mayLeaveFormula: rule.learn === 'both' && hasSeenEnough,
     isAutoscaled: autoscaler !== undefined,
     keepsClass: target.resizeMode !== 'recreate',
     isStarving: resource === 'memory' && starving.includes(container),
-  });
+  };
+  const { size: stated, defaultLimits } = observed;
+  const estimates = rule.baseless
+    ? baselessEstimates(
+        rule,
+        size,
+        formulas.filter((one) => sameResource(one, rule)),
+        { stated, defaultLimits, revisions: state.history.revisions, now: now.wall },
+        constraints,
+      )
+    : learntEstimates(rule, size, formulas, stated, constraints);
 
   const limit = inGrains(estimates.find(({ field }) => field === 'limits')?.wanted ?? 0n, resource);
   const allowances = state.transient.limits?.view.allowances ?? [];

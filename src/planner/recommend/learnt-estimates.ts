@@ -118,6 +118,7 @@ function estimateAnew(
       const { field, range: byFormula, wanted = 0n } = plainEstimate;
       const amountOf = (grains: number) => (grains > 0 ? ofGrains(grains, resource) : undefined);
       const learning = {
+        confidence: learnt.confidence,
         formula: wanted,
         peak: amountOf(learnt.peak),
         learnt: amountOf(learnt.request.enough),
@@ -128,6 +129,7 @@ function estimateAnew(
       const bound = field === 'requests' ? requestFor(LARGEST) : limitFor(requestFor(LARGEST), LARGEST);
       const isExact =
         rule.learn === 'up' ||
+        rule.baseless !== undefined ||
         learnt.confidence === 'none' ||
         (field === 'limits' && limit.kind === 'formula');
       const leaves = field === 'requests' ? requestLeaves : limitLeaves;

@@ -101,7 +101,7 @@ export function windClocks(
   const clocks = pods ? new Map(live.filter(({ hasRun }) => hasRun).map(clockOf)) : (watched ?? new Map());
   // A pod of an earlier template, even if that differs only in another nanny's container, was meant to go.
   const rewrittenAt =
-    observed.workload.annotation.history.revisions.find(({ strategy }) => strategy === 'Template')?.at ?? 0;
+    observed.workload.stored.history.revisions.find(({ strategy }) => strategy === 'Template')?.at ?? 0;
   const gone = [...((same && watched) ?? [])].filter(
     ([uid, clock]) =>
       !clock.proven && clock.sizedAt >= Math.max(revision.at, rewrittenAt) - 1000 && !clocks.has(uid),

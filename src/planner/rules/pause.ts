@@ -4,18 +4,27 @@ import type { Observation } from '../model/observation.ts';
 import type { Step } from '../model/stages.ts';
 import { held } from '../model/status.ts';
 
+type ReadOnlyReason = 'paused' | 'observe' | 'dry-run';
+
 export function whyReadOnly(
   target: Target,
   { workload, mode, now }: Observation,
-): 'paused' | 'dry-run' | undefined {
+): ReadOnlyReason | undefined {
   if (target.paused || now.wall < (workload.pause?.until ?? 0)) return 'paused';
+  if (target.observe) return 'observe';
   return mode === 'dry-run' || target.dryRun ? 'dry-run' : undefined;
 }
+
+/** A Sizing is no part of the workload, so only a dry run keeps the nanny from writing it. */
+export const maySave = (target: Target, observation: Observation): boolean =>
+  observation.workload.stored.store
+    ? observation.mode !== 'dry-run' && !target.dryRun
+    : !whyReadOnly(target, observation);
 
 /** The step with no action, and with none of the state that its actions would have led to. */
 export function withoutWrites(
   { verdict, actions = [], conditions = [], caps, shown }: Step,
-  reason: 'paused' | 'dry-run',
+  reason: ReadOnlyReason,
 ): Step {
   const [changes] = actions.flatMap((action) => ('changes' in action ? [action.changes] : []));
   // A person has taken over, so whatever stands in the way of a resize is no failure of the nanny's.

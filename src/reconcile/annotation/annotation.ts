@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import { type Backoff, LONGEST_BACKOFF_MS } from '../../planner/history/backoff.ts';
 import { type History, NO_HISTORY, newestWrites } from '../../planner/history/history.ts';
 import { CAUSES, OPEN_PHASES, REASONS, type Revision, STRATEGIES } from '../../planner/history/revision.ts';
-import type { Annotation } from '../../planner/model/observation.ts';
+import type { Stored } from '../../planner/model/observation.ts';
 import { changesFrom, reversed, slotKey } from '../../sizing/resources.ts';
 import {
   amount,
@@ -29,7 +29,7 @@ import { formatLearnt, LEARNT } from './learnt.ts';
 import { formatResizes, RESIZE, revisionOf } from './resizes.ts';
 
 export const ANNOTATION = 'pod-nanny/resizes';
-export const NO_ANNOTATION: Annotation = { history: NO_HISTORY };
+export const NOTHING_STORED: Stored = { history: NO_HISTORY };
 
 const VERSION = 1;
 const MAX_LENGTH = 131_072;
@@ -112,13 +112,13 @@ const BACKOFF = v.pipe(
 );
 
 /** Whatever is damaged is left out, and the rest is kept. */
-export function parseAnnotation(text: string | undefined, now: number): Annotation {
-  if (!text) return NO_ANNOTATION;
+export function parseAnnotation(text: string | undefined, now: number): Stored {
+  if (!text) return NOTHING_STORED;
   const { success, output: document } = v.safeParse(DOCUMENT, text);
   if (!success || document.v !== VERSION)
     return { history: NO_HISTORY, problem: success && document.v > VERSION ? 'newer' : 'damaged' };
 
-  let problem: Annotation['problem'];
+  let problem: Stored['problem'];
   const read = <Schema extends v.GenericSchema>(schema: Schema, part: unknown): v.InferOutput<Schema>[] => {
     const result = part === undefined ? undefined : v.safeParse(schema, part);
     if (result?.success === false) problem = 'damaged';

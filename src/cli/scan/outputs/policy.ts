@@ -1,9 +1,9 @@
-import { MAX_TARGETS } from '../../../config/policy/policy-schema.ts';
 import { formatPolicy, type ListedTarget } from '../../../config/policy/policy-text.ts';
 import { KNOWN_KINDS } from '../../../kube/custom/known-kinds.ts';
 import { maxFor } from '../../../learning/size.ts';
 import { HEADROOM, MARGIN } from '../../../learning/tuning.ts';
 import { MANY_TARGETS } from '../../../reconcile/workload-versions.ts';
+import { MAX_TARGETS } from '../../../sizing/policy.ts';
 import { formatQuantity, inGrains, ofGrains, type Quantity } from '../../../sizing/quantity.ts';
 import { isCustom, workloadId } from '../../../sizing/resources.ts';
 import { type ContainerReport, nameOf, RESOURCES, type Resource, type Scan } from '../result.ts';
@@ -56,6 +56,7 @@ export function asPolicy({ containers }: Scan, { asValues }: { asValues: boolean
     },
   );
   const comments = [
+    'It only observes. When `kubectl get sizings -A` shows sizes that you trust, take observe away.',
     'A memory limit that is learnt apart from the request makes a pod Burstable.',
     ...containers.flatMap((report) => {
       const why = whyLeftOut(report);
@@ -70,7 +71,7 @@ export function asPolicy({ containers }: Scan, { asValues }: { asValues: boolean
   const settings = {
     ...(asValues && targets.length >= MANY_TARGETS && { rbac: { watchWorkloads: true } }),
     maxConcurrentRollouts: 1,
-    defaults: { threshold: 10 },
+    defaults: { observe: true, threshold: 10 },
   };
   return formatPolicy(targets.slice(0, MAX_TARGETS), { asValues, comments, settings });
 }

@@ -1,0 +1,56 @@
+import { writeFailure } from '../../kube/api/classify.ts';
+import { isAbsent } from '../../kube/api/errors.ts';
+import type { History } from '../../planner/history/history.ts';
+import type { TargetStatus } from '../../planner/model/status.ts';
+import type { Outlets } from '../../report/outlets.ts';
+import { nextSizingStatus } from '../../report/sizing-status.ts';
+import type { Target } from '../../sizing/policy.ts';
+import { refusalDelayMs } from '../../util/backoff.ts';
+import { uptimeMs } from '../../util/time.ts';
+import type { SizingStore } from './sizing-store.ts';
+
+/** Keeps what one target's Sizing shows up to date. Its failures hold up no resize. */
+export class SizingReport {
+  readonly #outlets: Outlets;
+  #failures = 0;
+  #retryAt = 0;
+
+  constructor(outlets: Outlets) {
+    this.#outlets = outlets;
+  }
+
+  async publish(
+    store: SizingStore,
+    target: Target,
+    status: TargetStatus,
+    history: History,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const warn = (loss: string, cause: string) =>
+      this.#outlets.quietLog.notice(
+        `sizings ${target.workload.namespace}`,
+        'warn',
+        `${loss}: ${cause}`,
+        {},
+        loss,
+      );
+    if (store.unavailable)
+      return void warn('the history is kept in memory, and will not survive a restart', store.unavailable);
+    // The values of a poll that has written are from before and after the write, so the next poll shows them.
+    const isTelling = status.counts && status.values.length > 0 && status.verdict.kind !== 'resized';
+    const next =
+      isTelling &&
+      uptimeMs() >= this.#retryAt &&
+      nextSizingStatus(target, status, history, store.status, Date.now());
+    if (!next) return;
+    try {
+      await store.edit({ status: next }, { signal });
+      this.#failures = 0;
+    } catch (error) {
+      const failure = writeFailure(error);
+      this.#retryAt = uptimeMs() + refusalDelayMs(++this.#failures, failure, Math.random());
+      if (failure.kind === 'refusal' && !isAbsent(error) && !signal.aborted)
+        warn('Sizings are not kept up to date', failure.message);
+    }
+  }
+}

@@ -1,0 +1,43 @@
+import type { Api } from '../../kube/api/api.ts';
+import type { Workload, WorkloadWrite } from '../../kube/workloads/workload.ts';
+import type { WorkloadClient } from '../../kube/workloads/workload-client.ts';
+import type { History } from '../../planner/history/history.ts';
+import type { Stored } from '../../planner/model/observation.ts';
+import { ANNOTATION, formatAnnotation, NOTHING_STORED, parseAnnotation } from '../annotation/annotation.ts';
+
+/** Keeps the history of one workload: in its annotation, or in a Sizing. */
+export interface Store {
+  /** It gives the same object for as long as what is stored is the same. */
+  read(workload: Workload, now: number): Promise<Stored>;
+  /** Stores the history and makes the write, so that no later read finds the write without the history. */
+  write(workload: Workload, history: History, write: WorkloadWrite): Promise<Workload>;
+}
+
+/** The history goes into the same request as the resize. */
+export class AnnotationStore implements Store {
+  readonly #client: Pick<WorkloadClient, 'write'>;
+  #findInherited: ((workload: Workload, now: number) => Promise<History | undefined>) | undefined;
+  #last: { text: string | undefined; stored: Stored } = { text: undefined, stored: NOTHING_STORED };
+
+  /** With `api`, the first read also looks for a Sizing from the time that the workload was observed or selected. */
+  constructor(client: Pick<WorkloadClient, 'write'>, api?: Api) {
+    this.#client = client;
+    this.#findInherited =
+      api && (async (workload, now) => (await import('./sizing-history.ts')).findHistory(api, workload, now));
+  }
+
+  async read(workload: Workload, now: number): Promise<Stored> {
+    const inherited = await this.#findInherited?.(workload, now);
+    this.#findInherited = undefined;
+    const text = workload.object.metadata?.annotations?.[ANNOTATION];
+    if (text !== this.#last.text) this.#last = { text, stored: parseAnnotation(text, now) };
+    if (inherited) this.#last = { text, stored: { ...this.#last.stored, inherited } };
+    return this.#last.stored;
+  }
+
+  write(workload: Workload, history: History, write: WorkloadWrite): Promise<Workload> {
+    const own: WorkloadWrite['annotations'] =
+      this.#last.stored.problem === 'newer' ? {} : { [ANNOTATION]: formatAnnotation(history) };
+    return this.#client.write(workload, { ...write, annotations: { ...write.annotations, ...own } });
+  }
+}

@@ -1,0 +1,81 @@
+// Tells which workloads the selectors have taken, let go and passed over.
+import { countOf } from '../util/text.ts';
+import type { Outlets } from './outlets.ts';
+
+export interface PassedOver {
+  id: string;
+  reason: 'operator' | 'scaler' | 'no-container' | 'limit';
+  /** Completes "because ...". */
+  why: string;
+}
+
+export interface SelectionStatus {
+  /** The `workloadId` of each. */
+  selected: readonly string[];
+  passedOver: readonly PassedOver[];
+  problems: readonly { message: string; isFailure: boolean }[];
+}
+
+const DUTY = 'the selection';
+const REASONS: PassedOver['reason'][] = ['operator', 'scaler', 'no-container', 'limit'];
+
+/** One line for each workload, but one for all that are past the limit. */
+export function describePassedOver(passedOver: readonly PassedOver[]): string[] {
+  const beyond = passedOver.filter(({ reason }) => reason === 'limit');
+  return [
+    ...passedOver.flatMap(({ id, reason, why }) =>
+      reason === 'limit' ? [] : `${id} is passed over, because ${why}`,
+    ),
+    ...(beyond[0]
+      ? [
+          `${countOf(beyond.length, 'workload')} passed over, such as ${beyond[0].id}, because ${beyond[0].why}`,
+        ]
+      : []),
+  ];
+}
+
+export class SelectionReport {
+  readonly #outlets: Outlets;
+  #selected: ReadonlySet<string> = new Set();
+  #warnings: ReadonlySet<string> = new Set();
+
+  constructor(outlets: Outlets) {
+    this.#outlets = outlets;
+    outlets.health.expect(DUTY);
+  }
+
+  publish({ selected, passedOver, problems }: SelectionStatus): void {
+    const { log, quietLog, health, metrics } = this.#outlets;
+    const now = new Set(selected);
+    for (const target of now.difference(this.#selected)) log.info({ target }, `${target} is selected`);
+    for (const target of this.#selected.difference(now))
+      log.info({ target }, `${target} is no longer selected, and keeps its size`);
+    this.#selected = now;
+
+    const warnings = new Set([
+      ...describePassedOver(passedOver),
+      ...problems.flatMap(({ message, isFailure }) => (isFailure ? [] : message)),
+    ]);
+    for (const warning of warnings.difference(this.#warnings)) log.warn(warning);
+    this.#warnings = warnings;
+    for (const reason of REASONS)
+      metrics.passedOver.set(passedOver.filter((one) => one.reason === reason).length, reason);
+
+    const failure = problems.find(({ isFailure }) => isFailure)?.message;
+    if (failure) {
+      quietLog.raise(
+        DUTY,
+        'error',
+        `${DUTY} cannot be brought up to date, so its targets stay as they are: ${failure}`,
+      );
+      health.failed(DUTY, failure);
+    } else {
+      quietLog.resolve(DUTY, DUTY);
+      health.succeeded(DUTY);
+    }
+  }
+
+  standBy(): void {
+    this.#outlets.health.release(DUTY);
+  }
+}

@@ -1,0 +1,137 @@
+// What a Sizing shows of its target, and when that is worth a write.
+import type { SizingStatus, SizingValue } from '../kube/sizings/sizings.ts';
+import type { History } from '../planner/history/history.ts';
+import type { TargetStatus } from '../planner/model/status.ts';
+import { scalesReplicas, type Target } from '../sizing/policy.ts';
+import { asNumber, formatRoughly, parseQuantity } from '../sizing/quantity.ts';
+import { formatValue, parseSlotKey, REPLICAS, slotKey } from '../sizing/resources.ts';
+import { clip, formatTime } from '../util/text.ts';
+import { HOUR_MS } from '../util/time.ts';
+import { isTrouble } from './severity.ts';
+import { STATES, stateOfValue } from './value-states.ts';
+
+/** A Sizing is written at least this often, which tells any nanny that it still has a target. */
+export const HEARTBEAT_MS = 6 * HOUR_MS;
+/** A learnt amount moves with each sample, so a smaller change than this waits for an hour. */
+const NOTABLE_SHARE = 0.1;
+const CONFIDENCES = ['none', 'low', 'high'];
+
+/** The status to write, unless `shown` is good enough. A workload's replicas and its containers are two targets with one Sizing. */
+export function nextSizingStatus(
+  target: Target,
+  status: TargetStatus,
+  history: History,
+  shown: SizingStatus,
+  now: number,
+): SizingStatus | undefined {
+  const isOwn = ({ name }: SizingValue) =>
+    target.part
+      ? name.startsWith(`${target.part} `)
+      : (name === slotKey(REPLICAS)) === scalesReplicas(target);
+  const { values: earlier = [], lastSeenTime = '' } = shown;
+  const [own, ageMs] = [valuesOf(target, status, history, now), now - (Date.parse(lastSeenTime) || 0)];
+  const before = earlier.filter(isOwn);
+  const isSame = (tolerance: number) =>
+    own.length === before.length &&
+    own.every((value) => before.some((other) => isAlike(value, other, tolerance)));
+  if (ageMs < HEARTBEAT_MS && isSame(ageMs < HOUR_MS ? NOTABLE_SHARE : 0)) return undefined;
+
+  const values = [...earlier.filter((value) => !isOwn(value)), ...own].sort((a, b) =>
+    a.name.localeCompare(b.name),
+  );
+  const firsts = status.values.flatMap((value) =>
+    value.first === undefined ? [] : [[slotKey(value), formatValue(value.first, value.resource)]],
+  );
+  return {
+    state: STATES.find((state) => values.some((value) => value.state === state)) ?? 'settled',
+    actual: sumOf(values, 'actual'),
+    wanted: sumOf(values, 'wanted'),
+    confidence: CONFIDENCES.find((one) => values.some(({ confidence }) => confidence === one)) ?? null,
+    values,
+    conditions: conditionsOf(values, shown.conditions ?? [], now),
+    firstSize: { ...Object.fromEntries(firsts), ...shown.firstSize },
+  };
+}
+
+function valuesOf(target: Target, status: TargetStatus, history: History, now: number): SizingValue[] {
+  const { verdict, conditions } = status;
+  const problem = verdict.kind === 'failed' ? verdict.failure.message : conditions.find(isTrouble)?.message;
+  return status.values.map((value, index) => {
+    const { resource, learning } = value;
+    const { state, by } = stateOfValue(target, status, history, value, now);
+    const [peak, learnt] = [learning?.peak, learning?.learnt].map((amount) =>
+      amount === undefined ? undefined : formatValue(amount, resource),
+    );
+    return {
+      name: slotKey(value),
+      actual: formatValue(value.actual, resource),
+      wanted: formatValue(value.wanted, resource),
+      state,
+      by,
+      isRightSized: value.isTolerated,
+      peak,
+      learnt,
+      confidence: learning?.confidence,
+      problem: index === 0 && problem ? clip(problem, 1000) : undefined,
+    };
+  });
+}
+
+const amountIn = (text = '') => asNumber(parseQuantity(text) ?? 0n);
+
+const isAlike = (one: SizingValue, other: SizingValue, tolerance: number) =>
+  (['name', 'actual', 'state', 'by', 'isRightSized', 'confidence'] as const).every(
+    (key) => one[key] === other[key],
+  ) &&
+  (tolerance > 0 ? !one.problem === !other.problem : one.problem === other.problem) &&
+  (['wanted', 'peak', 'learnt'] as const).every(
+    (key) =>
+      one[key] === other[key] ||
+      Math.abs(amountIn(one[key]) - amountIn(other[key])) <= tolerance * amountIn(other[key]),
+  );
+
+/** The requests of one pod, as in `cpu=100m,memory=256Mi`. */
+function sumOf(values: readonly SizingValue[], side: 'actual' | 'wanted'): string {
+  const sums = new Map<string, number>();
+  for (const value of values) {
+    const slot = parseSlotKey(value.name);
+    if (slot?.field === 'requests')
+      sums.set(slot.resource, (sums.get(slot.resource) ?? 0) + amountIn(value[side]));
+  }
+  return [...sums]
+    .map(([resource, sum]) => `${resource}=${resource === 'replicas' ? sum : formatRoughly(sum, resource)}`)
+    .join();
+}
+
+/** `rolled back` becomes `RolledBack`. */
+const asReason = (state: string) => state.replace(/(?:^| )(\w)/g, (_, letter) => letter.toUpperCase());
+
+function conditionsOf(
+  values: readonly SizingValue[],
+  earlier: NonNullable<SizingStatus['conditions']>,
+  now: number,
+) {
+  const condition = (type: string, holds: boolean, reason: string, message: string) => {
+    const status = holds ? 'True' : 'False';
+    const same = earlier.find((one) => one.type === type && one.status === status);
+    return { type, status, reason, message, lastTransitionTime: same?.lastTransitionTime ?? formatTime(now) };
+  };
+  const { problem } = values.find((value) => value.problem) ?? {};
+  const wrong = values.find(({ isRightSized }) => !isRightSized);
+  return [
+    condition(
+      'Ready',
+      !problem,
+      problem ? 'InTrouble' : 'Reconciled',
+      problem ?? 'The nanny knows of no trouble with the workload',
+    ),
+    wrong
+      ? condition(
+          'RightSized',
+          false,
+          asReason(wrong.state),
+          `${wrong.name} is ${wrong.actual}, and ${wrong.wanted} is wanted`,
+        )
+      : condition('RightSized', true, 'WithinTolerance', 'No change is wanted'),
+  ];
+}
