@@ -13,7 +13,7 @@ import { inParallel, range } from '../test/support/wait.ts';
 import { renderChart } from './chart.ts';
 import * as cost from './cost.ts';
 import { createFleet, FLEET, fleetCost, planSeconds } from './fleet.ts';
-import { asLearners, learnersCost, publishFleetUsage } from './learners.ts';
+import { asLearners, asSelected, learnersCost, publishFleetUsage } from './learners.ts';
 import { realisticNode, realisticPodSpec, runningStatus } from './realistic.ts';
 import * as recovery from './recovery.ts';
 import { BASELINE, FLOOR, inImage, OURS, peer, SIZING } from './subject.ts';
@@ -27,7 +27,7 @@ const { values: options } = parseArgs({
     only: {
       type: 'string',
       default:
-        'start,floor,windows,plan,recovery,targets,learners,poll,memory,metrics,filters,in-place,containers,limits',
+        'start,floor,windows,plan,recovery,targets,learners,selected,poll,memory,metrics,filters,in-place,containers,limits',
     },
     limits: { type: 'string', default: '30Mi' },
     peer: { type: 'string' },
@@ -146,7 +146,7 @@ if (wanted('recovery')) {
   );
   atMost('Exit after SIGTERM', 1, await each((program) => recovery.secondsToStop(cluster, program)), seconds);
 }
-const targets = wanted('targets') || wanted('learners') ? await createFleet(cluster, fewest) : [];
+const targets = ['targets', 'learners', 'selected'].some(wanted) ? await createFleet(cluster, fewest) : [];
 if (wanted('targets')) {
   for (const mayWatch of [true, false]) {
     for (const resizeMode of ['recreate', 'in-place']) {
@@ -174,6 +174,19 @@ if (wanted('learners')) {
   const results = await each((program) => learnersCost(cluster, program, asLearners(targets)));
   atMost(`${FLEET} targets that learn: requests a minute`, 200, pick(results, 'requests'), count);
   atMost(`${FLEET} targets that learn: peak memory`, 96, pick(results, 'peakMiB'), MiB);
+}
+
+if (wanted('selected')) {
+  await publishFleetUsage(cluster, targets);
+  const [flags, rules] = await asSelected(cluster, targets);
+  const results = await each((program) => learnersCost(cluster, program, flags, rules));
+  atMost(
+    `${FLEET} selected targets that learn, among 5000: requests a minute`,
+    250,
+    pick(results, 'requests'),
+    count,
+  );
+  atMost(`${FLEET} selected targets that learn, among 5000: peak memory`, 96, pick(results, 'peakMiB'), MiB);
 }
 
 const bySize = Object.fromEntries(Object.keys(programs).map((name) => [name, {}]));

@@ -1,8 +1,11 @@
 // What learning costs, for many targets or for many pods.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { rule } from '../test/support/objects.ts';
+import { createNamespace, rule } from '../test/support/objects.ts';
 import { publishUsage, serveMetricsApi } from '../test/support/pod-metrics.ts';
+import { SIZING_RULE, serveSizings } from '../test/support/sizings.ts';
+import { inParallel, range } from '../test/support/wait.ts';
 import { withPolicy } from './cost.ts';
+import { realisticPodSpec } from './realistic.ts';
 import { observe, RULES } from './subject.ts';
 
 const MINUTES = 2;
@@ -29,17 +32,47 @@ export const asLearners = (targets) =>
     })),
   );
 
-/** The requests a minute once the first minute is over, and the peak of memory from the start. */
+/** Labels the targets' namespaces, and makes four times as many workloads elsewhere. Returns the flags and the rights. */
+export async function asSelected(cluster, targets) {
+  await serveSizings(cluster);
+  for (const name of new Set(targets.map(({ namespace }) => namespace)))
+    await cluster.call('PATCH', `/api/v1/namespaces/${name}`, {
+      metadata: { labels: { 'pod-nanny': 'on' } },
+    });
+  const others = await createNamespace(cluster);
+  await inParallel(range(0, 4 * targets.length), (index) =>
+    others.createWorkload({ name: `other-${index}`, pod: realisticPodSpec({}) }),
+  );
+  const containers = {
+    '*': {
+      memory: { learn: 'both', max: '8Gi', limit: 'learn' },
+      cpu: { learn: 'both', max: '4', limit: 'keep' },
+    },
+  };
+  return [
+    withPolicy([{ select: { namespaceLabels: 'pod-nanny=on' }, observe: true, containers }]),
+    [rule('namespaces', 'list watch'), rule('statefulsets daemonsets', 'list watch', 'apps'), SIZING_RULE],
+  ];
+}
+
+/** The requests a minute once the first two minutes are over, and the peak of memory from the start. */
 export const learnersCost = (cluster, program, flags, rules = []) =>
   observe(
     cluster,
     program,
     { flags, rules: [...LEARNING_RULES, ...rules], periodMs: 10_000 },
     async (run) => {
-      await sleep(60_000);
+      await sleep(120_000);
       const from = Date.now();
       await sleep(MINUTES * 60_000);
       const requests = run.account.requests().filter(({ at }) => at > from).length / MINUTES;
+      if (process.env.DBG)
+        console.log(
+          Object.entries(
+            Object.groupBy(run.account.requests(), (r) => `${r.at > from} ${r.verb} ${r.resource} ${r.code}`),
+          ).map(([k, v]) => `${k} ${v.length}`),
+          run.nanny.stdout.slice(-900),
+        );
       return { requests, peakMiB: run.peakMiB() };
     },
   );

@@ -89,7 +89,7 @@ export class Reconciler {
   }
 
   async #showInSizing(status: TargetStatus, signal: AbortSignal): Promise<void> {
-    const [{ sizing }, target] = [this.#workload, this.#target];
+    const [{ sizing }, target] = [this.#workload, targetAsOf(this.#target, this.#state)];
     if (!sizing || target.dryRun || this.#context.dryRun) return;
     this.#sizingReport ??= new (await import('./store/sizing-report.ts')).SizingReport(this.#outlets);
     await this.#sizingReport.publish(sizing, target, status, this.#state.history, signal);

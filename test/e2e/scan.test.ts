@@ -185,6 +185,8 @@ test('the chart takes its values, and no target of that nanny fails', async () =
     /^addon_resizer_execution_outcome.*"error_.* [1-9]/m,
   );
   expect((await nanny.get('/readyz')).status).toBe(200);
+  const { items } = await cluster.call('GET', '/apis/pod-nanny.io/v1/sizings');
+  expect(items.map(({ status }) => status.state)).toEqual(Array(29).fill('observed'));
   expect(nanny.logs().filter(({ level }) => level === 'error')).toEqual([]);
 });
 

@@ -1,11 +1,13 @@
-// One seeded run of change control: a nanny with several workloads, maintenance windows and a budget of rollouts.
+// One seeded run of change control: a nanny with several workloads that join and leave its selector, maintenance windows and a budget of rollouts.
 import assert from 'node:assert/strict';
 import { seeded } from '../../bench/soak-faults.ts';
 import { INITIAL_STATE } from '../../src/planner/model/state.ts';
 import { poll } from '../../src/reconcile/poll.ts';
 import { RolloutBudget } from '../../src/reconcile/rollout-budget.ts';
+import { fittedTo } from '../../src/sizing/containers.ts';
 import { targetId } from '../../src/sizing/policy.ts';
 import { lowers } from '../../src/sizing/resources.ts';
+import { NO_SELECTION, select } from '../../src/targets/select.ts';
 import { TransportError } from '../../src/transport/failure.ts';
 import { policyOf, sized } from '../support/fixtures.ts';
 import { both } from '../support/objects.ts';
@@ -33,13 +35,15 @@ export async function simulateFleet(seed) {
     return Object.assign(cluster, { startMs: pick(0, 40_000), movedAt: 0 });
   });
   clusters[0].needs.memory = NEEDS;
-  const policy = await policyOf(
-    clusters.map(({ kind }, index) => ({
-      workload: `${kind}/addon-${index}`,
-      containers: { main: { memory: { base: '100Mi', perNode: '10Mi' } } },
-    })),
+  const declared = await policyOf(
+    [{ select: { labels: 'sized' }, containers: { '*': { memory: { base: '100Mi', perNode: '10Mi' } } } }],
     { maxConcurrentRollouts: places, defaults: hasWindows ? { maintenanceWindows: [WINDOW] } : {} },
   );
+  const candidates = clusters.map(({ kind }, index) => ({
+    ref: { kind, namespace: 'ns', name: `${index}` },
+    labels: { sized: '' },
+    containers: ['main'],
+  }));
   const result = { polls: 0, writes: 0, attainable: true };
   const nanny = {};
   const restart = () => {
@@ -47,9 +51,26 @@ export async function simulateFleet(seed) {
     Object.assign(nanny, {
       startedAt,
       states: [],
+      selection: NO_SELECTION,
       budget: new RolloutBudget(() => clusters[0].now - startedAt),
     });
-    nanny.budget.adopt(policy);
+  };
+  /** A target that leaves takes its state with it. */
+  const reselect = () => {
+    const survey = {
+      candidates,
+      namespaces: undefined,
+      vpas: [],
+      kindOf: ({ kind }) => kind,
+      isOwn: () => false,
+    };
+    nanny.selection = select(declared, survey, nanny.selection);
+    const targets = [...nanny.selection.chosen.values()].flatMap((one) => one.targets);
+    nanny.states = nanny.states.map((state, index) =>
+      candidates[index].labels.sized === undefined ? undefined : state,
+    );
+    nanny.budget.adopt({ targets });
+    return targets;
   };
   const isRollingOut = (cluster) =>
     // A rescue asks for no place, so a poll that runs beside it cannot know of it.
@@ -61,17 +82,21 @@ export async function simulateFleet(seed) {
   function judge(cluster, { changes }) {
     const isRescue =
       cluster === clusters[0] && !changes.some(lowers) && cluster.now - cluster.killedAt < 61 * MINUTE_MS;
+    const isTarget = (other) => candidates[clusters.indexOf(other)].labels.sized !== undefined;
+    assert(isTarget(cluster), 'it wrote to a workload that has left');
     cluster.rescuedAt = isRescue ? cluster.now : undefined;
     if (isRescue) return;
     assert(!hasWindows || isInWindow(cluster.now), 'it restarted pods outside a window');
     assert(
-      clusters.filter((other) => other !== cluster && isRollingOut(other)).length < places,
+      clusters.filter((other) => other !== cluster && isTarget(other) && isRollingOut(other)).length < places,
       'it went over the budget',
     );
   }
 
-  async function pollOne(index, nodes, faulty) {
-    const [cluster, target] = [clusters[index], policy.targets[index]];
+  async function pollOne(target, nodes, faulty) {
+    const index = Number(target.workload.name);
+    const cluster = clusters[index];
+    const fitted = fittedTo(target, { together: ['main'], alone: [] });
     const { budget, states, startedAt } = nanny;
     const strikes = () => faulty && random() < 0.03;
     const access = {
@@ -82,12 +107,12 @@ export async function simulateFleet(seed) {
       recall: async () => undefined,
       async readWorkload() {
         if (strikes()) throw new TransportError('reset', 'no answer');
-        return cluster.workloadView(target);
+        return cluster.workloadView(fitted);
       },
       lookUp: async (need) =>
         need.needs === 'turn'
           ? { turn: budget.ask(targetId(target), need.grows) }
-          : cluster.lookUp(need, target),
+          : cluster.lookUp(need, fitted),
       async apply(action) {
         if (action.kind === 'write-workload') {
           judge(cluster, action);
@@ -113,6 +138,8 @@ export async function simulateFleet(seed) {
       const faulty = step < POLLS.storm;
       if (faulty && random() < 0.1) nodes = Math.max(1, nodes + pick(-9, -2, 1, 2, 9));
       if (faulty && random() < 0.02) restart();
+      for (const one of candidates)
+        if (!faulty || random() < 0.03) one.labels = !faulty || random() < 0.7 ? { sized: '' } : {};
       if (step === POLLS.storm) nodes = Math.max(nodes, 20);
       // The last addon's rollouts get nowhere during the storm, which must not hold the others up for ever.
       clusters[3].startsWaitFor = faulty && seed % 64 === 3 ? 'ContainerCreating' : undefined;
@@ -125,9 +152,9 @@ export async function simulateFleet(seed) {
       if (clusters[0].pods.some(({ oomLoop }) => oomLoop)) clusters[0].killedAt = clusters[0].now;
       // They run at once, in any order.
       await Promise.all(
-        range(0, 4)
+        reselect()
           .sort(() => random() - 0.5)
-          .map((index) => pollOne(index, nodes, faulty)),
+          .map((target) => pollOne(target, nodes, faulty)),
       );
     }
     for (const { pods, workload } of clusters)

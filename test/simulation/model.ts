@@ -145,7 +145,8 @@ export class ModelCluster {
     if (!pod) {
       const { changes = [], history } = action;
       if (changes.length === 0 && this.may.save === false) return refused(FORBIDDEN, 'rbac');
-      const keepsAnnotation = changes.some(isReplicas) || this.#parsed.annotation.problem === 'newer';
+      const keepsAnnotation =
+        !history || changes.some(isReplicas) || this.#parsed.annotation.problem === 'newer';
       this.writeTemplate('pod-nanny', changes, keepsAnnotation ? undefined : formatAnnotation(history));
       return { kind: 'done', resources: withReplicas(this.workload.resources, this.replicas) };
     }

@@ -86,6 +86,7 @@ export class Referee {
     this.writes++;
     assert(++this.#writesInPoll <= MOST_WRITES_IN_A_POLL, 'it spins');
     assert(!cluster.workload.pause, 'it wrote while paused');
+    assert(!this.#world.isObserved, 'it wrote while it only observed');
     if (kind === 'evict-pod') {
       assert(!pod.ready, 'it evicted a pod that was ready');
       assert(

@@ -1,13 +1,20 @@
 // One process of the nanny: the real poll and planner, with the model for a cluster and faults in between.
+
+import { ApiError } from '../../src/kube/api/errors.ts';
 import { afterStandingBy, INITIAL_STATE } from '../../src/planner/model/state.ts';
+import { ANNOTATION } from '../../src/reconcile/annotation/annotation.ts';
 import { poll } from '../../src/reconcile/poll.ts';
-import { describeChanges } from '../../src/sizing/resources.ts';
+import { SizingStore } from '../../src/reconcile/store/sizing-store.ts';
+import { describeChanges, isReplicas } from '../../src/sizing/resources.ts';
 import { TransportError } from '../../src/transport/failure.ts';
+import { memoize } from '../../src/util/memoize.ts';
 
 const failure = (kind, message) => ({ kind, message });
 const NO_ANSWER = { kind: 'unanswered', failure: failure('outage', 'no answer') };
 const CONFLICT = { kind: 'outdated', failure: failure('outage', 'conflict') };
 const REFUSED = { kind: 'refused', failure: failure('refusal', 'a webhook says no'), by: 'other' };
+
+const observed = memoize((target) => ({ ...target, observe: true }));
 
 export class Replica {
   /** `job` says which of the world's targets it looks after: main, side or replicas. */
@@ -20,6 +27,10 @@ export class Replica {
     this.startedAt = this.world.cluster.now;
     this.killSeenAt = Number.NEGATIVE_INFINITY;
     this.lastSeen = undefined;
+    // The store outlives a poll, and each poll brings its own faults.
+    const api = this.world.sizing.apiFor((write) => this.sendToSizing(write));
+    const client = { write: (...args) => this.writeWorkload(...args) };
+    this.store = new SizingStore(api, { kind: 'Deployment', namespace: 'ns', name: 'addon' }, client);
   }
 
   standBy() {
@@ -39,6 +50,7 @@ export class Replica {
       return struck;
     };
     let [version, killed] = [0, false];
+    const { usesSizing } = world;
 
     const reading =
       world.uncountable || strikes('failed count')
@@ -49,6 +61,62 @@ export class Replica {
 
     const failRead = () => {
       if (killed || strikes('failed read')) throw new TransportError('reset', 'no answer');
+    };
+    const send = async (action) => {
+      this.lastSeen = undefined;
+      killed ||= strikes('killed before a write');
+      const fault = killed || strikes('lost request') ? NO_ANSWER : strikes('refusal') && REFUSED;
+      if (fault && action.kind === 'save-history') referee.historyFailedAt = cluster.now;
+      if (fault) return fault;
+      const pod = action.pod && cluster.pods.find(({ uid }) => uid === action.pod.uid);
+      const current = action.pod ? pod?.version === action.pod.version : version === cluster.workload.version;
+      if (!current || strikes('conflict')) return CONFLICT;
+      const what =
+        action.rollback || action.fallback
+          ? `${action.kind}, because ${action.fallback ?? action.reason}:`
+          : action.kind;
+      world.trace(
+        `${this.name}: ${what} ${pod?.name ?? ''} ${describeChanges(action.changes ?? []).replace(/, requests\.[^,]*/g, '')}`,
+      );
+      // The referee is shown the write alone, and none of what the planner says about it.
+      const write = {
+        kind: action.kind,
+        pod,
+        changes: (action.changes ?? []).map(({ due: _, ...change }) => change),
+      };
+      const done = referee.beforeWrite(write, seen);
+      const answer = cluster.apply(action);
+      if (answer.kind === 'done') done();
+      if (!pod) version = cluster.workload.version;
+      killed ||= strikes('killed after a write');
+      return killed || strikes('lost answer') ? NO_ANSWER : answer;
+    };
+    this.sendToSizing = (write) => {
+      killed ||= strikes('killed before a write');
+      const isLost = killed || strikes('lost request');
+      if (isLost) referee.historyFailedAt = cluster.now;
+      const stored = !isLost && write();
+      killed ||= strikes('killed after a write');
+      if (isLost || killed || strikes('lost answer')) throw new TransportError('reset', 'no answer');
+      return stored;
+    };
+    const throughSizing = async (action) => {
+      this.lastSeen = undefined;
+      let answer = { kind: 'done', resources: cluster.workload.resources };
+      this.writeWorkload = async () => {
+        answer = await send({ ...action, history: undefined });
+        if (answer.kind !== 'done') throw new Error(answer.kind);
+        return answer;
+      };
+      world.trace(`${this.name}: stores in the Sizing`);
+      try {
+        await this.store.write({}, action.history, { changes: action.changes ?? [], annotations: {} });
+        return answer;
+      } catch (error) {
+        if (answer.kind !== 'done') return answer;
+        if (!(error instanceof ApiError || error instanceof TransportError)) throw error;
+        return error instanceof ApiError ? CONFLICT : NO_ANSWER;
+      }
     };
     const access = {
       now: () => ({ wall: cluster.now, uptime: cluster.now - this.startedAt }),
@@ -61,7 +129,10 @@ export class Replica {
         this.lastSeen = undefined;
         failRead();
         version = cluster.workload.version;
-        this.lastSeen = cluster.workloadView(target);
+        const view = cluster.workloadView(target);
+        const { annotation, resources } = cluster.workload;
+        const workload = { object: { metadata: { annotations: { [ANNOTATION]: annotation } } }, resources };
+        this.lastSeen = usesSizing ? { ...view, stored: await this.store.read(workload, cluster.now) } : view;
         return this.lastSeen;
       },
       usage: async () => cluster.usageView(target),
@@ -71,40 +142,18 @@ export class Replica {
         seen.kills.push(...(found.pods?.pods.flatMap((pod) => pod.oomKills) ?? []));
         return found;
       },
-      apply: async (action) => {
-        this.lastSeen = undefined;
-        killed ||= strikes('killed before a write');
-        const fault = killed || strikes('lost request') ? NO_ANSWER : strikes('refusal') && REFUSED;
-        if (fault && action.kind === 'save-history') referee.historyFailedAt = cluster.now;
-        if (fault) return fault;
-        const pod = action.pod && cluster.pods.find(({ uid }) => uid === action.pod.uid);
-        const current = action.pod
-          ? pod?.version === action.pod.version
-          : version === cluster.workload.version;
-        if (!current || strikes('conflict')) return CONFLICT;
-        const what =
-          action.rollback || action.fallback
-            ? `${action.kind}, because ${action.fallback ?? action.reason}:`
-            : action.kind;
-        world.trace(
-          `${this.name}: ${what} ${pod?.name ?? ''} ${describeChanges(action.changes ?? []).replace(/, requests\.[^,]*/g, '')}`,
-        );
-        // The referee is shown the write alone, and none of what the planner says about it.
-        const write = {
-          kind: action.kind,
-          pod,
-          changes: (action.changes ?? []).map(({ due: _, ...change }) => change),
-        };
-        const done = referee.beforeWrite(write, seen);
-        const answer = cluster.apply(action);
-        if (answer.kind === 'done') done();
-        if (!pod) version = cluster.workload.version;
-        killed ||= strikes('killed after a write');
-        return killed || strikes('lost answer') ? NO_ANSWER : answer;
-      },
+      apply: (action) =>
+        usesSizing && action.history && !action.changes?.some(isReplicas)
+          ? throughSizing(action)
+          : send(action),
     };
 
-    const { state, status } = await poll(target, this.state, access, 'live');
+    const { state, status } = await poll(
+      world.isObserved ? observed(target) : target,
+      this.state,
+      access,
+      'live',
+    );
     this.state = state;
     referee.afterPoll(status, seen);
     if (killed) this.restart();

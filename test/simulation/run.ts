@@ -12,6 +12,7 @@ import { Referee } from './referee.ts';
 import { Replica } from './replica.ts';
 import { setScene } from './scene.ts';
 import { CPU_LIMIT, MEMORY_LIMIT, MI, memoryOf } from './sizes.ts';
+import { ModelSizing } from './sizings.ts';
 import { changeNodes, setImage, troublesOf } from './troubles.ts';
 
 const STORM = { polls: 400, periodMs: 10_000 };
@@ -40,6 +41,10 @@ export async function simulate(seed, { isTwin = false } = {}) {
     ...scene,
     random,
     polls: 0,
+    // A third of the runs keep the history in a Sizing, from the start or from some time on.
+    sizing: new ModelSizing(),
+    maySelect: seed % 3 === 0,
+    usesSizing: seed % 6 === 0,
     excuses: new Excuses(cluster),
     savesSucceed: !faults.has('refusal'),
     strikes: (fault) => faults.has(fault) && random() < (fault.startsWith('failed') ? 0.03 : 0.15),
@@ -57,7 +62,7 @@ export async function simulate(seed, { isTwin = false } = {}) {
   // A trouble's chance does not depend on what the nanny has done, so that a twin meets the same ones.
   const fate = seeded(seed + 1_000_000);
   const troubles = Object.entries(troublesOf(world, pickBy(fate))).filter(
-    ([name]) => name.includes('grows') || random() < 0.4,
+    ([name]) => name.includes('grows') || name.includes('selected') || random() < 0.4,
   );
 
   const changeMetrics = () => {
@@ -70,7 +75,7 @@ export async function simulate(seed, { isTwin = false } = {}) {
     cluster.advance(periodMs);
     world.excuses.expire();
     for (const referee of referees) referee.watch();
-    for (const [first, second] of Object.values(world.replicas)) {
+    for (const [first, second] of world.hasLeft ? [] : Object.values(world.replicas)) {
       // Without an election both poll, and one may count before the other has counted and written.
       const overtake = async () => {
         if (faults.size > 0 && random() < 0.05) {
@@ -139,7 +144,7 @@ export async function simulate(seed, { isTwin = false } = {}) {
     faults.clear();
     Object.assign(cluster, { verdict: 'apply', moves: true, outage: undefined, startsWaitFor: undefined });
     if (!world.targets.replicas) world.excuses.scale(replicas);
-    world.uncountable = false;
+    Object.assign(world, { uncountable: false, hasLeft: false, isObserved: false });
     cluster.workload.pause = undefined;
     setImage(world, 'good');
     cluster.pods = cluster.pods.filter(({ nodeLost }) => !nodeLost);
@@ -183,7 +188,7 @@ export async function simulate(seed, { isTwin = false } = {}) {
         `${name} has ${resources.get(CPU_LIMIT) / 1_000_000n}m, ${cluster.containers.map((one) => `${memoryOf(resources, one) / MI}Mi`)} ${state}`,
       );
     }
-    lines.push(`the annotation is ${cluster.workload.annotation}`);
+    lines.push(`the history is ${world.sizing.object?.status.history ?? cluster.workload.annotation}`);
     throw new Error(
       `seed ${seed}: ${error.message}\n${JSON.stringify(scene.description)}\n${cluster.nodes} nodes\n${lines.join('\n')}`,
       { cause: error },

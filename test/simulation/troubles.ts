@@ -37,6 +37,9 @@ export function troublesOf(world, pick) {
     );
   };
   const loseAnnotation = () => {
+    if (!world.sizing.object || cluster.workload.annotation) loseHistory();
+  };
+  const loseHistory = () => {
     for (const referee of referees) referee.annotationLost();
     excuses.grantToPresent(EXCUSES.lost);
   };
@@ -134,6 +137,31 @@ export function troublesOf(world, pick) {
         cluster.writeTemplate('someone', [], cluster.workload.annotation?.slice(0, 99)),
       ],
     ],
-    'the workload is created again': [0.01, () => [cluster.create(bornAs), loseAnnotation()]],
+    'the workload is created again': [0.01, () => [cluster.create(bornAs), loseHistory()]],
+    ...(world.maySelect && {
+      'the target is selected, and moves to a Sizing': [
+        0.01,
+        () => !world.usesSizing && set(world, 'usesSizing', true),
+      ],
+      'the target has left': [
+        0.03,
+        () => {
+          if (!world.usesSizing || (!world.hasLeft && world.random() < 0.7)) return false;
+          for (const replica of pairs.flat()) replica.restart();
+          return set(world, 'hasLeft', !world.hasLeft);
+        },
+      ],
+      'the target is observed': [
+        0.03,
+        () =>
+          world.usesSizing &&
+          (world.isObserved || world.random() < 0.3) &&
+          set(world, 'isObserved', !world.isObserved),
+      ],
+      'the Sizing is deleted': [
+        0.005,
+        () => world.usesSizing && [loseHistory(), set(world.sizing, 'object', undefined)],
+      ],
+    }),
   };
 }

@@ -200,7 +200,8 @@ export async function startCluster({
     processes.push(start(join(binaries, name), [...common, ...more]));
   };
   if (controllers) {
-    const names = 'deployment,replicaset,statefulset,daemonset,resourcequota,root-ca-cert-publisher';
+    const names =
+      'deployment,replicaset,statefulset,daemonset,resourcequota,root-ca-cert-publisher,clusterrole-aggregation';
     startClient('kube-controller-manager', `--controllers=${names}`, `--root-ca-file=${pki.ca.certPath}`);
   }
   if (scheduler) startClient('kube-scheduler');

@@ -15,7 +15,8 @@ export async function installCrd(
   const schema = { openAPIV3Schema: { type: 'object', properties: { spec, status: OPEN } } };
   const scale = scales && { specReplicasPath: scales, statusReplicasPath: '.status.replicas' };
   await cluster.call('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
-    metadata: { name },
+    // The server wants this of a group under k8s.io.
+    metadata: { name, annotations: { 'api-approved.kubernetes.io': 'unapproved' } },
     spec: {
       group,
       scope,

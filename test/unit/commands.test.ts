@@ -50,7 +50,7 @@ test.each(Object.keys(COMMANDS).slice(1))(
   '%s --help has only its own flags, and an example',
   async (command) => {
     const { stdout } = await runNanny([command, '--help']);
-    const shown = [...stdout.matchAll(/^ {2}(?:-[no],| {3}) --([\w-]+)/gm)].map(([, flag]) => flag);
+    const shown = [...stdout.matchAll(/^ {2}(?:-[noAl],| {3}) --([\w-]+)/gm)].map(([, flag]) => flag);
     expect(shown.sort()).toEqual([...COMMANDS[command].flags].sort());
     expect(stdout).toMatch(new RegExp(`Examples:\\n +pod_nanny ${command} \\S`));
   },

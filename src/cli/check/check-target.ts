@@ -244,7 +244,8 @@ async function warnOfUnclaimed(api: Api, target: Target, findings: Findings): Pr
 }
 
 function describeEvent(entry: PlanEvent, findings: Findings, readOnly = false): void {
-  if (entry.kind === 'history-lost') findings.add('warn', `its ${entry.store ?? 'annotation pod-nanny/resizes'} ${entry.message}`);
+  if (entry.kind === 'history-lost')
+    findings.add('warn', `its ${entry.store ?? 'annotation pod-nanny/resizes'} ${entry.message}`);
   if (entry.kind === 'remark') findings.add('warn', `it ${entry.message}`);
   if (entry.kind === 'right-missing') findings.add('note', `${entry.loss}: ${entry.denial}`);
   if ('rollback' in entry && entry.rollback)

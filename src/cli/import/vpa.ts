@@ -21,7 +21,10 @@ const MODES: Record<string, object> = {
 };
 
 /** YAML 1.1 reads a bare Off as false. */
-const modeOf = (given: unknown) => (textOf(given) ?? 'auto').toLowerCase().replace(/^false$/, 'off');
+const modeOf = (given: unknown) =>
+  String(given ?? 'auto')
+    .toLowerCase()
+    .replace(/^false$/, 'off');
 
 export function nameOfVpa(object: ManifestObject): string {
   const { name, namespace } = mappingAt(object, 'metadata');
@@ -86,7 +89,7 @@ function containerOf(policy: ManifestObject, warn: (warning: string) => void) {
   );
   const ruleOf = (resource: 'cpu' | 'memory') => {
     const [min, max] = ['minAllowed', 'maxAllowed'].map((bound) =>
-      textOf(mappingAt(policy, bound)[resource]),
+      mappingAt(policy, bound)[resource]?.toString(),
     );
     if (!max)
       warn(`it has no maxAllowed for ${resource}, so the max is ${DEFAULT_MAX[resource]}; check that`);
