@@ -12,6 +12,6 @@ export default defineConfig({
     // The cases on the real node, which mostly wait.
     maxConcurrency: 8,
     setupFiles: ['test/support/setup.ts'],
-    projects: ['unit', 'transport', 'e2e', 'node'].map(project),
+    projects: ['unit', 'simulation', 'cli', 'transport', 'e2e', 'node'].map(project),
   },
 });

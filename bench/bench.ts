@@ -179,7 +179,9 @@ if (wanted('learners')) {
 if (wanted('selected')) {
   await publishFleetUsage(cluster, targets);
   const [flags, rules] = await asSelected(cluster, targets);
+  const fresh = setInterval(() => publishFleetUsage(cluster, targets), 30_000);
   const results = await each((program) => learnersCost(cluster, program, flags, rules));
+  clearInterval(fresh);
   atMost(
     `${FLEET} selected targets that learn, among 5000: requests a minute`,
     250,

@@ -20,7 +20,7 @@ export async function publishFleetUsage(cluster, targets) {
   await serveMetricsApi(cluster);
   for (const name of new Set(targets.map(({ namespace }) => namespace))) {
     const pods = async () => (await cluster.call('GET', `/api/v1/namespaces/${name}/pods`)).items;
-    await publishUsage(cluster, { name, pods }, { memory: '50Mi' });
+    await publishUsage(cluster, { name, pods }, { memory: '50Mi' }, ['main', 'sidecar']);
   }
 }
 
@@ -66,13 +66,6 @@ export const learnersCost = (cluster, program, flags, rules = []) =>
       const from = Date.now();
       await sleep(MINUTES * 60_000);
       const requests = run.account.requests().filter(({ at }) => at > from).length / MINUTES;
-      if (process.env.DBG)
-        console.log(
-          Object.entries(
-            Object.groupBy(run.account.requests(), (r) => `${r.at > from} ${r.verb} ${r.resource} ${r.code}`),
-          ).map(([k, v]) => `${k} ${v.length}`),
-          run.nanny.stdout.slice(-900),
-        );
       return { requests, peakMiB: run.peakMiB() };
     },
   );

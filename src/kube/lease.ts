@@ -32,7 +32,7 @@ export const leaseCall = (
 export const readLease = (api: Api, ref: LeaseRef, signal: AbortSignal): Promise<Lease | undefined> =>
   api.object<Lease>(leaseCall('get', ref), { signal }).catch(undefinedIfAbsent);
 
-/** Creates the Lease, or replaces the version that was read. A rival who was faster means a 409. */
+/** Creates the Lease, or replaces the version that was read. The answer is 409 if another candidate was faster. */
 export function writeLease(
   api: Api,
   ref: LeaseRef,

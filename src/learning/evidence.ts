@@ -16,7 +16,12 @@ export function resume(stored: Evidence | undefined, unit: Unit, { count, now }:
       : { unit, hours: 0, days: [], remembered: [], expected: { count, at: now } };
   return {
     evidence,
-    recent: { counts: [evidence.expected], samples: [], last: undefined, startPeak: undefined },
+    recent: {
+      counts: [evidence.expected],
+      samples: { times: [], amounts: [] },
+      last: undefined,
+      startPeak: undefined,
+    },
   };
 }
 
@@ -33,7 +38,7 @@ export function withSample(
   const { count, isSettled } = countOfSample(given, subject.now);
   const pointOf = (value: number): Point => ({ count, amount: roundUp(value) });
 
-  const samples = isStart ? given.samples : lastHour(given.samples, { at: sample.at, amount });
+  const samples = isStart ? given.samples : lastHour(given.samples, sample.at, amount);
   const startPeak =
     isStart && amount > (given.startPeak?.amount ?? 0)
       ? pointOf(amount)
@@ -41,7 +46,7 @@ export function withSample(
         ? given.startPeak
         : undefined;
   const recent: RecentSamples = { counts: given.counts, samples, last: sample, startPeak };
-  if (!isMemory && samples.length < USUAL.fewestSamples) return { evidence: earlier, recent };
+  if (!isMemory && samples.times.length < USUAL.fewestSamples) return { evidence: earlier, recent };
 
   let evidence = withTime(earlier, subject, samples);
   const shape = shapeOf(evidence, subject);
@@ -67,17 +72,14 @@ export function withSample(
 const roundUp = (amount: number) =>
   amount < 100 ? Math.max(1, Math.ceil(amount * 10) / 10) : Math.ceil(amount);
 
-function lastHour(samples: RecentSamples['samples'], newest: RecentSamples['samples'][number]) {
+function lastHour({ times, amounts }: RecentSamples['samples'], at: number, amount: number) {
   let first = 0;
-  while (samples.length - first >= USUAL.fewestSamples && newest.at - (samples[first]?.at ?? 0) >= HOUR_MS)
-    first++;
-  const kept = samples.slice(first);
-  kept.push(newest);
-  return kept;
+  while (times.length - first >= USUAL.fewestSamples && at - (times[first] ?? 0) >= HOUR_MS) first++;
+  return { times: times.slice(first).concat(at), amounts: amounts.slice(first).concat(amount) };
 }
 
 function percentileOf(samples: RecentSamples['samples']): number {
-  const amounts = new Float64Array(samples.map(({ amount }) => amount)).sort();
+  const amounts = new Float64Array(samples.amounts).sort();
   return amounts[Math.floor(USUAL.percentile * (amounts.length - 1))] ?? 0;
 }
 
@@ -89,7 +91,7 @@ function withTime(evidence: Evidence, subject: Subject, samples: RecentSamples['
   if (now - hourAt < HOUR_MS) return evidence;
   const hours = evidence.hours + 1;
   let next: Evidence = { ...evidence, hours, hourAt: now };
-  const lows = samples.filter(({ at }) => at > hourAt).map(({ amount }) => amount);
+  const lows = samples.amounts.filter((_, index) => (samples.times[index] ?? 0) > hourAt);
   if (resource === 'memory' && lows.length > 0)
     next = { ...next, ...afterHour(next, subject, Math.min(...lows)) };
   if (hours % HOURS_A_DAY > 0) return next;

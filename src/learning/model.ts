@@ -111,8 +111,8 @@ export interface Climb {
 export interface RecentSamples {
   /** Each change of the count, the oldest first. */
   counts: readonly { at: number; count: number }[];
-  /** The last hour's samples, without those of a start. */
-  samples: readonly { at: number; amount: number }[];
+  /** The last hour's samples, without those of a start. Two lists of numbers take far less memory than one list of objects. */
+  samples: { times: readonly number[]; amounts: readonly number[] };
   /** The newest sample, of a start or not. */
   last: Sample | undefined;
   /** The highest sample of a start that has yet to be compared with the use after it. */

@@ -54,7 +54,7 @@ export const COUNT = {
   lead: 2,
 };
 
-/** Use that may only be following its limit is believed up to this many times the last use that was known to be real. */
+/** Use that may only be following its limit counts only up to this many times the last use that was known to be real. */
 export const RUNAWAY_CAP = 1.25;
 
 /** A leak is an hourly low that has risen by `step` this many times, to half as much again. Real warm-ups level off sooner. */
@@ -68,7 +68,7 @@ export const LEAST_MEMORY_LIMIT = 6;
 /** Use above this share of a limit makes growth due, whatever the container's history. A CPU limit is then taken to throttle. */
 export const AT_LIMIT = 1 / (1 + MARGIN.base / 2);
 
-/** Use below this share of a limit never makes growth due, so it cannot run away and is always believed. */
+/** Use below this share of a limit never makes growth due, so it cannot run away and always counts in full. */
 export const ROOMY = 1 / RUNAWAY_CAP;
 
 /** A learnt limit over the usual use. It is raised once a restart of the API server, at 2.5 times, would only just fit. */

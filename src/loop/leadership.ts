@@ -30,7 +30,7 @@ const ELECTION = 'leader election';
 /** SIGTERM is answered within a second, whether or not the server answers. */
 const RELEASE_TIMEOUT_MS = 600;
 
-/** Leader election on a Lease, by client-go's rules, so that the rival may be the Go tool. */
+/** Leader election on a Lease, by client-go's rules, so that the other candidate may be the Go tool. */
 export class Election implements Leadership {
   readonly #api: Api;
   readonly #outlets: Outlets;
@@ -91,7 +91,7 @@ export class Election implements Leadership {
     try {
       await this.#takeOrRenew();
     } catch (error) {
-      // A conflict is a rival who was faster.
+      // A conflict is another candidate that was faster.
       if (!isConflict(error)) {
         quietLog.raise(ELECTION, 'error', `${ELECTION} failed: ${messageOf(error)}`);
         health.failed(ELECTION, messageOf(error));
@@ -150,7 +150,7 @@ export class Election implements Leadership {
       leaseTransitions: (lease?.spec?.leaseTransitions ?? 0) + Number(lease !== undefined && !ours),
     };
     await writeLease(this.#api, this.#options.lease, lease, spec, signal);
-    // Rivals count the lease duration from when they see this write, which is after it was sent.
+    // Other candidates count the lease duration from when they see this write, which is after it was sent.
     if (!this.#resigned) this.#extendTerm(sentAt + renewDeadlineMs);
   }
 

@@ -2,14 +2,14 @@
 import { meetsEmptyPool, type Target } from '../sizing/policy.ts';
 import { applyChanges, lowers, REPLICAS, slotKey } from '../sizing/resources.ts';
 import { EMPTY_WINDOW, slideWindow } from '../sizing/window.ts';
-import { formulaKey, formulasOf } from './history/fingerprint.ts';
+import { formulaFingerprintsOf, formulaKey } from './history/fingerprint.ts';
 import { lacks, stamped } from './history/history.ts';
 import { lacksPeak } from './history/learnt.ts';
 import type { Action } from './model/actions.ts';
 import { showsTrouble } from './model/health.ts';
 import type { Observation } from './model/observation.ts';
 import type { Need, Observed, Proposal, Recommendation, Recommender, Step } from './model/stages.ts';
-import { pendingRefusal, type TargetState, withTransient } from './model/state.ts';
+import { afterStage, pendingRefusal, type TargetState, withTransient } from './model/state.ts';
 import { held, type PlainHold, type TargetStatus } from './model/status.ts';
 import { observe } from './observe/observe.ts';
 import { byFormula } from './recommend/formula.ts';
@@ -17,7 +17,7 @@ import { advance } from './rollout/advance.ts';
 import { openRevision } from './rollout/open.ts';
 import { maySave, whyReadOnly, withoutWrites } from './rules/pause.ts';
 import { replicasOverQuota } from './rules/preflight.ts';
-import { applyRules } from './rules/rules.ts';
+import { applyRules, rulesForPods } from './rules/rules.ts';
 import { statusOf } from './status.ts';
 import { freeStuckPod } from './strategy/eviction.ts';
 import { carryOut } from './strategy/strategy.ts';
@@ -41,15 +41,16 @@ export function plan(
   const observed = { ...seen.observed, latest: progress.latest };
   const { counts, workload, pods, now } = observed;
 
-  const recommended = recommend(target, observed, progress.state);
+  const advanced = afterStage(seen.state, progress.state);
+  const recommended = recommend(target, observed, advanced);
   const { estimates } = recommended;
   const readOnly = whyReadOnly(target, observed);
-  const state = withTransient(recommended.state, {
+  const state = withTransient(afterStage(advanced, recommended.state), {
     window:
       counts && !meetsEmptyPool(target, counts)
-        ? slideWindow(progress.state.transient.window, estimates, now.uptime, target.scaleDownWindowMs)
+        ? slideWindow(seen.state.transient.window, estimates, now.uptime, target.scaleDownWindowMs)
         : EMPTY_WINDOW,
-    pausedSince: readOnly === 'paused' ? (progress.state.transient.pausedSince ?? now.uptime) : undefined,
+    pausedSince: readOnly === 'paused' ? (seen.state.transient.pausedSince ?? now.uptime) : undefined,
   });
 
   const wanted = target.observe
@@ -64,7 +65,7 @@ export function plan(
   const { eviction, condition } = freeStuckPod(target, observed, state, !readOnly && !step.actions?.length);
   const found = [...progress.conditions, ...(condition && !step.actions?.length ? [condition] : [])];
   const isStale = !pods && showsTrouble(workload.rollout) && state.transient.podConditions.length > 0;
-  const after = withTransient(step.state ?? state, {
+  const after = withTransient(afterStage(state, step.state ?? state), {
     podConditions: isStale ? state.transient.podConditions : found,
   });
   const writes = eviction ? [eviction] : (step.actions ?? []);
@@ -100,7 +101,10 @@ function propose(
     'allowed' in ruling
       ? { allowed: ruling.allowed, opened: openRevision(target, observed, ruling.allowed, state) }
       : { verdict: ruling.verdict };
-  const { fallback, ...step } = carryOut(target, observed, decided, state, tolerates);
+  const { fallback, ...step } = carryOut(target, observed, decided, state, {
+    tolerates,
+    rules: rulesForPods(facts),
+  });
   if (fallback) return propose(target, onTemplate(observed), state, { wanted: fallback, tolerates });
   const replicas = applyChanges(observed.size, 'allowed' in ruling ? ruling.allowed.changes : []).get(
     slotKey(REPLICAS),
@@ -128,7 +132,10 @@ function recover(
   const { latest } = given;
   const observed = latest?.strategy === 'Template' ? onTemplate(given) : given;
   const isCorrected = rollback.changes.every((back) => {
-    const [asked, asks] = [latest?.formulas.get(formulaKey(back)), formulasOf(target).get(formulaKey(back))];
+    const [asked, asks] = [
+      latest?.formulas.get(formulaKey(back)),
+      formulaFingerprintsOf(target).get(formulaKey(back)),
+    ];
     const move =
       'changes' in recommended && recommended.changes.find((change) => slotKey(change) === slotKey(back));
     return asked !== undefined && asked !== asks && move && lowers(move) === lowers(back);

@@ -42,7 +42,7 @@ export function record(target: Target, state: TargetState, action: Action, resul
       });
     }
     case 'unanswered':
-      // If a write of the template landed, its annotation will say so. A pod has none, and the next poll must not take the write for a rival's.
+      // If a write of the template landed, its annotation will say so. A pod has none, and the next poll must not take the write for another writer's.
       return action.kind === 'resize-pod'
         ? withPodWrite(state, action, { record: undefined, ofVersion: undefined, applied: false })
         : state;
@@ -81,11 +81,11 @@ function recordDone(
       // The server gives no new version to a write that a webhook has turned into no change.
       const changed = wrote !== resourcesFingerprint(target, pod.shape.resources);
       // If this nanny no longer wants what it last wrote, another may just have followed the cluster sooner.
-      const correctsRival = changed && (!pod.writer?.isNanny || earlier?.record?.wrote === wrote);
+      const correctsRevert = changed && (!pod.writer?.isNanny || earlier?.record?.wrote === wrote);
       const record = recordWrite(earlier?.record, {
         at: at.wall,
         wrote,
-        revertedAt: correctsRival ? earlier?.revertedAt : undefined,
+        revertedAt: correctsRevert ? earlier?.revertedAt : undefined,
       });
       const history = withAdmitted(target, state.history, action, stored);
       return withPodWrite({ ...state, history }, action, {

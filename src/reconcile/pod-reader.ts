@@ -74,14 +74,14 @@ export class PodReader {
 
   /** Exactly the workload's own pods, which is what it takes to write to them. */
   async #readOwned(target: Target, workload: Workload) {
-    const { api, watchPolicy, ownPod, versions } = this.#context;
+    const { api, watchPolicy, versions } = this.#context;
     const collection = podsOf(workload);
     const what = JSON.stringify([collection, slotsOf(target).map(slotKey)]);
     if (this.#watched?.what !== what) {
       this.stopWatching();
       this.#watched = {
         what,
-        mirror: new Mirror(api, collection, digestPods(slotsOf(target), ownPod), watchPolicy),
+        mirror: new Mirror(api, collection, digestPods(slotsOf(target)), watchPolicy),
       };
     }
     const candidates = [...(await this.#watched.mirror.read()).values()];
@@ -98,7 +98,7 @@ export class PodReader {
   }
 
   async #readListed(target: Target, workload: Workload) {
-    const digest = digestPods(slotsOf(target), this.#context.ownPod);
+    const digest = digestPods(slotsOf(target));
     const pods: PodDigest[] = [];
     await listAll<V1Pod>(this.#context.api, podsOf(workload), (pod) => pods.push(digest(pod)));
     return { pods: pods.filter((pod) => seemsOwned(pod, workload.ref)), complete: true };
@@ -109,7 +109,7 @@ export class PodReader {
     const { api, ownPod: name } = this.#context;
     const call = { verb: 'get', type: PODS, namespace: ref.namespace, name } as const;
     const pod = name ? await api.object<V1Pod>(call).catch(undefinedIfAbsent) : undefined;
-    const pods = pod ? [digestPods(slotsOf(target), name)(pod)] : [];
+    const pods = pod ? [digestPods(slotsOf(target))(pod)] : [];
     return { pods: pods.filter((candidate) => seemsOwned(candidate, ref)), complete: false };
   }
 

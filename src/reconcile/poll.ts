@@ -48,7 +48,11 @@ export interface TargetAccess {
 export interface PollOutcome {
   state: TargetState;
   status: TargetStatus;
+  /** As it was last read, which is before the poll's last write. */
+  workload?: WorkloadView | undefined;
 }
+
+type Planned = Plan & Pick<PollOutcome, 'workload'>;
 
 const MAX_PASSES = 4;
 const CONFLICT_PAUSE_MS = 50;
@@ -78,7 +82,8 @@ export async function poll(
       );
       state = applied.state;
       events.push(...status.events);
-      if (!again || pass === MAX_PASSES) return { state, status: concluded(status, events) };
+      if (!again || pass === MAX_PASSES)
+        return { state, status: concluded(status, events), workload: planned.workload };
       await access.pause(jittered(CONFLICT_PAUSE_MS * pass, access.random()));
     }
   } catch (error) {
@@ -122,7 +127,7 @@ async function planFromMemory(
   state: TargetState,
   access: TargetAccess,
   mode: Mode,
-): Promise<Plan | undefined> {
+): Promise<Planned | undefined> {
   const planFor = await plannerFor(target);
   const recalled = await access.recall();
   const reading = recalled && (await access.readCounts());
@@ -133,7 +138,9 @@ async function planFromMemory(
   // Hundreds of targets may wait for their turn, which it takes no request to ask for.
   if ('needs' in planned && planned.needs === 'turn')
     planned = planFor({ ...observation, ...(await access.lookUp(planned)) }, state);
-  return 'needs' in planned || planned.actions.length > 0 ? undefined : planned;
+  return 'needs' in planned || planned.actions.length > 0
+    ? undefined
+    : { ...planned, workload: recalled.workload };
 }
 
 async function readAndPlan(
@@ -141,7 +148,7 @@ async function readAndPlan(
   state: TargetState,
   access: TargetAccess,
   mode: Mode,
-): Promise<Plan> {
+): Promise<Planned> {
   const planFor = await plannerFor(target);
   let census = await access.readCounts();
   // A rollback needs no count. Otherwise a cluster that cannot be counted, or asks for a rest, is spared the further reads.
@@ -150,21 +157,22 @@ async function readAndPlan(
     (census.failure.retryAfterMs || !mayNeedRollback(targetAsOf(target, state), state, access.now()))
   )
     return planForFailedRead(state, 'count', census.failure);
+  let workload: WorkloadView | undefined;
   try {
-    const workload = await access.readWorkload();
+    workload = await access.readWorkload();
     const usage = learns(target) ? await access.usage() : undefined;
     for (let lookups: Lookups = {}; ; ) {
       // The last read may have been slow, and no plan is made from an old count.
       if ('counts' in census) census = await access.readCounts();
       const planned = planFor({ ...lookups, census, workload, usage, now: access.now(), mode }, state);
-      if (!('needs' in planned)) return planned;
+      if (!('needs' in planned)) return { ...planned, workload };
       lookups = { ...lookups, ...(await access.lookUp(planned)) };
     }
   } catch (error) {
     if ('failure' in census) return planForFailedRead(state, 'count', census.failure);
     if (target.optional && error instanceof WorkloadError && error.absent)
       return planForAbsence(state, census.counts);
-    return planForFailedRead(state, 'read', readFailure(error), census.counts);
+    return { ...planForFailedRead(state, 'read', readFailure(error), census.counts), workload };
   }
 }
 

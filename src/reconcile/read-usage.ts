@@ -76,7 +76,7 @@ async function readPods(api: Api, namespace: string, queries: readonly UsageQuer
   const found = new Map<UsageQuery, PodView[]>();
   for (const group of queries.length >= MANY_TARGETS ? [queries] : queries.map((query) => [query])) {
     const { pods, queriesFor } = shared(namespace, group);
-    const digests = new Map(group.map((query) => [query, digestPods(slotsOf(query.target), undefined)]));
+    const digests = new Map(group.map((query) => [query, digestPods(slotsOf(query.target))]));
     for (const query of group) found.set(query, []);
     await listAll<V1Pod>(api, { ...pods, type: PODS }, (object) => {
       for (const query of queriesFor(object)) {

@@ -18,7 +18,7 @@ export class Reconciler {
   #sizingReport: SizingReport | undefined;
   #target: Target;
   #state = INITIAL_STATE;
-  /** Goes up whenever a poll that is under way must no longer write or be believed. */
+  /** Goes up whenever a poll that is under way must no longer write or report. */
   #epoch = 0;
   #retired = false;
 

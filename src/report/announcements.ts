@@ -20,7 +20,7 @@ export const CAUSES: Partial<Record<Reason, string>> = {
 };
 
 export function announce(id: string, { counts = {}, values, events }: TargetStatus): Announcement[] {
-  // Only where something is learnt can there be a doubt of the cause.
+  // A target that learns nothing has only one cause, so it names none.
   const causeOf = ({ origin }: Resize) =>
     origin && values.some(({ learning }) => learning) ? CAUSES[origin] : undefined;
   const podResizes = events.filter((entry) => entry.kind === 'resize-pod');

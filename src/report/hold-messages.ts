@@ -40,15 +40,15 @@ export function explainHold(hold: Hold): string {
       return 'it waits for a first read of its usage before it shrinks';
     case 'fight': {
       const scaling = hold.changes.some(isReplicas);
-      const [rival, remedy] = scaling
-        ? describeRivalScaler(hold.rival?.manager)
-        : describeRival(hold.rival?.manager);
-      return `${rival} keeps reverting the ${scaling ? 'replicas' : 'resources'}, so the nanny will not fight it before ${new Date(hold.until).toISOString()}. To stop it, ${remedy}`;
+      const [revertedBy, remedy] = scaling
+        ? describeOtherScaler(hold.revertedBy?.manager)
+        : describeOtherWriter(hold.revertedBy?.manager);
+      return `${revertedBy} keeps reverting the ${scaling ? 'replicas' : 'resources'}, so the nanny will not fight it before ${new Date(hold.until).toISOString()}. To stop it, ${remedy}`;
     }
   }
 }
 
-function describeRival(manager: string | undefined): [who: string, remedy: string] {
+function describeOtherWriter(manager: string | undefined): [who: string, remedy: string] {
   if (manager === FIELD_MANAGER) {
     return [`another ${manager}`, 'run one nanny for each container'];
   }
@@ -59,11 +59,11 @@ function describeRival(manager: string | undefined): [who: string, remedy: strin
   return [who, "remove the container's resources from the manifest that it applies, or resize in place"];
 }
 
-function describeRivalScaler(manager: string | undefined): [who: string, remedy: string] {
+function describeOtherScaler(manager: string | undefined): [who: string, remedy: string] {
   if (manager === 'kube-controller-manager')
     return ['a HorizontalPodAutoscaler', 'remove it, or take the replicas out of the policy'];
   return [
-    describeRival(manager)[0],
+    describeOtherWriter(manager)[0],
     'remove any other autoscaler of the workload, and take the replicas out of its manifest',
   ];
 }

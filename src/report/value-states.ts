@@ -56,7 +56,7 @@ export function stateOfValue(
 
   if (has('paused')) return inState('paused');
   if (target.observe && verdict.kind !== 'failed') return inState('observed');
-  if (hold?.reason === 'fight') return inState('fighting', hold.rival?.manager);
+  if (hold?.reason === 'fight') return inState('fighting', hold.revertedBy?.manager);
   if (verdict.kind === 'failed' || status.conditions.some(leavesAddonDown)) return inState('failed');
   if (
     hold?.reason === 'blocked' ||

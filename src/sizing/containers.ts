@@ -1,5 +1,5 @@
 // A target may leave it to its workload which containers there are.
-import type { Rule, Target } from './policy.ts';
+import type { ResourceRule, Target } from './policy.ts';
 
 export const ANY_CONTAINER = '*';
 
@@ -27,7 +27,7 @@ export function fittedTo(target: Target, containers: Containers | undefined): Ta
   if (last?.names === names) return last.fitted;
 
   const named = [...target.rules.map(({ container }) => container), ...(target.unmanagedContainers ?? [])];
-  const rules = target.rules.flatMap((rule): Rule[] => {
+  const rules = target.rules.flatMap((rule): ResourceRule[] => {
     if (rule.container === ANY_CONTAINER)
       return together.filter((name) => !named.includes(name)).map((container) => ({ ...rule, container }));
     return !target.isSelected || [...together, ...alone].includes(rule.container) ? [{ ...rule }] : [];

@@ -1,11 +1,11 @@
-import { type Counts, type Formula, LIMIT_HEADROOM, type Rule, type Term } from './policy.ts';
+import { type Counts, type Formula, LIMIT_HEADROOM, type ResourceRule, type Term } from './policy.ts';
 import { divideUp, LARGEST, larger, ONE, type Quantity, roundUp, smaller } from './quantity.ts';
 import { type Resources, type Slot, slotKey } from './resources.ts';
 
 /** Completes "held at this value by ...". */
 export type Cap = string | undefined;
 
-export interface Size {
+export interface RequestAndLimit {
   requests: Quantity | undefined;
   limits: Quantity | undefined;
   /** What keeps each of the two from following its formula. */
@@ -13,7 +13,12 @@ export interface Size {
 }
 
 /** A rule's request and limit at these counts. The side that it does not manage comes from `actual`. */
-export function sizeAt(rule: Rule, counts: Counts, actual: Resources, { rounded = true } = {}): Size {
+export function sizeAt(
+  rule: ResourceRule,
+  counts: Counts,
+  actual: Resources,
+  { rounded = true } = {},
+): RequestAndLimit {
   const { resource, limit } = rule;
   if (rule.baseless) {
     const present = (field: Slot['field']) => actual.get(slotKey({ ...rule, field }));
@@ -21,7 +26,7 @@ export function sizeAt(rule: Rule, counts: Counts, actual: Resources, { rounded 
   }
   const round = (value: Quantity) => smaller(rounded ? roundUp(value, resource) : value, LARGEST);
   const request = rule.request && evaluate(rule.request, counts, round);
-  const within = (limits: Quantity | undefined, limitCap?: Cap): Size =>
+  const within = (limits: Quantity | undefined, limitCap?: Cap): RequestAndLimit =>
     request && limits !== undefined && request.value > limits
       ? {
           requests: limits,

@@ -53,7 +53,7 @@ export const RESIZE_MODES = ['recreate', 'in-place', 'in-place-or-recreate'] as 
 export interface Target {
   workload: WorkloadRef;
   nodes: NodeFilter;
-  rules: Rule[];
+  rules: ResourceRule[];
   estimator: Estimator;
   scaleUpDelayMs: number;
   scaleDownDelayMs: number;
@@ -105,7 +105,7 @@ export const targetId = memoize(
 );
 
 /** How to size one resource of one container. */
-export interface Rule {
+export interface ResourceRule {
   container: string;
   resource: string;
   /** Absent if only the limit is managed. */
@@ -123,10 +123,10 @@ export const LEARN_MODES = ['up', 'both'] as const;
 
 /** A rule that has only bounds. `limit` is absent if the policy says nothing of it. */
 export const baselessRule = (
-  { container, resource, learn }: Pick<Rule, 'container' | 'resource' | 'learn'>,
+  { container, resource, learn }: Pick<ResourceRule, 'container' | 'resource' | 'learn'>,
   { min, max }: Pick<Formula, 'min' | 'max'>,
   limit: LimitRule | undefined,
-): Rule => ({
+): ResourceRule => ({
   container,
   resource,
   request: { base: 0n, terms: [], combine: 'sum', min, max },
@@ -167,13 +167,16 @@ export type Term =
 export const ladderTerm = (unit: Unit, steps: readonly (readonly [number, Quantity])[] = []): Term[] =>
   steps.length > 0 ? [{ unit, ladder: steps.toSorted(([a], [b]) => a - b) }] : [];
 
-export const formulasOf = ({ request, limit }: Rule): Formula[] => [
+export const formulasOf = ({ request, limit }: ResourceRule): Formula[] => [
   ...(request ? [request] : []),
   ...(limit.kind === 'formula' ? [limit.formula] : []),
 ];
 
 /** The most that a rule can ask for, if it has a `max`. */
-export function maximumOf({ request, limit, resource }: Rule, field: Slot['field']): Quantity | undefined {
+export function maximumOf(
+  { request, limit, resource }: ResourceRule,
+  field: Slot['field'],
+): Quantity | undefined {
   const of = (formula: Formula | undefined) => {
     const { max, atLeast } = formula ?? {};
     const exceptions = atLeast && 'ladder' in atLeast ? atLeast.ladder.map(([, amount]) => amount) : [];
@@ -206,12 +209,12 @@ export const unitsOf = memoize(({ rules }: Target): readonly Unit[] => {
 });
 
 /** Use is learnt against the finest thing that the formula counts, or else against nodes. */
-export const learningUnitOf = ({ request }: Rule): Unit =>
+export const learningUnitOf = ({ request }: ResourceRule): Unit =>
   UNITS.findLast((unit) => request?.terms.some((term) => term.unit === unit)) ?? 'nodes';
 
 /** The values that a target manages: limits first, because `band` looks at them first. */
-export const slotsOf = memoize(({ rules }: Target): readonly (Slot & { rule: Rule })[] => {
-  const slot = (field: Slot['field']) => (rule: Rule) => ({
+export const slotsOf = memoize(({ rules }: Target): readonly (Slot & { rule: ResourceRule })[] => {
+  const slot = (field: Slot['field']) => (rule: ResourceRule) => ({
     container: rule.container,
     field,
     resource: rule.resource,

@@ -147,7 +147,7 @@ describe('any kind, with a path and a selector', () => {
     const { start, cache } = await cacheScene({ passesOn: false });
     const nanny = start(policyFlag(cacheTarget({ base: '100Mi' })));
     await until(
-      'a fight',
+      'a conflict',
       async () => {
         await cache.edit({ server: { resources: both({ memory: '64Mi' }) } }, 'argocd-controller');
         return nanny.logs(/"argocd-controller" keeps reverting/).length > 0;

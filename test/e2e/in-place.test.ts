@@ -98,7 +98,7 @@ test('a delay holds the pods, then lets all of them follow the first', async () 
   expect(await nanny.metric('pod_nanny_holds_total', { reason: 'scale-up-delay' })).toBe(holds);
 });
 
-test('replacements catch up through a delay and a restart of the nanny, and are no fight', async () => {
+test('replacements catch up through a delay and a restart of the nanny, and are no conflict', async () => {
   const { start, untilPodsHave, pods, namespace } = await setPodScene(cluster);
   const replace = async () =>
     cluster.call('DELETE', `${namespace.core}/pods/${(await pods())[0].metadata.name}`);

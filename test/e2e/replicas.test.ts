@@ -181,10 +181,12 @@ describe('in a policy', () => {
     await Promise.all([untilReplicas(addon, 3), addon.untilCpu('30m')]);
     await setNodes(cluster, 2);
     await nanny.untilLog(/addon\/scale \(replicas 3 -> 2\), but the scale-down window/);
+    await nanny.untilLog(/addon \(.*30m -> 20m.*\), but the scale-down window/);
     await addon.annotate('pod-nanny/paused', 'true');
     await nanny.untilLog(/addon\/scale is paused/);
     await setNodes(cluster, 5);
     await nanny.untilLog(/replicas 3 -> 5\), but it is paused/);
+    await nanny.untilLog(/30m -> 50m.*\), but it is paused/);
     expect([
       await nanny.metric('pod_nanny_wanted_replicas'),
       await nanny.metric('pod_nanny_actual_replicas'),

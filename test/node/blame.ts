@@ -1,4 +1,4 @@
-// A size is blamed when it is guilty, and only then.
+// A size is blamed when it is the cause, and only then.
 import { test } from 'vitest';
 import { both } from '../support/objects.ts';
 import { addonContainer, eventually, setNodeScene } from './scene.ts';

@@ -14,6 +14,7 @@ import { both } from '../support/objects.ts';
 import { range } from '../support/wait.ts';
 import { ModelCluster } from './model.ts';
 import { MI, memoryOf } from './sizes.ts';
+import { WAIVERS, Waivers } from './waivers.ts';
 
 const [PERIOD_MS, MINUTE_MS, TIMEOUT_MS] = [20_000, 60_000, 300_000];
 const POLLS = { storm: 250, calm: 250 };
@@ -44,7 +45,7 @@ export async function simulateFleet(seed) {
     labels: { sized: '' },
     containers: ['main'],
   }));
-  const result = { polls: 0, writes: 0, attainable: true };
+  const result = { polls: 0, writes: 0, isSizeChecked: true, waivers: new Waivers() };
   const nanny = {};
   const restart = () => {
     const startedAt = clusters[0].now;
@@ -73,8 +74,6 @@ export async function simulateFleet(seed) {
     return targets;
   };
   const isRollingOut = (cluster) =>
-    // A rescue asks for no place, so a poll that runs beside it cannot know of it.
-    cluster.rescuedAt !== cluster.now &&
     cluster.now - cluster.movedAt < TIMEOUT_MS &&
     (cluster.pods.length < cluster.replicas ||
       cluster.pods.some((pod) => cluster.isOutdated(pod) || !pod.ready));
@@ -87,8 +86,11 @@ export async function simulateFleet(seed) {
     cluster.rescuedAt = isRescue ? cluster.now : undefined;
     if (isRescue) return;
     assert(!hasWindows || isInWindow(cluster.now), 'it restarted pods outside a window');
+    const busy = clusters.filter((other) => other !== cluster && isTarget(other) && isRollingOut(other));
+    // A rescue asks for no place, so a poll that runs beside it cannot know of it.
+    const known = busy.filter(({ rescuedAt, now }) => rescuedAt !== now);
     assert(
-      clusters.filter((other) => other !== cluster && isTarget(other) && isRollingOut(other)).length < places,
+      busy.length < places || result.waivers.covers(WAIVERS.rescue, known.length < places),
       'it went over the budget',
     );
   }

@@ -5,8 +5,9 @@ const known = new WeakMap();
 
 /** The `container resource` pairs of these resources that keep some pod of the workload from running. */
 export function harmsIn(cluster, resources) {
-  if (known.get(resources)?.replicas !== cluster.replicas)
-    known.set(resources, { replicas: cluster.replicas, harms: findHarms(cluster, resources) });
+  const { replicas, needs } = cluster;
+  if (known.get(resources)?.replicas !== replicas || known.get(resources).needs !== needs)
+    known.set(resources, { replicas, needs, harms: findHarms(cluster, resources) });
   return known.get(resources).harms;
 }
 

@@ -4,6 +4,7 @@ import { grows, slotKey } from '../../src/sizing/resources.ts';
 import { rangesAt } from './formula.ts';
 import { Referee } from './referee.ts';
 import { MI, memoryOf } from './sizes.ts';
+import { WAIVERS } from './waivers.ts';
 
 export const MOST_MEMORY = 500_000n * MI;
 const MOST_BYTES_LEARNT = 1000;
@@ -37,13 +38,22 @@ export class LearningReferee extends Referee {
       // Growth that does not fit is cut down, as far as it takes.
       const isCutDown = sizedFor && (grows(change) || change.to === this.#world.cluster.room.limitRange);
       assert(
-        change.to >= lowest || isCutDown || this.#known.has(change.to),
+        change.to >= lowest ||
+          this.#known.has(change.to) ||
+          this.#world.waivers.covers(WAIVERS.cutDown, isCutDown),
         'it went below the formula, or acted on no count',
       );
       assert(change.to < MOST_MEMORY, 'it ran away to the maximum');
       this.#known.add(change.to);
     }
     return () => {};
+  }
+
+  /** No run has a day of samples, so every pod ends with what its formula gives, or more. */
+  checkSettled() {
+    for (const { key, lowest } of this.wanted())
+      for (const { name, enacted } of this.#world.cluster.pods)
+        assert(enacted.get(key) >= lowest, `${name} never got the formula's ${key}`);
   }
 
   /** Returns the check for the end of a calm in which the addon's need has not changed. */
@@ -56,7 +66,10 @@ export class LearningReferee extends Referee {
     const before = largest();
     return () => {
       // An addon that is down may rightly be given more.
-      assert(before < 0 || largest() <= 1.7 * before, 'it went on growing');
+      assert(
+        largest() <= 1.7 * before || this.#world.waivers.covers(WAIVERS.down, before < 0),
+        'it went on growing',
+      );
       // One that was cut short stays so until there is something to store.
       const { annotation = '' } = cluster.workload;
       for (const learnt of Object.values((annotation.length > 99 && JSON.parse(annotation).learnt) || {}))

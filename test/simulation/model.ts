@@ -302,7 +302,7 @@ export class ModelCluster {
     if (!may.pods) return { pods: { pods: [], complete: false, outdated: new Set(), denied: FORBIDDEN } };
     const pods = [...this.pods, ...this.evicted].map((pod) =>
       this.#cached(pod, target, `${pod.version} ${this.restartsOn}`, () => ({
-        ...digestPods(slotsOf(target), undefined)(podObject(this, pod)),
+        ...digestPods(slotsOf(target))(podObject(this, pod)),
         writer: pod.writers[target.rules[0].container],
       })),
     );

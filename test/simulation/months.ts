@@ -36,7 +36,7 @@ export async function simulateMonths(seed) {
   };
   const [learner, twin] = await Promise.all([true, false].map((learns) => addonOf(scene, learns)));
   const startedAt = learner.cluster.now;
-  const result = { polls: 0, writes: 0, peakKills: 0, attainable: false };
+  const result = { polls: 0, writes: 0, peakKills: 0, isSizeChecked: false };
   let wasFineAt = 0;
 
   for (let elapsed = 0; elapsed < DAYS * DAY; elapsed += PERIOD_MS) {

@@ -15,6 +15,7 @@ import { EXCUSES } from './excuses.ts';
 import { rangesAt } from './formula.ts';
 import { harmsIn } from './harm.ts';
 import { same } from './sizes.ts';
+import { WAIVERS } from './waivers.ts';
 
 const HOUR_MS = 3_600_000;
 /** Ten pods at once, and the writes of a fallback. */
@@ -22,10 +23,10 @@ const MOST_WRITES_IN_A_POLL = 14;
 const pairOf = ({ container, resource }) => `${container} ${resource}`;
 
 export class Referee {
-  /** When anything last happened that the nanny may rightly take for a rival. */
+  /** When anything last happened that the nanny may rightly take for a conflict. */
   provokedAt = Number.NEGATIVE_INFINITY;
   /** The resources that have had a harmful value, or a kill under a lowered limit. These may be kept back for days. */
-  guilty = new Set();
+  harmed = new Set();
   writes = 0;
   /** When the stored history last fell behind the pods: a save failed, or it was thrown away. */
   historyFailedAt = Number.NEGATIVE_INFINITY;
@@ -74,9 +75,9 @@ export class Referee {
       : kind !== 'Deployment' && cluster.creationFailure;
     this.#mayBeMistaken ||= Boolean(isHidden);
     for (const { resources } of [cluster.workload, ...pods])
-      for (const harm of harmsIn(cluster, resources)) this.guilty.add(harm);
+      for (const harm of harmsIn(cluster, resources)) this.harmed.add(harm);
     this.noteCount();
-    for (const pod of pods) for (const { container } of pod.oomKills) this.guilty.add(`${container} memory`);
+    for (const pod of pods) for (const { container } of pod.oomKills) this.harmed.add(`${container} memory`);
   }
 
   /** Returns what to call if the server takes the write. */
@@ -124,17 +125,20 @@ export class Referee {
   }
 
   judgeResize({ pod, changes, present, next }, { counts, replica }) {
-    const { cluster } = this.#world;
+    const { cluster, waivers } = this.#world;
     const ranges = counts ? rangesAt(this.#target, counts.nodes) : new Map();
     const isAskedFor = (change) =>
       [ranges.get(slotKey(change))?.raiseTo, ranges.get(slotKey(change))?.lowerTo].includes(change.to);
     for (const change of changes) {
-      const isKnown =
-        [this.#known, this.#asked].some((values) => values.get(slotKey(change))?.has(change.to)) ||
-        change.to === cluster.room.limitRange;
-      assert(isAskedFor(change) || isKnown, 'it wrote a size that no count asked for, and that never was');
+      const isKnown = [this.#known, this.#asked].some((values) =>
+        values.get(slotKey(change))?.has(change.to),
+      );
+      assert(
+        isAskedFor(change) || isKnown || waivers.covers(WAIVERS.cap, change.to === cluster.room.limitRange),
+        'it wrote a size that no count asked for, and that never was',
+      );
     }
-    for (const harm of harmsIn(cluster, next)) this.guilty.add(harm);
+    for (const harm of harmsIn(cluster, next)) this.harmed.add(harm);
     const moved = changes.filter((change) => present.get(slotKey(change)) !== change.to);
     const retreats = moved.filter((change) => this.#isRetreat(change, ranges.get(slotKey(change)), pod));
     if (retreats.length > 0) this.#checkRetreat(retreats, moved);
@@ -167,18 +171,29 @@ export class Referee {
   #isRetreat(change, range, pod) {
     const newest = this.#newest.get(slotKey(change));
     if (!newest || change.from !== newest.value) return false;
-    if (change.to === this.#world.cluster.room.limitRange && !lowers(change)) return false;
-    // A pod may follow a revision that an earlier count asked for, and an older one if the newer was not stored.
+    // A pod may follow a revision that an earlier count asked for.
     const askedAt = this.#asked.get(slotKey(change)).get(change.to);
-    if (askedAt >= newest.at || (pod && askedAt <= this.historyFailedAt)) return false;
-    return !range || (lowers(change) ? change.to < range.raiseTo : change.to > range.lowerTo);
+    const isUnwanted = !range || (lowers(change) ? change.to < range.raiseTo : change.to > range.lowerTo);
+    if (askedAt >= newest.at || !isUnwanted) return false;
+    const { cluster, waivers } = this.#world;
+    if (waivers.covers(WAIVERS.cap, change.to === cluster.room.limitRange && !lowers(change))) return false;
+    return !waivers.covers(
+      WAIVERS.unstored,
+      pod && askedAt <= this.historyFailedAt && !this.harmed.has(pairOf(change)),
+    );
   }
 
   #checkRetreat(retreats, moved) {
+    const { waivers } = this.#world;
+    const hasHarmed = (change) => this.harmed.has(pairOf(change));
     // A container that is never ready does not say which of its lowered values is too low.
-    const isGuilty = [...retreats, ...moved.filter(grows)].some((change) => this.guilty.has(pairOf(change)));
-    assert(isGuilty || this.#mayBeMistaken, 'it took back a size that works');
-    if (isGuilty) for (const change of retreats) this.guilty.add(pairOf(change));
+    const wasHarmful =
+      retreats.some(hasHarmed) || waivers.covers(WAIVERS.partner, moved.filter(grows).some(hasHarmed));
+    assert(
+      wasHarmful || waivers.covers(WAIVERS.unseen, this.#mayBeMistaken),
+      'it took back a size that works',
+    );
+    if (wasHarmful) for (const change of retreats) this.harmed.add(pairOf(change));
   }
 
   #checkAdvance(changes, pod, next, replica) {
@@ -207,7 +222,10 @@ export class Referee {
     const { cluster, savesSucceed } = this.#world;
     this.#writesInPoll = 0;
     if (verdict.reason === 'fight')
-      assert(cluster.now - this.provokedAt < 3 * HOUR_MS, 'it holds off from a rival that is not there');
+      assert(
+        cluster.now - this.provokedAt < 3 * HOUR_MS,
+        'it holds off from another writer that is not there',
+      );
     const [lastWriter] = cluster.workload.writers[''];
     if (verdict.reason === 'fight' && this.#job === 'replicas' && lastWriter.manager === 'helm' && !disturbed)
       assert(!verdict.changes.some(grows), 'it leaves replicas that a deployment has lowered');
@@ -224,13 +242,14 @@ export class Referee {
     const { cluster } = this.#world;
     const [last, target] = [this.#lastTemplateWrite, this.#target];
     this.#lastTemplateWrite = { at: cluster.now, target, changes };
-    if (last?.target !== target || changes.some((change) => this.guilty.has(pairOf(change)))) return;
+    if (last?.target !== target || changes.some((change) => this.harmed.has(pairOf(change)))) return;
     // What it takes back by mistake may happen to be what the count now asks for.
-    if (this.#mayBeMistaken && changes.every(({ to }) => last.changes.some(({ from }) => from === to)))
-      return;
+    const isTakenBack =
+      this.#mayBeMistaken && changes.every(({ to }) => last.changes.some(({ from }) => from === to));
     for (const change of changes.filter(({ from }) => from !== undefined))
       assert(
-        cluster.now - last.at >= (shrinks(change) ? target.scaleDownDelayMs : target.scaleUpDelayMs),
+        cluster.now - last.at >= (shrinks(change) ? target.scaleDownDelayMs : target.scaleUpDelayMs) ||
+          this.#world.waivers.covers(WAIVERS.unseen, isTakenBack),
         'it resized within a delay',
       );
   }

@@ -7,6 +7,7 @@ import { simulateFleet } from './fleet.ts';
 import { harmsIn } from './harm.ts';
 import { LearningReferee } from './learning-referee.ts';
 import { METRICS } from './metrics.ts';
+import { PLENTY } from './model.ts';
 import { simulateMonths } from './months.ts';
 import { Referee } from './referee.ts';
 import { Replica } from './replica.ts';
@@ -14,6 +15,7 @@ import { setScene } from './scene.ts';
 import { CPU_LIMIT, MEMORY_LIMIT, MI, memoryOf } from './sizes.ts';
 import { ModelSizing } from './sizings.ts';
 import { changeNodes, setImage, troublesOf } from './troubles.ts';
+import { WAIVERS, Waivers } from './waivers.ts';
 
 const STORM = { polls: 400, periodMs: 10_000 };
 /** Longer than the longest hold in a conflict, plus the OOM guard. */
@@ -46,6 +48,7 @@ export async function simulate(seed, { isTwin = false } = {}) {
     maySelect: seed % 3 === 0,
     usesSizing: seed % 6 === 0,
     excuses: new Excuses(cluster),
+    waivers: new Waivers(),
     savesSucceed: !faults.has('refusal'),
     strikes: (fault) => faults.has(fault) && random() < (fault.startsWith('failed') ? 0.03 : 0.15),
     trace(line) {
@@ -101,7 +104,7 @@ export async function simulate(seed, { isTwin = false } = {}) {
     cluster.deletePod(name === 'NAME' ? described : pods.find((pod) => pod.name === name));
   }
 
-  /** Ends at a moment when no size that must fail is being tried, since one that is not known to be guilty is tried again. */
+  /** Ends at a moment when no size that must fail is being tried, since one that is not known to be the cause is tried again. */
   async function calm() {
     for (let poll = 0; poll < CALM.polls; poll++) await step(CALM.periodMs);
     const isTrying = () =>
@@ -165,19 +168,35 @@ export async function simulate(seed, { isTwin = false } = {}) {
       await calm();
       check();
     }
-    const attainable = !learns && !excuse && !isWedged && isAttainable();
-    // Only a resource that has been guilty may keep the wanted size waiting for longer than the calm.
-    if (attainable && referees.some(({ guilty }) => guilty.size > 0)) {
-      await step(AGES_MS);
-      excuse = await calm();
-    }
     const writes = () => referees.reduce((sum, referee) => sum + referee.writes, 0);
-    const before = writes();
-    for (let poll = 0; poll < 30; poll++) await step(STORM.periodMs);
-    if (attainable && !excuse) for (const referee of referees) referee.checkSettled();
-    // A size that cannot be had is worth another try now and then.
-    assert(writes() - before <= (attainable ? 0 : 30), 'it goes on writing');
-    return { polls: world.polls, writes: writes(), excuse, attainable };
+    const writesInFiveMinutes = async () => {
+      const before = writes();
+      for (let poll = 0; poll < 30; poll++) await step(STORM.periodMs);
+      return writes() - before;
+    };
+    if (learns || isWedged || !isAttainable()) {
+      // A size that cannot be had is worth another try now and then.
+      assert((await writesInFiveMinutes()) <= 30, 'it goes on writing');
+      world.trace('the addon needs less, and the cluster has room for any size');
+      Object.assign(cluster, {
+        needs: { memory: 0n, cpu: 0n },
+        room: { limitRange: PLENTY, node: PLENTY, free: PLENTY },
+        quota: PLENTY,
+        metrics: 'truthful',
+      });
+      // A person replaces what is down by then.
+      cluster.pods = cluster.pods.filter(({ ready }) => ready);
+      await calm();
+    }
+    // Only a resource that has had a harmful value may keep the wanted size waiting for longer than the calm.
+    if (referees.some(({ harmed }) => harmed.size > 0)) {
+      await step(AGES_MS);
+      excuse = (await calm()) ?? excuse;
+    }
+    const isSizeChecked = !excuse;
+    assert((await writesInFiveMinutes()) <= (isSizeChecked ? 0 : 30), 'it goes on writing');
+    if (isSizeChecked) for (const referee of referees) referee.checkSettled();
+    return { polls: world.polls, writes: writes(), excuse, isSizeChecked, waivers: world.waivers };
   } catch (error) {
     for (const { name, phase, ready, resources, resize, oomLoop } of [
       { name: 'the template', ...cluster.workload },
@@ -196,22 +215,25 @@ export async function simulate(seed, { isTwin = false } = {}) {
   }
 }
 
-const MOST_EXCUSED = 0.02;
+const MOST = { excused: 0.02, waived: 0.16, unchecked: 0.19 };
 
-/** Sums up runs, and throws if too many of them ended excused. */
+/** Sums up runs, and throws if too many of them ended excused, used a waiver, or left the final size unchecked. */
 export function summarize(runs) {
   const share = (count) => `${((100 * count) / runs.length).toFixed(2)}%`;
   const excused = runs.filter(({ excuse }) => excuse);
+  const waived = runs.filter(({ waivers }) => waivers?.used.size > 0);
+  const unchecked = runs.filter(({ isSizeChecked }) => isSizeChecked === false);
   const lines = [
     `The addon ended up running in ${share(runs.length - excused.length)} of ${runs.length} runs.`,
-    `In ${share(runs.filter(({ attainable }) => attainable).length)} the wanted size could run, and it was reached.`,
     ...[...Map.groupBy(excused, ({ excuse }) => excuse)].map(
       ([name, some]) => `Excused, ${share(some.length)}: ${name}.`,
     ),
+    `The final size went unchecked in ${share(unchecked.length)}, and ${share(waived.length)} used a waiver.`,
+    ...Object.values(WAIVERS).map(
+      (name) => `Waived, ${share(waived.filter(({ waivers }) => waivers.used.has(name)).length)}: ${name}.`,
+    ),
   ].join('\n');
-  assert(
-    runs.length < 100 || excused.length <= MOST_EXCUSED * runs.length,
-    `too many runs ended excused\n${lines}`,
-  );
+  for (const [what, { length }] of Object.entries({ excused, waived, unchecked }))
+    assert(runs.length < 100 || length <= MOST[what] * runs.length, `too many runs ended ${what}\n${lines}`);
   return lines;
 }

@@ -120,7 +120,7 @@ export function troublesOf(world, pick) {
           ),
         ),
     ],
-    'a rival reverts': [0.03, () => revert('argocd-controller')],
+    'a controller reverts': [0.03, () => revert('argocd-controller')],
     'a deployment tool resets the values': [
       0.02,
       () => {
@@ -129,7 +129,7 @@ export function troublesOf(world, pick) {
           cluster.writeTemplate('helm', [{ ...REPLICAS, to: ONE }]);
       },
     ],
-    'a rival replaces the object': [0.01, () => [loseAnnotation(), revert('kubectl-replace', '')]],
+    'someone replaces the object': [0.01, () => [loseAnnotation(), revert('kubectl-replace', '')]],
     'the annotation is cut short': [
       0.005,
       () => [

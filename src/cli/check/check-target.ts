@@ -115,13 +115,8 @@ export async function checkTarget(
 
 /** One poll, with a status that shows the values as they still are, and not as its writes would have left them. */
 async function rehearse(target: Target, real: TargetAccess, readOnly: boolean) {
-  let workload: WorkloadView | undefined;
   const access: TargetAccess = {
     ...real,
-    async readWorkload() {
-      workload = await real.readWorkload();
-      return workload;
-    },
     async apply(action) {
       const answer: Answer = readOnly ? { kind: 'done', resources: new Map() } : await real.apply(action);
       // What admission makes of the values would call for a second write, which a dry run has no use for.
@@ -130,7 +125,7 @@ async function rehearse(target: Target, real: TargetAccess, readOnly: boolean) {
         : answer;
     },
   };
-  const { status } = await poll(target, INITIAL_STATE, access, 'check');
+  const { status, workload } = await poll(target, INITIAL_STATE, access, 'check');
   const values = status.values.map((value) => ({
     ...value,
     actual: workload?.resources.get(slotKey(value)),

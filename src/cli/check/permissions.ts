@@ -250,7 +250,7 @@ function customPermissions(target: Target, type: ResourceType): Permission[] {
       ? [
           required('to read its replicas', scaleCall('get', workload, type)),
           required('to set its replicas', scaleCall('update', workload, type)),
-          optional('to remember a fight through a restart', patch),
+          optional('to remember a conflict through a restart', patch),
           ...(KNOWN_KINDS[workload.kind]
             ? []
             : [optional('to see that its scale sets replicas', definitionCall(type))]),
@@ -274,9 +274,9 @@ function replicaPermissions({ workload }: Target): Permission[] {
   return [
     required('to read its replicas', scaleCall('get', workload), workloadCall('get', workload)),
     required('to set its replicas', scaleCall('update', workload), scaleCall('patch', workload)),
-    optional('to see a pause, and to name a rival', workloadCall('get', workload)),
+    optional('to see a pause, and to name another writer', workloadCall('get', workload)),
     optional(
-      'to remember a fight through a restart',
+      'to remember a conflict through a restart',
       workloadCall('patch', workload),
       workloadCall('update', workload),
     ),

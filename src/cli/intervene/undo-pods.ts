@@ -15,7 +15,7 @@ export async function putPodsBack(
   { dryRun = false } = {},
 ): Promise<string[]> {
   if (workload.custom?.podSelector === '') return ['it is not known which pods are its own'];
-  const digest = digestPods(changes, undefined);
+  const digest = digestPods(changes);
   const pods: PodDigest[] = [];
   await listAll<V1Pod>(api, podsOf(workload), (pod) => pods.push(digest(pod)));
   const problems: string[] = [];

@@ -1,6 +1,7 @@
 import type { Flags } from '../../config/flags/flags.ts';
 import { policyInput } from '../../config/policy/policy-input.ts';
 import { PolicySource } from '../../config/source.ts';
+import { policyFingerprint } from '../../planner/history/fingerprint.ts';
 import { countResizes } from '../../sizing/growth.ts';
 import {
   type Counts,
@@ -62,6 +63,7 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
   }
 
   const growth = { eachNode: clusterOf(1), from: Math.min(...sizes), to: Math.max(...sizes) };
+  const counted = new Map<string, number>();
   const plans = withFormulas(policy).targets.map((target): TargetPlan => {
     const countsAt = (nodes: number): Counts =>
       Object.fromEntries(unitsOf(target).map((unit) => [unit, clusterOf(nodes)[unit]]));
@@ -70,7 +72,9 @@ export async function planCommand(line: CommandLine): Promise<Outcome> {
       counts: countsAt(nodes),
       sizes: projectSizes(target, countsAt(nodes)),
     }));
-    return { target, rows, resizes: countResizes(target, growth) };
+    const resizes = counted.get(policyFingerprint(target)) ?? countResizes(target, growth);
+    counted.set(policyFingerprint(target), resizes);
+    return { target, rows, resizes };
   });
 
   if (flags.output === 'json')

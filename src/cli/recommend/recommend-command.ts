@@ -50,7 +50,7 @@ export async function recommendCommand({ flags }: CommandLine, version: string):
     nodes: nodeFilterOf(flags),
   });
   const evidence =
-    histories.length > 0 ? fromHistories(histories) : await fromLessons(flags, version, workload);
+    histories.length > 0 ? fromHistories(histories) : await fromStoredEvidence(flags, version, workload);
   if (!evidence) return { status: 1 };
 
   const { memory, cpu } = evidence.fits;
@@ -115,7 +115,11 @@ function fromHistories(histories: readonly UsageHistory[]): Evidence | undefined
   };
 }
 
-async function fromLessons(flags: Flags, version: string, named: WorkloadRef): Promise<Evidence | undefined> {
+async function fromStoredEvidence(
+  flags: Flags,
+  version: string,
+  named: WorkloadRef,
+): Promise<Evidence | undefined> {
   const { api, namespace } = await connect(flags, version);
   const ref = placedIn(flags.target?.[0] ?? named, namespace);
   const { learnt } = (await readStored(api, ref)).history;

@@ -2,7 +2,7 @@
 import { steadyMs } from '../../planner/model/health.ts';
 import type { Observation, PodView, UsageView } from '../../planner/model/observation.ts';
 import type { Observed } from '../../planner/model/stages.ts';
-import { INITIAL_STATE } from '../../planner/model/state.ts';
+import { afterStage, INITIAL_STATE } from '../../planner/model/state.ts';
 import { type Condition, LEARNING_CONDITIONS } from '../../planner/model/status.ts';
 import { observe } from '../../planner/observe/observe.ts';
 import { byLearning } from '../../planner/recommend/learning.ts';
@@ -43,7 +43,7 @@ export async function nannyOf(target: Target, start: number) {
       return false;
     const recommended = byLearning(target, { ...observed, counts, census: { counts }, usage, now }, state);
     if (!('kind' in recommended.wanted) || recommended.wanted.kind !== 'kept') return false;
-    state = recommended.state;
+    state = afterStage(state, recommended.state);
     note(recommended.conditions, now.wall);
     return true;
   }

@@ -13,12 +13,12 @@ import type { Row } from '../usage/rows.ts';
 import type { ScannedContainer, ScannedWorkload } from './inventory.ts';
 import type { Past } from './pasts.ts';
 import {
+  type Amounts,
   type ContainerReport,
   FINDINGS,
   type Finding,
   type Resource,
   type ResourceReport,
-  type Size,
 } from './result.ts';
 
 /** kube-prometheus keeps a day of history, and a scan must be of use with that. */
@@ -94,15 +94,15 @@ function judge(given: Case, resource: Resource, wasKilled: boolean) {
   const lacksRequest = request === 0 && (isMeasured || resource === 'memory') && !container.runsOnce;
   const isNearLimit = limit > 0 && peak >= (resource === 'memory' ? NEAR_LIMIT : AT_LIMIT) * limit;
 
-  const moves = isMeasured && (isOversized || isUndersized || lacksRequest);
-  const newRequest = moves ? ofGrains(wanted, resource) : present.request;
+  const requestChanges = isMeasured && (isOversized || isUndersized || lacksRequest);
+  const newRequest = requestChanges ? ofGrains(wanted, resource) : present.request;
   const neededLimit = ofGrains(
     resource === 'memory' ? size.limit.enough : isNearLimit ? HEADROOM.wanted * peak : 0,
     resource,
   );
   // A limit costs nothing, so it is lowered only along with its request.
   const keptLimit = resource === 'memory' && isOversized ? 0n : (present.limit ?? 0n);
-  const newLimit = moves || isNearLimit || wasKilled ? larger(neededLimit, keptLimit) : keptLimit;
+  const newLimit = requestChanges || isNearLimit || wasKilled ? larger(neededLimit, keptLimit) : keptLimit;
   const recommended =
     isMeasured || neededLimit > 0n
       ? { request: newRequest, limit: newLimit > 0n ? larger(newLimit, newRequest ?? 0n) : undefined }
@@ -128,7 +128,7 @@ function judge(given: Case, resource: Resource, wasKilled: boolean) {
   return { report, findings, hours, leaks: size.anomaly?.kind === 'leak' };
 }
 
-function knowledgeOf({ workload, container, past, span }: Case, resource: Resource, present: Size) {
+function knowledgeOf({ workload, container, past, span }: Case, resource: Resource, present: Amounts) {
   const stored = workload.history.learnt.get(formulaKey({ container: container.name, resource }));
   const subject: Subject = {
     resource,
@@ -184,7 +184,7 @@ function growthOf(
   };
 }
 
-function inHistory(all: readonly (number | undefined)[], size: Size): ResourceReport['inHistory'] {
+function inHistory(all: readonly (number | undefined)[], size: Amounts): ResourceReport['inHistory'] {
   const uses = all.filter((use) => use !== undefined);
   if (uses.length === 0 || !size.request) return undefined;
   const shareAbove = (value: Quantity | undefined) => {

@@ -20,16 +20,16 @@ const RISKS: readonly Finding[] = ['oom-killed', 'near-limit', 'undersized', 'no
 export const RESOURCES = ['memory', 'cpu'] as const;
 export type Resource = (typeof RESOURCES)[number];
 
-export interface Size {
+export interface Amounts {
   request: Quantity | undefined;
   limit: Quantity | undefined;
 }
 
-export interface ResourceReport extends Size {
+export interface ResourceReport extends Amounts {
   usual: Quantity | undefined;
   peak: Quantity | undefined;
   /** Absent where there is no data. */
-  recommended: Size | undefined;
+  recommended: Amounts | undefined;
   /** The limit that covers its peaks and kills, whether or not the present one is to stay. */
   neededLimit: Quantity;
   /** The request by the count, in MiB or millicores, where use follows that. */

@@ -39,7 +39,7 @@ export function healthOf(
   );
   const otherSize = found?.complete
     ? pods.filter(({ shape }) => differences(slots, resources, shape.resources).length > 0).length
-    : slots.length > 0 && rollout.moves && !isReplaced(rollout)
+    : slots.length > 0 && rollout.replacesPods && !isReplaced(rollout)
       ? Math.max(0, rollout.total - rollout.updated)
       : 0;
   return { ready, desired, problem, otherSize };

@@ -5,7 +5,7 @@ import { INITIAL_STATE, withTransient } from '../../planner/model/state.ts';
 import type { ValueStatus } from '../../planner/model/status.ts';
 import type { Context } from '../../reconcile/context.ts';
 import { LiveWorkload } from '../../reconcile/live-workload.ts';
-import { poll, type TargetAccess, targetAsOf } from '../../reconcile/poll.ts';
+import { poll, targetAsOf } from '../../reconcile/poll.ts';
 import { explainHold } from '../../report/hold-messages.ts';
 import { isTrouble } from '../../report/severity.ts';
 import { stateOfValue } from '../../report/value-states.ts';
@@ -46,18 +46,10 @@ const TROUBLED_STATES = ['unhealthy', 'not applied', 'failed', 'fighting', 'bloc
 
 export async function look(context: Context, declared: Target) {
   const windowless = { ...declared, scaleDownWindowMs: 0 };
-  const live = new LiveWorkload(context, declared.workload).access(windowless, {
+  const access = new LiveWorkload(context, declared.workload).access(windowless, {
     permit: () => AbortSignal.abort(),
   });
-  let workload: WorkloadView | undefined;
-  const access: TargetAccess = {
-    ...live,
-    async readWorkload() {
-      workload = await live.readWorkload();
-      return workload;
-    },
-  };
-  const { state, status } = await poll(windowless, ONLOOKER, access, 'dry-run');
+  const { state, status, workload } = await poll(windowless, ONLOOKER, access, 'dry-run');
   const target = targetAsOf(declared, state);
   const { counts, verdict, conditions } = status;
   const unread = verdict.kind === 'failed' && verdict.stage !== 'write';

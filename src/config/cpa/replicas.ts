@@ -1,6 +1,6 @@
 // A count of replicas in the words of cluster-proportional-autoscaler, which a policy uses too.
 import * as v from 'valibot';
-import { type Formula, ladderTerm, type Rule, type Term, type Unit } from '../../sizing/policy.ts';
+import { type Formula, ladderTerm, type ResourceRule, type Term, type Unit } from '../../sizing/policy.ts';
 import { ONE, type Quantity } from '../../sizing/quantity.ts';
 import { REPLICAS } from '../../sizing/resources.ts';
 import { ConfigError } from '../problems.ts';
@@ -45,7 +45,7 @@ const TWO_FOR_TWO_NODES: Term = {
 };
 
 /** Throws a `ConfigError` if the parameters make no sense together. */
-export function replicaRule(parameters: ReplicaParameters): Rule {
+export function replicaRule(parameters: ReplicaParameters): ResourceRule {
   const { nodesPerReplica, coresPerReplica, nodesToReplicas, coresToReplicas, min = 0, max = 0 } = parameters;
   const linear = (unit: Unit, per = 0): Term[] => (per > 0 ? [{ unit, amount: ONE, per }] : []);
   const steps = (unit: Unit, rungs: [number, number][] = []) =>

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import type { Formula, Rule } from '../../sizing/policy.ts';
+import type { Formula, ResourceRule } from '../../sizing/policy.ts';
 import type { Flags } from '../flags/flags.ts';
 import { parseJson, parseJsonFile } from '../input/json.ts';
 import { ConfigError, type Warn } from '../problems.ts';
@@ -42,9 +42,9 @@ function schema(warn: Warn) {
 }
 
 /** The rules of each container that cpvpa's JSON names. */
-export function readCpvpaConfig(document: unknown, warn: Warn): Map<string, Rule[]> {
+export function readCpvpaConfig(document: unknown, warn: Warn): Map<string, ResourceRule[]> {
   const containers = [...validate(schema(warn), document)].map(([container, { requests, limits }]) => {
-    const rules = [...new Set([...requests.keys(), ...limits.keys()])].map((resource): Rule => {
+    const rules = [...new Set([...requests.keys(), ...limits.keys()])].map((resource): ResourceRule => {
       const formula = limits.get(resource);
       return {
         container,

@@ -5,7 +5,7 @@ import {
   filtersNodes,
   type NodeFilter,
   type Policy,
-  type Rule,
+  type ResourceRule,
   type Term,
 } from '../../sizing/policy.ts';
 import { ONE } from '../../sizing/quantity.ts';
@@ -16,7 +16,12 @@ import { resolveSettings, type Settings } from '../values/settings.ts';
 import type { FlagName, Flags } from './flags.ts';
 
 /** The policy of a command line that names one workload. */
-export function singleTargetPolicy(flags: Flags, namespace: string, rules: Rule[], warn: Warn): Policy {
+export function singleTargetPolicy(
+  flags: Flags,
+  namespace: string,
+  rules: ResourceRule[],
+  warn: Warn,
+): Policy {
   if (rules.length === 0)
     throw new ConfigError('there is nothing to manage; give a base amount of CPU or memory');
   const [settings, nodes] = [settingsOf(flags, warn), nodeFilterOf(flags)];
@@ -91,7 +96,7 @@ export const speaksCpvpa = ({ given }: Flags): boolean =>
   given.has('default-config') || given.has('config-file');
 
 /** addon-resizer's amounts: the flags, overridden key by key by a NannyConfiguration. */
-export function rulesFromAmounts(flags: Flags, file: NannyConfiguration, warn: Warn): Rule[] {
+export function rulesFromAmounts(flags: Flags, file: NannyConfiguration, warn: Warn): ResourceRule[] {
   const perContainer = flags['use-metrics'] ? 'pods' : 'containers';
   const unit = flags['scaling-mode'] === 'node-proportional' ? 'nodes' : perContainer;
   const bounded = (name: 'cpu' | 'memory') => ({
@@ -119,7 +124,7 @@ export function rulesFromAmounts(flags: Flags, file: NannyConfiguration, warn: W
     },
   ] as const;
 
-  return resources.flatMap(({ name, resource, base, extra = 0n, bounds, limit, learn }): Rule[] => {
+  return resources.flatMap(({ name, resource, base, extra = 0n, bounds, limit, learn }): ResourceRule[] => {
     if (base !== undefined) {
       const terms: Term[] = [{ unit, amount: extra, per: 1 }];
       return [

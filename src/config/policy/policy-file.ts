@@ -8,7 +8,7 @@ import {
   NODE_STATES,
   type NodeFilter,
   type Policy,
-  type Rule,
+  type ResourceRule,
   type Selector,
   type Target,
   type Term,
@@ -213,7 +213,7 @@ function layoutOf({
   return podSelector || resourcesPaths.size > 0 ? { podSelector, resourcesPaths } : undefined;
 }
 
-/** The replicas are a target of their own, so that a rival of theirs holds up no resize, and the other way round. */
+/** The replicas are a target of their own, so that a conflict over them holds up no resize, and the other way round. */
 function replicasTarget({ entry, workload, nodes, report }: Parts): Target[] {
   const { replicas } = entry;
   if (!replicas) return [];
@@ -247,7 +247,7 @@ function replicasTarget({ entry, workload, nodes, report }: Parts): Target[] {
   }
 }
 
-function rulesOf(container: string, entry: ContainerEntry, report: Report, warn: Warn): Rule[] {
+function rulesOf(container: string, entry: ContainerEntry, report: Report, warn: Warn): ResourceRule[] {
   const {
     cpu,
     memory,
@@ -266,7 +266,7 @@ function rulesOf(container: string, entry: ContainerEntry, report: Report, warn:
   const estimator =
     Object.keys(ownEstimator).length > 0 ? resolveSettings(ownEstimator, warn).estimator : undefined;
 
-  return resources.map(([resource, { limit, learn, ...request }]): Rule => {
+  return resources.map(([resource, { limit, learn, ...request }]): ResourceRule => {
     const place = below(report, `.${resource}`);
     if (learn && request.max === undefined)
       place('.learn', 'needs a max beside it, which no learnt size passes; add one');

@@ -5,7 +5,7 @@ import {
   type Estimator,
   type Formula,
   type NodeFilter,
-  type Rule,
+  type ResourceRule,
   scalesReplicas,
   type Target,
 } from '../../sizing/policy.ts';
@@ -96,8 +96,9 @@ function containersOf(target: Target, inherited: Estimator): [string, Entry][] {
   const own = unlessSame(target.estimator, inherited);
   const estimator = own && { ...estimatorOf(own), estimator: own.kind };
   return [...Map.groupBy(target.rules, (rule) => rule.container)].map(([name, rules]) => {
-    const isCommon = ({ resource }: Rule) => ['cpu', 'memory', 'ephemeral-storage'].includes(resource);
-    const entries = (some: Rule[]) =>
+    const isCommon = ({ resource }: ResourceRule) =>
+      ['cpu', 'memory', 'ephemeral-storage'].includes(resource);
+    const entries = (some: ResourceRule[]) =>
       Object.fromEntries(some.map((rule) => [rule.resource, resourceOf(rule)]));
     const others = rules.filter((rule) => !isCommon(rule));
     return [
@@ -112,7 +113,7 @@ function containersOf(target: Target, inherited: Estimator): [string, Entry][] {
   });
 }
 
-function resourceOf({ resource, request, limit, learn, baseless }: Rule): Entry {
+function resourceOf({ resource, request, limit, learn, baseless }: ResourceRule): Entry {
   const rule = () => {
     if (baseless && !baseless.addsLimit) return undefined;
     if (limit.kind === 'formula') return formulaEntry(limit.formula, resource);

@@ -53,10 +53,10 @@ const withoutObject = (message: string) =>
 
 function explainDenial(call: ApiCall, said: string): string {
   // A role with `resourceNames` forbids a misspelt name just as it forbids one that it leaves out.
-  const doubt =
+  const caveat =
     'name' in call && call.name && call.verb === 'get' ? 'the name may be wrong, but if it is right, ' : '';
   const user = /User (".*?")/.exec(said)?.[1];
-  return `RBAC forbids it to ${user}; ${doubt}${remedyFor(call, user)}`;
+  return `RBAC forbids it to ${user}; ${caveat}${remedyFor(call, user)}`;
 }
 
 function explain(code: number, said: string | undefined): string {

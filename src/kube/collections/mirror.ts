@@ -37,7 +37,7 @@ export class Mirror<T extends KubeObject, D> {
   #tally = new Map<string, D>();
   #listing: Promise<void> | undefined;
   /** Set while watching. Resolves to why the tally cannot be trusted, or to nothing if it can. */
-  #doubt: Promise<UnknownCountError | undefined> | undefined;
+  #staleness: Promise<UnknownCountError | undefined> | undefined;
   #endWatch: (() => void) | undefined;
   #failures = 0;
   #watchNotBefore = 0;
@@ -51,16 +51,16 @@ export class Mirror<T extends KubeObject, D> {
 
   /** The digests as they are now, by uid. It throws rather than return a partial or stale tally. */
   async read(): Promise<ReadonlyMap<string, D>> {
-    let [awaited, doubt] = [this.#doubt, await this.#doubt];
+    let [awaited, staleness] = [this.#staleness, await this.#staleness];
     // An attempt that ends without a verdict leaves it to the next one.
-    while (!doubt && this.#doubt && this.#doubt !== awaited)
-      [awaited, doubt] = [this.#doubt, await this.#doubt];
-    if (!this.#doubt) {
+    while (!staleness && this.#staleness && this.#staleness !== awaited)
+      [awaited, staleness] = [this.#staleness, await this.#staleness];
+    if (!this.#staleness) {
       this.#listing ??= this.#list().finally(() => {
         this.#listing = undefined;
       });
       await this.#listing;
-    } else if (doubt) throw doubt;
+    } else if (staleness) throw staleness;
     this.#closed.signal.throwIfAborted();
     return this.#tally;
   }
@@ -86,7 +86,7 @@ export class Mirror<T extends KubeObject, D> {
     let confirmed = true;
     while (!signal.aborted && uptimeMs() - heardAt < policy.relistAfterMs) {
       const attempt = Promise.withResolvers<UnknownCountError | undefined>();
-      this.#doubt = attempt.promise;
+      this.#staleness = attempt.promise;
       const ending = new AbortController();
       this.#endWatch = () => ending.abort();
       let openedAt = Number.POSITIVE_INFINITY;
@@ -119,9 +119,9 @@ export class Mirror<T extends KubeObject, D> {
       else if (!isForbidden(error)) {
         const cause = error ?? new Error('it ended at once');
         const problem = `the watch on ${this.#collection.type.plural} is down: ${messageOf(cause)}`;
-        const doubt = new UnknownCountError(problem, { cause });
-        attempt.resolve(doubt);
-        this.#doubt = Promise.resolve(doubt);
+        const staleness = new UnknownCountError(problem, { cause });
+        attempt.resolve(staleness);
+        this.#staleness = Promise.resolve(staleness);
         await sleep(policy.retryDelayMs(++this.#failures, readFailure(cause)), signal);
       }
       // Those who wait for this attempt go on to wait for the next one, or for the list.
@@ -129,7 +129,7 @@ export class Mirror<T extends KubeObject, D> {
       if (mustList) break;
       if (error) confirmed = false;
     }
-    this.#doubt = undefined;
+    this.#staleness = undefined;
     this.#tally = new Map();
   }
 }

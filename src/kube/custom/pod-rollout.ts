@@ -38,12 +38,12 @@ export class PodRollout {
       ready,
       available: ready,
       paused: paused || workload.custom?.isHalted === true,
-      moves: !paused,
+      replacesPods: !paused,
       stopsFirst: true,
       surges: false,
       onEveryNode: isOwnedBy('DaemonSet'),
       ordered: isOwnedBy('StatefulSet'),
-      tellsOfRefusals: false,
+      reportsCreationFailures: false,
       creationFailure: undefined,
     };
   }

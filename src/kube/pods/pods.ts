@@ -39,7 +39,7 @@ export function operatorOf(object: KubeObject): V1OwnerReference | undefined {
 const MAX_SHARED = 32;
 
 /** Returns a digest for a list or a `Mirror`. Equal parts are shared, so 5,000 pods hold a few and not 5,000. */
-export function digestPods(slots: readonly Slot[], ownPod: string | undefined): (pod: V1Pod) => PodDigest {
+export function digestPods(slots: readonly Slot[]): (pod: V1Pod) => PodDigest {
   const managed = containersIn(slots);
   const shapes = new Map<string, PodDigest['shape']>();
   const owners = new Map<string, PodDigest['owner']>();
@@ -71,7 +71,6 @@ export function digestPods(slots: readonly Slot[], ownPod: string | undefined): 
       uid: metadata.uid ?? '',
       name: metadata.name ?? '',
       version: metadata.resourceVersion ?? '',
-      isOwn: metadata.name === ownPod,
       createdAt: timeOf(metadata.creationTimestamp),
       ordinal: owner?.kind === 'StatefulSet' ? Number(/\d+$/.exec(metadata.name ?? '')) : undefined,
       owner: owner && intern(owners, owner.uid, MAX_SHARED, () => owner),

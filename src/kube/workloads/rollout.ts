@@ -19,7 +19,7 @@ export function rolloutOf({ ref, object }: Workload): Rollout {
     surges: false,
     onEveryNode: ref.kind === 'DaemonSet',
     ordered: ref.kind === 'StatefulSet',
-    tellsOfRefusals: ref.kind !== 'DaemonSet' && ref.kind !== 'StatefulSet',
+    reportsCreationFailures: ref.kind !== 'DaemonSet' && ref.kind !== 'StatefulSet',
     creationFailure: failure && (failure.message ?? 'ReplicaFailure').slice(0, 300),
   };
   if (ref.kind === 'DaemonSet') {
@@ -33,7 +33,7 @@ export function rolloutOf({ ref, object }: Workload): Rollout {
       updated: status?.updatedNumberScheduled ?? 0,
       ready: status?.numberReady ?? 0,
       available: status?.numberAvailable ?? 0,
-      moves: type !== 'OnDelete',
+      replacesPods: type !== 'OnDelete',
       surges: scaled(rollingUpdate?.maxSurge, desired) > 0,
       stopsFirst: scaled(rollingUpdate?.maxSurge, desired) === 0,
     };
@@ -53,17 +53,17 @@ export function rolloutOf({ ref, object }: Workload): Rollout {
     const surges = type !== 'Recreate' && scaled(rollingUpdate?.maxSurge, desired) > 0;
     const stopsFirst = !surges || Math.floor(scaled(rollingUpdate?.maxUnavailable, desired)) > 0;
     const paused = spec?.paused === true;
-    return { ...common, ...counts, paused, moves: !paused, surges, stopsFirst };
+    return { ...common, ...counts, paused, replacesPods: !paused, surges, stopsFirst };
   }
   const partition = Math.min(desired, spec?.updateStrategy?.rollingUpdate?.partition ?? 0);
-  const moves =
+  const replacesPods =
     ref.kind === 'StatefulSet' && spec?.updateStrategy?.type !== 'OnDelete' && partition < desired;
   return {
     ...common,
     ...counts,
     partition,
     firstOrdinal: spec?.ordinals?.start ?? 0,
-    moves,
+    replacesPods,
     stopsFirst: true,
   };
 }

@@ -4,7 +4,7 @@ import { type Counts, type Target, unitsOf } from '../../sizing/policy.ts';
 import { inGrains, LARGEST, larger, ofGrains, type Quantity } from '../../sizing/quantity.ts';
 import { type Change, grows, lowers, type Slot, sameResource, slotKey } from '../../sizing/resources.ts';
 import { DAY_MS, HOUR_MS } from '../../util/time.ts';
-import { formulaKey, formulasOf, policyFingerprint } from './fingerprint.ts';
+import { formulaFingerprintsOf, formulaKey, policyFingerprint } from './fingerprint.ts';
 import type { Reason, Revision, SizeFailure } from './revision.ts';
 
 export interface Backoff extends Slot {
@@ -46,6 +46,7 @@ const isLearnt = ({ rules }: Target, slot: Slot) =>
 /** Whether it is learning that asks for this value, since the formula asks for less at these counts. */
 export function exceedsFormula(target: Target, change: Change, counts: Counts): boolean {
   if (!isLearnt(target, change) || unitsOf(target).some((unit) => counts[unit] === undefined)) return false;
+  if (target.rules.some((rule) => rule.baseless && sameResource(rule, change))) return true;
   const { range } = estimate(target, counts, new Map()).find((one) => slotKey(one) === slotKey(change)) ?? {};
   return range !== undefined && (change.to ?? 0n) > larger(range.raiseTo, range.lowerTo);
 }
@@ -80,7 +81,7 @@ export const activeBackoffs = (
     (one) =>
       now < one.until &&
       (one.formula
-        ? one.formula === formulasOf(target).get(formulaKey(one))
+        ? one.formula === formulaFingerprintsOf(target).get(formulaKey(one))
         : one.policy === policyFingerprint(target)) &&
       (!one.limits || !limits || one.limits === limits),
   );
@@ -93,13 +94,13 @@ export function afterFailure(
   { cause, blamed, why }: SizeFailure,
   { now, limits, disrupts }: { now: number; limits: string | undefined; disrupts: boolean },
 ): Backoff[] {
-  // Only guilt earns a day. Anything else is tried again within minutes, and at least hourly if trying stops no pod.
+  // A size that was shown to be the cause waits a day. Any other is tried again within minutes, and at least hourly if trying stops no pod.
   const [firstMs, longestMs] =
     cause === 'Size' ? [DAY_MS, LONGEST_BACKOFF_MS] : [target.rolloutTimeoutMs, disrupts ? DAY_MS : HOUR_MS];
   const added = blamed.map((change): Backoff => {
     const { container, field, resource, from: value } = change;
     const bound = { container, field, resource, value, kind: kindFor(change) } as const;
-    const formula = formulas.get(formulaKey(change)) ?? formulasOf(target).get(formulaKey(change));
+    const formula = formulas.get(formulaKey(change)) ?? formulaFingerprintsOf(target).get(formulaKey(change));
     const earlier = backoffs.find(
       (other) => sameBackoff(other, bound) && other.cause === cause && (other.formula ?? formula) === formula,
     );

@@ -30,7 +30,7 @@ export const formulaKey = ({ container, resource }: Pick<Slot, 'container' | 're
   `${container} ${resource}`;
 
 /** The same for each resource of each container by itself, by `formulaKey`. */
-export const formulasOf = memoize(
+export const formulaFingerprintsOf = memoize(
   ({ rules, estimator }: Target): ReadonlyMap<string, string> =>
     new Map(rules.map((rule) => [formulaKey(rule), fingerprintOf([estimator, rule].map(spell))])),
 );

@@ -1,9 +1,11 @@
 // What a pod or a workload's status shows of a size, and how long it is given to show it.
+
 import type { Target } from '../../sizing/policy.ts';
 import { type Change, differences, type Slot, slotKey } from '../../sizing/resources.ts';
 import type { Baseline, Strategy } from '../history/revision.ts';
 import type { Instant, PodShape, PodView, Rollout } from './observation.ts';
 import type { Observed } from './stages.ts';
+import { leastMsSince } from './timestamps.ts';
 
 /** How long pods must stay ready to prove a size: a minute, at the default rollout timeout. */
 export const steadyMs = ({ rolloutTimeoutMs }: Target): number => Math.min(rolloutTimeoutMs / 5, 60_000);
@@ -15,9 +17,9 @@ export const LISTING_MS_A_POD = { onTrial: 12, otherwise: 60 };
 export const isRecent = ({ rolloutTimeoutMs }: Target, at: number, now: Instant): boolean =>
   now.wall - at < 2 * rolloutTimeoutMs;
 
-/** Whether the timeout has run out since a time that the server gave, which it cuts to whole seconds. */
+/** Whether the timeout has run out since a time that the server gave. */
 export const isOverdue = ({ rolloutTimeoutMs }: Target, since: number, now: Instant): boolean =>
-  now.wall - since >= rolloutTimeoutMs + 1000;
+  leastMsSince(since, now.wall) >= rolloutTimeoutMs;
 
 /** A pod on a dead node will never answer, which says nothing about its size. */
 export const isLive = ({ phase, nodeLost }: PodView): boolean =>
@@ -69,13 +71,13 @@ export const restartsOn = (shape: PodShape, changes: readonly Slot[]): boolean =
 /** Whether these changes stop a container, if they are made in this way. */
 export function restartsPods(
   strategy: Strategy,
-  { workload: { rollout }, live }: Observed,
+  { workload: { rollout }, live }: Pick<Observed, 'workload' | 'live'>,
   changes: readonly Slot[],
 ): boolean {
   if (strategy === 'InPlace') return live.some(({ shape }) => restartsOn(shape, changes));
-  return strategy === 'Template' && rollout.moves && !(rollout.controlled && rollout.desired === 0);
+  return strategy === 'Template' && rollout.replacesPods && !(rollout.controlled && rollout.desired === 0);
 }
 
 /** A first limit lowers a container's memory only if it is below the default that its pods have been given. */
-export const asInForce = ({ defaultLimits }: Observed, change: Change): Change =>
+export const asInForce = ({ defaultLimits }: Pick<Observed, 'defaultLimits'>, change: Change): Change =>
   change.from === undefined ? { ...change, from: defaultLimits.get(slotKey(change)) } : change;

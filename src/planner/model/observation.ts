@@ -100,7 +100,7 @@ export interface Rollout {
   available: number;
   paused: boolean;
   /** False where a new template replaces no pod: a paused Deployment, `OnDelete`, or a ReplicaSet. */
-  moves: boolean;
+  replacesPods: boolean;
   /** Whether a running pod is stopped before its successor runs. */
   stopsFirst: boolean;
   /** Whether a pod is made before one is stopped, and counts against a quota beside it. */
@@ -109,7 +109,7 @@ export interface Rollout {
   /** Whether the controller waits for a pod that is not available, and does not replace it. */
   ordered: boolean;
   /** Whether the status tells of pods that cannot be created, and if so why. */
-  tellsOfRefusals: boolean;
+  reportsCreationFailures: boolean;
   creationFailure: string | undefined;
   /** Set where an operator stands between the size and the pods, and may not pass it on. */
   indirect?: true;
@@ -220,8 +220,6 @@ export interface PodView {
   uid: string;
   name: string;
   version: string;
-  /** Whether it is the pod that `--pod` names, which usually holds the nanny. */
-  isOwn: boolean;
   createdAt: number;
   /** In a StatefulSet. */
   ordinal: number | undefined;
@@ -229,7 +227,7 @@ export interface PodView {
   scheduled: boolean;
   /** The resources that the scheduler finds too little of. */
   lacks: readonly string[];
-  /** Whether its node has stopped reporting, so that nothing else in its status can be believed. */
+  /** Whether its node has stopped reporting, so that nothing else in its status is up to date. */
   nodeLost: boolean;
   /** Whether a managed container has ever been started. */
   hasRun: boolean;

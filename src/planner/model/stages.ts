@@ -2,12 +2,12 @@
 import type { Move } from '../../sizing/decide.ts';
 import type { Estimate } from '../../sizing/estimate.ts';
 import type { Counts, Target } from '../../sizing/policy.ts';
-import type { Resources } from '../../sizing/resources.ts';
+import type { Change, Resources } from '../../sizing/resources.ts';
 import type { Reason, Revision, Strategy } from '../history/revision.ts';
 import type { Action } from './actions.ts';
 import type { Lookups, Observation, OomKill, PodView, Writer } from './observation.ts';
-import type { Ceilings, TargetState } from './state.ts';
-import type { Condition, PlanEvent, ValueStatus, Verdict } from './status.ts';
+import type { Ceilings, RecommendState, StrategyState } from './state.ts';
+import type { Condition, Hold, PlanEvent, ValueStatus, Verdict } from './status.ts';
 
 /** What runs now. */
 export interface Observed extends Observation {
@@ -35,9 +35,36 @@ export interface Observed extends Observation {
   replicaWrote: boolean;
 }
 
+// Each stage is shown only its own part of what runs now.
+type View<Keys extends keyof Observed> = Pick<Observed, 'now' | 'workload' | 'latest' | 'live' | Keys>;
+export type RolloutView = View<'pods' | 'strategy' | 'stranded' | 'mode'>;
+export type OpeningView = View<'pods' | 'strategy' | 'size' | 'defaultLimits' | 'counts' | 'drift'>;
+export type RecommendView = View<
+  'census' | 'counts' | 'size' | 'defaultLimits' | 'usage' | 'kills' | 'starving' | 'windowGapMs'
+>;
+export type StrategyView = View<'pods' | 'strategy' | 'size' | 'template' | 'drift' | 'mode'>;
+export type RulesView = View<
+  | 'pods'
+  | 'strategy'
+  | 'size'
+  | 'defaultLimits'
+  | 'counts'
+  | 'mode'
+  | 'limits'
+  | 'nodes'
+  | 'ceilings'
+  | 'kills'
+  | 'starving'
+  | 'replicaWrote'
+  | 'turn'
+  | 'nextWindowAt'
+> & {
+  drift: (Pick<Drift, 'revertedBy' | 'holdUntil'> & Partial<Pick<Drift, 'lacksReplicas'>>) | undefined;
+};
+
 export interface Drift {
   at: number;
-  rival: Writer | undefined;
+  revertedBy: Writer | undefined;
   /** A deployment is corrected each time, and starts no conflict. */
   isDeployment: boolean;
   lacksReplicas: boolean;
@@ -57,8 +84,16 @@ export interface Proposal {
   origin?: Reason | undefined;
 }
 
+/** Says which of one pod's changes may be made now, or what holds them all. `drift` is that of this pod. */
+export type PodRules = (resize: {
+  pod: PodView;
+  changes: readonly Change[];
+  revision: Revision | undefined;
+  drift: Pick<Drift, 'revertedBy' | 'holdUntil'> | undefined;
+}) => { changes: readonly Change[]; hold?: Hold | undefined };
+
 /** A source of sizes. */
-export type Recommender = (target: Target, observed: Observed, state: TargetState) => Recommendation;
+export type Recommender = (target: Target, observed: RecommendView, state: RecommendState) => Recommendation;
 
 export interface Recommendation {
   /** There are none if the cluster could not be counted. */
@@ -67,7 +102,7 @@ export interface Recommendation {
   wanted: Proposal | Verdict;
   /** Whether a pod may be left with these resources. */
   tolerates(resources: Resources): boolean;
-  state: TargetState;
+  state: RecommendState;
   conditions: readonly Condition[];
 }
 
@@ -83,7 +118,7 @@ export interface Step {
   /** It holds if all the actions succeed. */
   verdict: Verdict;
   actions?: readonly Action[];
-  state?: TargetState;
+  state?: StrategyState;
   conditions?: readonly Condition[];
   events?: readonly PlanEvent[];
   /** By `slotKey`, the values that a LimitRange keeps from what the policy wants. */

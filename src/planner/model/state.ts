@@ -16,6 +16,24 @@ export interface TargetState {
   transient: TransientState;
 }
 
+// Each stage reads and changes only its own part of the state.
+interface StateWith<Keys extends keyof TransientState> {
+  history: History;
+  transient: Pick<TransientState, Keys>;
+}
+export type RolloutState = StateWith<
+  'clocks' | 'refusals' | 'podsRead' | 'oomLoop' | 'limits' | 'policyFingerprint'
+>;
+export type RecommendState = StateWith<'usage' | 'recentSamples' | 'limits' | 'foundAt'>;
+export type RulesState = StateWith<'window' | 'resizedAt' | 'refusals' | 'podsRead' | 'limits' | 'nodes'>;
+export type StrategyState = StateWith<'podWrites' | 'refusals' | 'resizedAt' | 'evicted'>;
+
+/** The whole state after a stage has changed its part. */
+export const afterStage = (
+  { transient }: TargetState,
+  part: { history: History; transient: Partial<TransientState> },
+): TargetState => ({ history: part.history, transient: { ...transient, ...part.transient } });
+
 /** What only this process knows. Losing it can only make the nanny wait longer. Times are uptimes, unless they say otherwise. */
 export interface TransientState {
   /** The UID of the workload that all this is about, and when it was first read. */
@@ -103,10 +121,10 @@ export const INITIAL_STATE: TargetState = {
   transient: { resizedAt: 0, window: EMPTY_WINDOW, refusals: [], podConditions: [] },
 };
 
-export const withTransient = (
-  { history, transient }: TargetState,
-  changes: Partial<TransientState>,
-): TargetState => ({
+export const withTransient = <Part extends Partial<TransientState>>(
+  { history, transient }: { history: History; transient: Part },
+  changes: NoInfer<Partial<Part>>,
+): { history: History; transient: Part } => ({
   history,
   transient: { ...transient, ...changes },
 });

@@ -1,6 +1,6 @@
 import type { Confidence } from '../../learning/model.ts';
 import type { Cap } from '../../sizing/formula.ts';
-import type { Counts } from '../../sizing/policy.ts';
+import type { Counts, Target } from '../../sizing/policy.ts';
 import type { Quantity } from '../../sizing/quantity.ts';
 import { type Change, type Slot, slotKey } from '../../sizing/resources.ts';
 import type { Failure } from '../../util/backoff.ts';
@@ -72,7 +72,8 @@ export type PlainHold = Exclude<(typeof HOLD_REASONS)[number], 'fight' | 'mainte
 export type Hold = { kind: 'held'; changes: readonly Change[] } & (
   | { reason: PlainHold }
   | { reason: 'maintenance-window'; until: number }
-  | { reason: 'fight'; rival: Writer | undefined; until: number }
+  /** A conflict with another field manager. The reason keeps the spelling of its metric label. */
+  | { reason: 'fight'; revertedBy: Writer | undefined; until: number }
 );
 
 /** Something that is told once, when it happens. An action is here only if it was done. */
@@ -113,6 +114,9 @@ export const held = (reason: PlainHold, changes: readonly Change[]): Hold => ({
   reason,
   changes,
 });
+
+export const commandToDelete = ({ workload }: Target, pod: string): string =>
+  `kubectl --namespace=${workload.namespace} delete pod ${pod}`;
 
 export const failedWrite = (failure: Failure): Verdict => ({ kind: 'failed', stage: 'write', failure });
 

@@ -1,4 +1,5 @@
 // Whether another writer has undone the nanny's last write, when, and who.
+
 import { scalesReplicas, slotsOf, type Target } from '../../sizing/policy.ts';
 import { differences, REPLICAS, type Resources, slotKey } from '../../sizing/resources.ts';
 import { holdUntil } from '../history/conflict.ts';
@@ -7,6 +8,7 @@ import { concerns, hasSize, type Revision } from '../history/revision.ts';
 import type { Instant, WorkloadView, Writer } from '../model/observation.ts';
 import type { Observed } from '../model/stages.ts';
 import type { TargetState, TransientState } from '../model/state.ts';
+import { mayBeSince } from '../model/timestamps.ts';
 import { isAutoscaler, isDeployment, LONGEST_WAIT_FOR_REPLICAS_MS } from './deployments.ts';
 
 export function findDrift(
@@ -19,36 +21,36 @@ export function findDrift(
   const last = history.writes.get(policyFingerprint(target));
   if (!last) return undefined;
   // A nanny with the same formulas that counts other nodes is no replica of this one.
-  const byRivalNanny = last.counting !== undefined && last.counting !== countingFingerprint(target);
+  const byOtherNanny = last.counting !== undefined && last.counting !== countingFingerprint(target);
   const stands = [size, workload.resources].some(
     (values) => resourcesFingerprint(target, values) === last.wrote,
   );
-  if (stands && !byRivalNanny) return undefined;
+  if (stands && !byOtherNanny) return undefined;
 
-  const rival = target.resizeMode === 'in-place' ? undefined : likeliestWriter(workload.writers);
+  const revertedBy = target.resizeMode === 'in-place' ? undefined : likeliestWriter(workload.writers);
   // A replica that has just set the count has yet to say so in the annotation.
   const isOfOtherValues = (at: number) =>
     history.revisions.some((one) => one.at === at && !concerns(target, one));
   const nannyWroteSince = history.writes
     .values()
     .some((other) => other !== last && other.at >= last.at && !isOfOtherValues(other.at));
-  if (rival?.isNanny && !byRivalNanny && !nannyWroteSince && !lostARequest(target, workload))
+  if (revertedBy?.isNanny && !byOtherNanny && !nannyWroteSince && !lostARequest(target, workload))
     return undefined;
 
   const noticed =
     transient.drift?.ofWriteAt === last.at ? transient.drift : { ofWriteAt: last.at, noticedAt: now.wall };
-  // The server's time, in whole seconds, keeps a restart from starting the hold again.
-  const serverKnows = rival && rival.at >= last.at - 1000;
-  const at = serverKnows ? Math.min(Math.max(rival.at, last.at), noticed.noticedAt) : noticed.noticedAt;
+  // The server's time keeps a restart from starting the hold again.
+  const serverKnows = revertedBy && mayBeSince(revertedBy.at, last.at);
+  const at = serverKnows ? Math.min(Math.max(revertedBy.at, last.at), noticed.noticedAt) : noticed.noticedAt;
   const lacksReplicas = hasLostReplicas(target, history.revisions, size);
-  const deployed = isDeployment(rival, at - last.at, lacksReplicas);
+  const deployed = isDeployment(revertedBy, at - last.at, lacksReplicas);
   const longestUntil =
-    lacksReplicas && !isAutoscaler(rival) ? at + LONGEST_WAIT_FOR_REPLICAS_MS : Number.POSITIVE_INFINITY;
+    lacksReplicas && !isAutoscaler(revertedBy) ? at + LONGEST_WAIT_FOR_REPLICAS_MS : Number.POSITIVE_INFINITY;
   const until = deployed ? undefined : holdUntil(last, at);
   return {
     drift: {
       at,
-      rival,
+      revertedBy,
       isDeployment: deployed,
       lacksReplicas,
       holdUntil: until && Math.min(until, longestUntil),
@@ -76,8 +78,8 @@ function likeliestWriter(writers: readonly Writer[]): Writer | undefined {
 const lostARequest = ({ rules }: Target, { resources }: WorkloadView) =>
   rules.some((rule) => rule.request && !resources.has(slotKey({ ...rule, field: 'requests' })));
 
-/** A nanny that is killed by its own write never hears what a webhook made of it. The values are then nobody's doing. */
-export function withUnheardAdmission(target: Target, workload: WorkloadView, revision: Revision): Revision {
+/** A sidecar that its own write has restarted never reads the answer. If no other manager owns the values, a webhook has changed them. */
+export function withValuesFromWebhook(target: Target, workload: WorkloadView, revision: Revision): Revision {
   if (
     revision.strategy !== 'Template' ||
     revision.status.phase === 'Superseded' ||

@@ -1,4 +1,5 @@
 // The one record of OOM kills, and the one answer to whether a container is short of memory now.
+
 import type { Counts, Target } from '../../sizing/policy.ts';
 import { type Resources, slotKey } from '../../sizing/resources.ts';
 import { DAY_MS, HOUR_MS } from '../../util/time.ts';
@@ -8,6 +9,7 @@ import { isHealthy } from '../model/health.ts';
 import type { Instant, PodView } from '../model/observation.ts';
 import type { Observed, RecentKill } from '../model/stages.ts';
 import type { TransientState } from '../model/state.ts';
+import { mayBeSince } from '../model/timestamps.ts';
 
 /** A pod's status keeps its last kill for as long as the pod lives, so an older one says nothing of the present. */
 const RECENT_MS = HOUR_MS;
@@ -25,10 +27,10 @@ export function starvingContainers(
   latest: Revision | undefined,
   now: Instant,
 ): Observed['starving'] {
-  const since = Math.max(now.wall - RECENT_MS, latest?.at ?? 0) - 1000;
+  const since = Math.max(now.wall - RECENT_MS, latest?.at ?? 0);
   const killed = [...oomKills, ...kills.map(({ container, at }) => [container, at] as const)];
   return [
-    ...killed.filter(([, at]) => at >= since).map(([container]) => container),
+    ...killed.filter(([, at]) => mayBeSince(at, since)).map(([container]) => container),
     ...(oomLoop ? [oomLoop.container] : []),
   ];
 }

@@ -10,7 +10,7 @@ import {
   sizeIn,
   slotKey,
 } from '../../sizing/resources.ts';
-import { formulasOf } from '../history/fingerprint.ts';
+import { formulaFingerprintsOf } from '../history/fingerprint.ts';
 import { withRevision } from '../history/history.ts';
 import { asAskedFor, concerns, hasSize, type Revision, type Strategy } from '../history/revision.ts';
 import { isLive, isRecent, isResizing, sizedAt } from '../model/health.ts';
@@ -19,7 +19,7 @@ import type { Observed } from '../model/stages.ts';
 import { type TargetState, withTransient } from '../model/state.ts';
 import type { PlanEvent } from '../model/status.ts';
 import { below, ceilingsOf, highestSeen } from './ceiling.ts';
-import { findDrift, withUnheardAdmission } from './drift.ts';
+import { findDrift, withValuesFromWebhook } from './drift.ts';
 import { findOomLoop, recentKills, starvingContainers, withOomKills, withOomLoop } from './kills.ts';
 import { recall } from './recall.ts';
 
@@ -35,7 +35,7 @@ export function observe(
 
   let history = withOomKills(target, recalled.history, pods?.pods ?? [], now);
   const stored = history.revisions.find((revision) => concerns(target, revision));
-  let newest = stored && withUnheardAdmission(target, workload, stored);
+  let newest = stored && withValuesFromWebhook(target, workload, stored);
   if (
     newest &&
     !(newest.strategy === 'InPlace' ? target.resizeMode !== 'recreate' : hasSize(workload.resources, newest))
@@ -127,7 +127,7 @@ function strategyOf(
   // While a fallback rolls out, the template is what counts, and the old pods are left to be replaced.
   const rollsOut =
     latest?.strategy === 'Template' &&
-    workload.rollout.moves &&
+    workload.rollout.replacesPods &&
     now.wall - latest.at < target.rolloutTimeoutMs &&
     pods?.pods.some(
       ({ uid, phase, createdAt }) => phase === 'running' && createdAt <= latest.at && pods.outdated.has(uid),
@@ -189,7 +189,7 @@ function foundOnPods(
     lastGood: previous,
     before: { unready: 0, missing: 0, unscheduled: 0, unhealthy: 0, running: true },
     templateHashes: workload.templateHashes,
-    formulas: formulasOf(target),
+    formulas: formulaFingerprintsOf(target),
     status: { phase: isRecent(target, at, now) ? 'Progressing' : 'Complete', since: at },
   };
 }

@@ -3,7 +3,7 @@ import type { LearntSize } from '../../learning/size.ts';
 import { FIRST_SHRINK, ROOMY } from '../../learning/tuning.ts';
 import { faultOf } from '../../sizing/decide.ts';
 import type { Estimate } from '../../sizing/estimate.ts';
-import type { Rule } from '../../sizing/policy.ts';
+import type { ResourceRule } from '../../sizing/policy.ts';
 import { inGrains, larger, ONE, ofGrains, type Quantity, smaller } from '../../sizing/quantity.ts';
 import { type Resources, type Slot, slotKey } from '../../sizing/resources.ts';
 import { memoize } from '../../util/memoize.ts';
@@ -17,7 +17,7 @@ export interface Present {
   defaultLimits: Resources;
 }
 
-function inForce(rule: Rule, { stated, defaultLimits }: Present) {
+function inForce(rule: ResourceRule, { stated, defaultLimits }: Present) {
   const [request, limit] = [slotKey({ ...rule, field: 'requests' }), slotKey({ ...rule, field: 'limits' })];
   // A limit that is stated is the request too, unless there is one.
   return {
@@ -26,11 +26,13 @@ function inForce(rule: Rule, { stated, defaultLimits }: Present) {
   };
 }
 
-const asGuaranteed = memoize((rule: Rule): Rule => ({ ...rule, limit: { kind: 'ratio', ratio: ONE } }));
-const asUnlimited = memoize((rule: Rule): Rule => ({ ...rule, limit: { kind: 'keep' } }));
+const asGuaranteed = memoize(
+  (rule: ResourceRule): ResourceRule => ({ ...rule, limit: { kind: 'ratio', ratio: ONE } }),
+);
+const asUnlimited = memoize((rule: ResourceRule): ResourceRule => ({ ...rule, limit: { kind: 'keep' } }));
 
 /** Where the policy says nothing of the limit, one that equals the request stays equal, and none is added. */
-export function withPresentLimit(rule: Rule, present: Present): Rule {
+export function withPresentLimit(rule: ResourceRule, present: Present): ResourceRule {
   if (!rule.baseless || rule.baseless.addsLimit || rule.limit.kind !== 'learn') return rule;
   const { requests, limits } = inForce(rule, present);
   return limits === 0n ? asUnlimited(rule) : limits === requests ? asGuaranteed(rule) : rule;
@@ -38,7 +40,7 @@ export function withPresentLimit(rule: Rule, present: Present): Rule {
 
 /** `formulas` are the rule's own estimates, which have the stated values. */
 export function baselessEstimates(
-  rule: Rule,
+  rule: ResourceRule,
   learnt: LearntSize,
   formulas: readonly Estimate[],
   present: Present & { revisions: readonly Revision[]; now: number },

@@ -3,11 +3,11 @@ import { decide, decideBy } from '../../sizing/decide.ts';
 import { type Estimate, estimate } from '../../sizing/estimate.ts';
 import { meetsEmptyPool, type Target } from '../../sizing/policy.ts';
 import { resizedTo } from '../../sizing/resources.ts';
-import type { Observed, Proposal, Recommendation } from '../model/stages.ts';
-import type { TargetState } from '../model/state.ts';
+import type { Proposal, Recommendation, RecommendView } from '../model/stages.ts';
+import type { RecommendState } from '../model/state.ts';
 import { held, type Verdict } from '../model/status.ts';
 
-export function byFormula(target: Target, observed: Observed, state: TargetState): Recommendation {
+export function byFormula(target: Target, observed: RecommendView, state: RecommendState): Recommendation {
   const { counts, size } = observed;
   const estimates = counts ? estimate(target, counts, size) : [];
   return {
@@ -21,7 +21,7 @@ export function byFormula(target: Target, observed: Observed, state: TargetState
 
 export function proposalFor(
   target: Target,
-  { census, size, latest }: Observed,
+  { census, size, latest }: RecommendView,
   estimates: readonly Estimate[],
 ): Proposal | Verdict {
   // Unknown is not zero.

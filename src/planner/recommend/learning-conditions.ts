@@ -2,18 +2,18 @@
 import type { Evidence } from '../../learning/model.ts';
 import type { LearntSize } from '../../learning/size.ts';
 import type { Allowance } from '../../sizing/confine.ts';
-import type { Rule } from '../../sizing/policy.ts';
+import type { ResourceRule } from '../../sizing/policy.ts';
 import { inGrains, ofGrains } from '../../sizing/quantity.ts';
 import { formatValue } from '../../sizing/resources.ts';
 import { HOUR_MS } from '../../util/time.ts';
 import type { Condition } from '../model/status.ts';
 
-export const spell = (amount: number, { resource }: Rule): string =>
+export const spell = (amount: number, { resource }: ResourceRule): string =>
   formatValue(ofGrains(amount, resource), resource);
 
 /** `wanted` is the limit that the container is to have. */
 export function whyCannotGrow(
-  rule: Rule,
+  rule: ResourceRule,
   { kill }: Evidence,
   wanted: number,
   allowances: readonly Allowance[],
@@ -44,7 +44,7 @@ const ANOMALIES = {
   'fills-limit': 'fills whatever memory it is given, as a page cache or a heap that follows its limit does',
 };
 
-export function describeAnomaly(rule: Rule, { anomaly }: LearntSize): Condition[] {
+export function describeAnomaly(rule: ResourceRule, { anomaly }: LearntSize): Condition[] {
   if (!anomaly) return [];
   const outcome = Number.isFinite(anomaly.cap)
     ? `, so no use above ${spell(anomaly.cap, rule)} is taken for a need`
@@ -57,7 +57,7 @@ export const describeNoUsage = (problem: string): Condition => ({
   message: `its usage cannot be read, so it learns only from OOM kills, and what it has learnt holds: ${problem}`,
 });
 
-export const describeAutoscaler = ({ container, resource }: Rule, name: string): Condition => ({
+export const describeAutoscaler = ({ container, resource }: ResourceRule, name: string): Condition => ({
   type: 'autoscaled',
   message: `the HorizontalPodAutoscaler ${name} scales it by the utilisation of ${resource}, so learning does not lower the request of ${container}`,
   routine: true,

@@ -7,14 +7,20 @@ import { type LearntSize, sizeOf } from '../../learning/size.ts';
 import { DAYS_KEPT } from '../../learning/tuning.ts';
 import { decideBy, describeFault, type Move } from '../../sizing/decide.ts';
 import { type Estimate, estimate } from '../../sizing/estimate.ts';
-import { type Counts, learningUnitOf, meetsEmptyPool, type Rule, type Target } from '../../sizing/policy.ts';
+import {
+  type Counts,
+  learningUnitOf,
+  meetsEmptyPool,
+  type ResourceRule,
+  type Target,
+} from '../../sizing/policy.ts';
 import { inGrains } from '../../sizing/quantity.ts';
 import { grows, lowers, sameResource, shrinks, withPartners } from '../../sizing/resources.ts';
 import { DAY_MS, HOUR_MS } from '../../util/time.ts';
 import { formulaKey } from '../history/fingerprint.ts';
 import { asInForce, restartsOn } from '../model/health.ts';
-import type { Observed, Proposal, Recommendation } from '../model/stages.ts';
-import type { TargetState } from '../model/state.ts';
+import type { Proposal, Recommendation, RecommendView } from '../model/stages.ts';
+import type { RecommendState } from '../model/state.ts';
 import { type Condition, held, type Verdict } from '../model/status.ts';
 import { baselessEstimates, withPresentLimit } from './baseless.ts';
 import { byFormula, proposalFor } from './formula.ts';
@@ -30,7 +36,7 @@ import { busiestSample, killsOf, limitIn } from './samples.ts';
 
 /** What one poll has found for one resource that is learnt. */
 interface Finding {
-  rule: Rule;
+  rule: ResourceRule;
   knowledge: Knowledge;
   size: LearntSize;
   estimates: readonly LearntEstimate[];
@@ -39,7 +45,7 @@ interface Finding {
   problem: string | undefined;
 }
 
-export function byLearning(target: Target, observed: Observed, given: TargetState): Recommendation {
+export function byLearning(target: Target, observed: RecommendView, given: RecommendState): Recommendation {
   const { counts, usage } = observed;
   if (!counts || meetsEmptyPool(target, counts)) return byFormula(target, observed, given);
   const { history, transient } = given;
@@ -80,10 +86,10 @@ export function byLearning(target: Target, observed: Observed, given: TargetStat
 
 function examine(
   target: Target,
-  rule: Rule,
-  observed: Observed,
+  rule: ResourceRule,
+  observed: RecommendView,
   counts: Counts,
-  state: TargetState,
+  state: RecommendState,
   formulas: readonly Estimate[],
 ): Finding {
   const { container, resource } = rule;
@@ -144,10 +150,10 @@ function examine(
 /** Folds this poll's count, kills and sample into what is known. */
 function update(
   target: Target,
-  rule: Rule,
+  rule: ResourceRule,
   subject: Subject,
-  observed: Observed,
-  { history, transient }: TargetState,
+  observed: RecommendView,
+  { history, transient }: RecommendState,
 ) {
   const [key, unit] = [formulaKey(rule), learningUnitOf(rule)];
   const [evidence, recent] = [history.learnt.get(key), transient.recentSamples?.get(key)];
@@ -172,8 +178,8 @@ function refine(
   target: Target,
   proposal: Proposal,
   findings: readonly Finding[],
-  observed: Observed,
-  { transient }: TargetState,
+  observed: RecommendView,
+  { transient }: RecommendState,
 ): Proposal | Verdict {
   const findingFor = (change: Move) => findings.find(({ rule }) => sameResource(rule, change));
   const isLearnt = (change: Move) => findingFor(change)?.estimates.some((one) => one.isLearnt) === true;

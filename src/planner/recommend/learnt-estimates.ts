@@ -4,7 +4,7 @@ import type { Subject } from '../../learning/model.ts';
 import type { Advice, LearntSize } from '../../learning/size.ts';
 import type { Estimate, Range } from '../../sizing/estimate.ts';
 import { sizeAt } from '../../sizing/formula.ts';
-import { type Counts, learningUnitOf, type Rule } from '../../sizing/policy.ts';
+import { type Counts, learningUnitOf, type ResourceRule } from '../../sizing/policy.ts';
 import {
   asNumber,
   inGrains,
@@ -22,7 +22,7 @@ import type { ValueStatus } from '../model/status.ts';
 
 const NOTHING: Resources = new Map();
 const unbounded = memoize(
-  (rule: Rule): Rule => ({
+  (rule: ResourceRule): ResourceRule => ({
     ...rule,
     request: rule.request && { ...rule.request, min: undefined, max: undefined },
     limit: { kind: 'none' },
@@ -30,7 +30,7 @@ const unbounded = memoize(
 );
 
 /** The line from the formula's base through its present value, whatever its bounds. */
-export const formulaShape = memoize((rule: Rule) =>
+export const formulaShape = memoize((rule: ResourceRule) =>
   memoize((counts: Counts): Line => {
     const { requests = 0n } = sizeAt(unbounded(rule), counts, NOTHING);
     const count = counts[learningUnitOf(rule)] ?? 0;
@@ -42,7 +42,7 @@ export const formulaShape = memoize((rule: Rule) =>
   }),
 );
 
-export const limitRuleOf = memoize(({ limit }: Rule): Subject['limitRule'] => {
+export const limitRuleOf = memoize(({ limit }: ResourceRule): Subject['limitRule'] => {
   if (limit.kind === 'ratio') return { kind: 'ratio', ratio: asNumber(limit.ratio) };
   return { kind: limit.kind === 'formula' ? 'separate' : limit.kind === 'learn' ? 'learn' : 'unmanaged' };
 });
@@ -66,7 +66,10 @@ export interface LearntEstimate extends Estimate, Pick<ValueStatus, 'learning'> 
 const HALVINGS = [1n, 2n, 3n, 4n, 5n];
 
 /** The last answer for each rule. Most samples change no size, and the arithmetic of quantities is slow. */
-const latest = new WeakMap<Rule, { question: readonly unknown[]; estimates: readonly LearntEstimate[] }>();
+const latest = new WeakMap<
+  ResourceRule,
+  { question: readonly unknown[]; estimates: readonly LearntEstimate[] }
+>();
 
 /** `formulas` are the target's estimates by its formulas alone. The answer has those of this rule. */
 export function learntEstimates(...given: Parameters<typeof estimateAnew>): readonly LearntEstimate[] {
@@ -88,7 +91,7 @@ export function learntEstimates(...given: Parameters<typeof estimateAnew>): read
 }
 
 function estimateAnew(
-  rule: Rule,
+  rule: ResourceRule,
   learnt: LearntSize,
   formulas: readonly Estimate[],
   actual: Resources,
@@ -199,11 +202,11 @@ function paced(range: Range, advice: Advice, resource: string, bound: Quantity):
 const inWholeGrains = (value: Quantity, exact: Quantity, resource: string) =>
   value === exact ? value : ofGrains(inGrains(value, resource), resource);
 
-const limitMaxOf = ({ request, limit }: Rule): Quantity =>
+const limitMaxOf = ({ request, limit }: ResourceRule): Quantity =>
   (limit.kind === 'formula' ? limit.formula.max : undefined) ?? request?.max ?? LARGEST;
 
 /** A request stays within its bounds, and under any limit that it cannot raise. */
-function requestWithin(rule: Rule, actual: Resources): (value: Quantity) => Quantity {
+function requestWithin(rule: ResourceRule, actual: Resources): (value: Quantity) => Quantity {
   const { min = 0n, max = LARGEST } = rule.request ?? {};
   const { kind } = rule.limit;
   const kept = kind === 'keep' ? actual.get(slotKey({ ...rule, field: 'limits' })) : undefined;

@@ -1,29 +1,29 @@
 // What the pods and the metrics API show of one resource, in the terms of the learning library.
 import type { Kill, Knowledge, Sample } from '../../learning/model.ts';
 import { SETTLING_MS } from '../../learning/tuning.ts';
-import type { Rule, Target } from '../../sizing/policy.ts';
+import type { ResourceRule, Target } from '../../sizing/policy.ts';
 import { inGrains } from '../../sizing/quantity.ts';
 import { type Resources, shrinks, slotKey } from '../../sizing/resources.ts';
 import { formatDuration } from '../../util/text.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import { isSteady, sizedAt } from '../model/health.ts';
 import type { PodView, UsageView } from '../model/observation.ts';
-import type { Observed } from '../model/stages.ts';
+import type { RecommendView } from '../model/stages.ts';
 
 const STALE_MS = 5 * MINUTE_MS;
 
 /** The rule's limit among these resources, or 0 if there is none. */
-export const limitIn = (resources: Resources, { container, resource }: Rule): number =>
+export const limitIn = (resources: Resources, { container, resource }: ResourceRule): number =>
   inGrains(resources.get(slotKey({ container, resource, field: 'limits' })) ?? 0n, resource);
 
-const limitOf = ({ shape }: PodView, rule: Rule) => limitIn(shape.actual ?? shape.resources, rule);
+const limitOf = ({ shape }: PodView, rule: ResourceRule) => limitIn(shape.actual ?? shape.resources, rule);
 
 /** The sample of the pod that uses the most, or else why none can be used. Where none is to be expected, there is neither. */
 export function busiestSample(
   target: Target,
-  rule: Rule,
+  rule: ResourceRule,
   { samples, pods, readAt }: UsageView,
-  { size, now }: Observed,
+  { size, now }: RecommendView,
 ): { sample?: Sample; problem?: string | undefined } {
   const { container, resource } = rule;
   const byName = new Map(pods?.map((pod) => [pod.name, pod]));
@@ -52,8 +52,8 @@ export function busiestSample(
 
 /** The kills since a time. `earlier` is the read of usage before them. */
 export function killsOf(
-  rule: Rule,
-  { kills, latest }: Observed,
+  rule: ResourceRule,
+  { kills, latest }: RecommendView,
   { evidence }: Knowledge,
   earlier: UsageView | undefined,
   since: number,

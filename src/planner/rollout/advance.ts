@@ -15,16 +15,16 @@ import {
   showsTrouble,
   steadyMs,
 } from '../model/health.ts';
-import type { Need, Observed, Proposal } from '../model/stages.ts';
-import { type TargetState, withTransient } from '../model/state.ts';
+import type { Need, Proposal, RolloutView } from '../model/stages.ts';
+import { type RolloutState, withTransient } from '../model/state.ts';
 import type { Condition, PlanEvent } from '../model/status.ts';
-import { hasOwnTemplate, podsAtSize, windClocks } from './evidence.ts';
+import { hasOwnTemplate, podsAtSize, updateClocks } from './evidence.ts';
 import { findFailure, type Trial } from './failures.ts';
 import { findLateFailure, watchedRevisions } from './late-failures.ts';
 import { whyStalled } from './stalled.ts';
 
 export interface Progress {
-  state: TargetState;
+  state: RolloutState;
   latest: Revision | undefined;
   /** Proposed for as long as the newest revision is one that has failed. */
   rollback?: Proposal | undefined;
@@ -32,7 +32,7 @@ export interface Progress {
   events: PlanEvent[];
 }
 
-export function advance(target: Target, observed: Observed, given: TargetState): Progress | Need {
+export function advance(target: Target, observed: RolloutView, given: RolloutState): Progress | Need {
   if (!observed.pods && podsAreDue(target, observed, given)) return { needs: 'pods' };
   const { latest, now } = observed;
   const revision = latest ?? given.history.revisions.find((one) => concerns(target, one));
@@ -45,7 +45,7 @@ export function advance(target: Target, observed: Observed, given: TargetState):
   const isJudged =
     latest && before && revision.status.phase !== 'Complete' && hasOwnTemplate(observed, revision);
   const clocks = isJudged
-    ? windClocks(target, observed, revision, before, given.transient.clocks)
+    ? updateClocks(target, observed, revision, before, given.transient.clocks)
     : undefined;
   const trial = clocks &&
     before && { target, observed, revision, before, changes, clocks, refusals: given.transient.refusals };
@@ -91,10 +91,10 @@ export function advance(target: Target, observed: Observed, given: TargetState):
 
 function nextStatus(
   target: Target,
-  observed: Observed,
+  observed: RolloutView,
   revision: Revision,
   trial: Trial | undefined,
-  { history }: TargetState,
+  { history }: RolloutState,
 ): Revision['status'] {
   const { workload, latest, now } = observed;
   const { status } = revision;
@@ -114,9 +114,11 @@ function nextStatus(
   if (hasLanded && isProven(trial)) return enter('Complete');
   if (status.phase === 'Failed') return status;
   if (hasLanded) return enter('Verifying');
-  const { moves, desired, updated } = workload.rollout;
+  const { replacesPods, desired, updated } = workload.rollout;
   return enter(
-    desired > 0 && (moves || updated > 0 || revision.strategy === 'InPlace') ? 'Progressing' : 'Pending',
+    desired > 0 && (replacesPods || updated > 0 || revision.strategy === 'InPlace')
+      ? 'Progressing'
+      : 'Pending',
   );
 }
 
@@ -164,7 +166,7 @@ function isProven({ target, observed, revision, before, clocks }: Trial): boolea
 }
 
 /** A quiet poll reads no pods. */
-function podsAreDue(target: Target, observed: Observed, { history, transient }: TargetState): boolean {
+function podsAreDue(target: Target, observed: RolloutView, { history, transient }: RolloutState): boolean {
   const {
     strategy,
     latest,
@@ -173,7 +175,7 @@ function podsAreDue(target: Target, observed: Observed, { history, transient }: 
   } = observed;
   if (strategy === 'Scale') return false;
   if (target.resizeMode !== 'recreate') return true;
-  const hasPods = rollout.desired > 0 && (rollout.moves || rollout.updated > 0);
+  const hasPods = rollout.desired > 0 && (rollout.replacesPods || rollout.updated > 0);
   const onTrial = latest?.before && hasPods && (isOpen(latest) || latest.status.phase === 'Failed');
   const isWatched = hasPods && watchedRevisions(target, observed, history.revisions).length > 0;
   // A pod that has stayed ready must be seen to, or its next bad moment would count from its start.

@@ -1,16 +1,18 @@
 // Which pods say something about a size, and the clocks that they cannot supply themselves.
+
 import type { Target } from '../../sizing/policy.ts';
 import { type Change, grows, lowers, type Slot, slotKey, slotsIn } from '../../sizing/resources.ts';
 import { memoize } from '../../util/memoize.ts';
 import { type Baseline, hasSize, type Revision } from '../history/revision.ts';
 import { isResizing, isSteady, sizedAt, steadyMs } from '../model/health.ts';
 import type { PodShape, PodView, Rollout } from '../model/observation.ts';
-import type { Observed } from '../model/stages.ts';
+import type { RolloutView } from '../model/stages.ts';
 import type { Clocks } from '../model/state.ts';
+import { mayBeSince } from '../model/timestamps.ts';
 
 /**
- * Whether a pod's trouble can be laid at a change's door. That takes a value past the last good one, and no further
- * past it than the change goes: a pod that still has a superseded size counts if the new size is no kinder.
+ * Whether a change may be the cause of a pod's trouble. The pod's value must lie past the last good one. A pod that still
+ * has a superseded size counts only if the change goes at least as far.
  */
 export function implicates(pod: PodView, change: Change, revision: Revision): boolean {
   const value = (pod.shape.actual ?? pod.shape.resources).get(slotKey(change));
@@ -25,7 +27,7 @@ export function implicates(pod: PodView, change: Change, revision: Revision): bo
 }
 
 /** The pods that run at the revision's size, or are to start at it. */
-export function podsAtSize({ live }: Observed, revision: Revision): PodView[] {
+export function podsAtSize({ live }: RolloutView, revision: Revision): PodView[] {
   const slots = slotsIn(revision.size);
   // Thousands of pods have a handful of shapes between them. A limit that is not set may have been defaulted.
   const fits = memoize(({ resources }: PodShape) =>
@@ -49,9 +51,9 @@ export const names = (refusal: string, { resource }: Slot): boolean =>
 export const isWorse = ({ desired, total, ready }: Rollout, before: Baseline): boolean =>
   Math.max(desired, total) - ready > before.unready;
 
-export function windClocks(
+export function updateClocks(
   target: Target,
-  observed: Observed,
+  observed: RolloutView,
   revision: Revision,
   before: Baseline,
   earlier: Clocks | undefined,
@@ -66,12 +68,12 @@ export function windClocks(
   const same = earlier?.of === revision.at ? earlier : undefined;
   const isStill =
     same &&
-    rollout.moves &&
+    rollout.replacesPods &&
     same.counts.desired === desired &&
     same.counts.total === total &&
     same.counts.updated === updated;
   // A pod in a crash loop is ready now and then, which does not stop this clock.
-  const going = rollout.moves && same && updated <= same.counts.updated ? same.worse : undefined;
+  const going = rollout.replacesPods && same && updated <= same.counts.updated ? same.worse : undefined;
   const betterSince = isWorse(rollout, before) ? undefined : (going?.betterSince ?? now.uptime);
   const since =
     going && now.uptime - (going.betterSince ?? now.uptime) < steadyMs(target) ? going.since : undefined;
@@ -104,7 +106,7 @@ export function windClocks(
     observed.workload.stored.history.revisions.find(({ strategy }) => strategy === 'Template')?.at ?? 0;
   const gone = [...((same && watched) ?? [])].filter(
     ([uid, clock]) =>
-      !clock.proven && clock.sizedAt >= Math.max(revision.at, rewrittenAt) - 1000 && !clocks.has(uid),
+      !clock.proven && mayBeSince(clock.sizedAt, Math.max(revision.at, rewrittenAt)) && !clocks.has(uid),
   );
   return {
     of: revision.at,
@@ -116,5 +118,5 @@ export function windClocks(
   };
 }
 
-export const hasOwnTemplate = ({ workload }: Observed, { templateHashes }: Revision): boolean =>
+export const hasOwnTemplate = ({ workload }: RolloutView, { templateHashes }: Revision): boolean =>
   templateHashes.some((hash) => workload.templateHashes.includes(hash));

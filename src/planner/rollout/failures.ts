@@ -1,4 +1,5 @@
 // Every way in which a size can fail, whatever the strategy. Each compares the pods with how they were before.
+
 import type { Target } from '../../sizing/policy.ts';
 import { ONE } from '../../sizing/quantity.ts';
 import { type Change, changesFrom, grows, lowers, shrinks, withPartners } from '../../sizing/resources.ts';
@@ -7,14 +8,15 @@ import { exceedsFormula } from '../history/backoff.ts';
 import type { Baseline, Revision, SizeFailure } from '../history/revision.ts';
 import { isHealthy, isOverdue, isReplaced, outgrowsNode, sizedAt, steadyMs } from '../model/health.ts';
 import type { PodView } from '../model/observation.ts';
-import type { Observed } from '../model/stages.ts';
+import type { RolloutView } from '../model/stages.ts';
 import type { Clocks, Refusal } from '../model/state.ts';
+import { mayBeSince } from '../model/timestamps.ts';
 import { implicates, isWorse, names } from './evidence.ts';
 
 /** An open revision, and what is known of it. */
 export interface Trial {
   target: Target;
-  observed: Observed;
+  observed: RolloutView;
   revision: Revision;
   before: Baseline;
   /** Each from its last good value. */
@@ -53,7 +55,7 @@ const namedIn = (refusal: string, changes: readonly Change[]): Change[] =>
     (change) => names(refusal, change) && (grows(change) || !/exceeded quota/.test(refusal)),
   );
 
-/** Without its first limit a container is free again, and is better off with its first request than with none. */
+/** The changes to take back. A first limit is removed again, but the first request that came with it stays. */
 export function tooSmall(changes: readonly Change[], isBlamed: (change: Change) => boolean): Change[] {
   const blamed = withPartners(changes, isBlamed);
   const firstLimits = withPartners(blamed, ({ field, from }) => field === 'limits' && from === undefined);
@@ -103,7 +105,7 @@ function refusedCreation({
     const mayHelp = lostPods && /\bdenied\b/.test(refusal) && stillForMs >= steadyMs(target) / 4;
     return mayHelp ? { cause: 'Unknown', blamed: changes, why } : undefined;
   }
-  if (rollout.tellsOfRefusals || !rollout.moves) return undefined;
+  if (rollout.reportsCreationFailures || !rollout.replacesPods) return undefined;
   // An ordered controller also leaves pods out while an earlier one is not available.
   const isMissingPods =
     lostPods && (!rollout.ordered || available === total) && stillForMs >= steadyMs(target) / 4;
@@ -141,7 +143,7 @@ function outgrewNode(trial: Trial): SizeFailure | undefined {
   const pod =
     mustFitItsNode(trial) &&
     revision.reason !== 'Rollback' &&
-    observed.live.find((one) => outgrowsNode(one) && sizedAt(one) >= revision.at - 1000);
+    observed.live.find((one) => outgrowsNode(one) && mayBeSince(sizedAt(one), revision.at));
   if (!pod) return undefined;
   const message = pod.resize?.message ?? '';
   return {
@@ -198,7 +200,7 @@ function neverReady({
   // A pod that is left from another size, and has less of something, may be unready for that.
   const hasOtherCause = (pod: PodView) =>
     !pod.oomLoop &&
-    sizedAt(pod) < revision.at - 1000 &&
+    !mayBeSince(sizedAt(pod), revision.at) &&
     changesFrom(revision.size, pod.shape.resources).some(shrinks);
   const overdue = live.filter((pod) => {
     const clock = clocks.pods.get(pod.uid);

@@ -1,11 +1,13 @@
 // The ways in which a smaller size can fail even after its trial: a kill, a crash loop or an eviction.
+
 import { slotsOf, type Target } from '../../sizing/policy.ts';
 import { type Change, differences, lowers, slotKey } from '../../sizing/resources.ts';
 import { DAY_MS } from '../../util/time.ts';
 import { concerns, isOpen, type Revision, type SizeFailure } from '../history/revision.ts';
 import { sizedAt } from '../model/health.ts';
 import type { PodView } from '../model/observation.ts';
-import type { Observed } from '../model/stages.ts';
+import type { RolloutView } from '../model/stages.ts';
+import { earliestStampAt, mayBeSince } from '../model/timestamps.ts';
 import { hasOwnTemplate, implicates } from './evidence.ts';
 import { tooSmall } from './failures.ts';
 
@@ -19,7 +21,7 @@ const isRisky = (change: Change) =>
 /** The revisions that have lowered a value that can kill, within this long, the newest first. */
 export function watchedRevisions(
   target: Target,
-  observed: Observed,
+  observed: RolloutView,
   revisions: readonly Revision[],
   withinMs = target.oomGuardMs,
 ): Revision[] {
@@ -50,7 +52,7 @@ const sinceLastGood = (target: Target, { lastGood }: Revision, latest: Revision)
 /** Says what has happened to a pod, if that can be put down to a value that a revision lowered. */
 type Symptom = (pod: PodView, change: Change, revision: Revision) => string | false | undefined;
 
-const sizedSince = (pod: PodView, revision: Revision) => Math.max(sizedAt(pod), revision.at - 1000);
+const sizedSince = (pod: PodView, revision: Revision) => Math.max(sizedAt(pod), earliestStampAt(revision.at));
 const isMemory = ({ resource, field }: Change, wanted: Change['field']) =>
   resource === 'memory' && field === wanted;
 
@@ -64,7 +66,7 @@ const oomKilled: Symptom = (pod, change, revision) =>
 const evictedForStorage: Symptom = (pod, change, revision) =>
   change.resource === 'ephemeral-storage' &&
   /ephemeral.* limit/.test(pod.eviction ?? '') &&
-  pod.createdAt >= revision.at - 1000 &&
+  mayBeSince(pod.createdAt, revision.at) &&
   `pod ${pod.name} was evicted: ${pod.eviction}`;
 
 /** A runtime whose heap is a share of its limit runs out of it and exits by itself, with the reason `Error`. */
@@ -87,14 +89,14 @@ const evictedAboveRequest: Symptom = (pod, change, revision) => {
     /low on resource: memory/.test(eviction) &&
     (named.length === 0 || named.includes(change.container)) &&
     shape.resources.get(slotKey({ ...change, field: 'limits' })) !== shape.resources.get(slotKey(change)) &&
-    sizedAt(pod) >= revision.at - 1000 &&
+    mayBeSince(sizedAt(pod), revision.at) &&
     `pod ${pod.name} was evicted: ${eviction}`
   );
 };
 
 export function findLateFailure(
   target: Target,
-  observed: Observed,
+  observed: RolloutView,
   revisions: readonly Revision[],
 ): SizeFailure | undefined {
   const { latest, pods } = observed;
@@ -103,7 +105,7 @@ export function findLateFailure(
     latest?.reason === 'Rollback' &&
     isOpen(latest) &&
     pod.writer?.isNanny &&
-    sizedAt(pod) >= latest.at - 1000;
+    mayBeSince(sizedAt(pod), latest.at);
   const struck = (pods?.pods ?? []).filter((pod) => (pod.crash || pod.eviction) && !isRecovering(pod));
   if (!latest || struck.length === 0) return undefined;
 

@@ -15,7 +15,7 @@ import { afterFailure } from '../history/backoff.ts';
 import { recordWrite } from '../history/conflict.ts';
 import {
   countingFingerprint,
-  formulasOf,
+  formulaFingerprintsOf,
   policyFingerprint,
   resourcesFingerprint,
 } from '../history/fingerprint.ts';
@@ -23,16 +23,16 @@ import { type History, newestWrites, withRevision } from '../history/history.ts'
 import { type Baseline, concerns, isOpen, type Revision } from '../history/revision.ts';
 import { asInForce, isHealthy, isReplaced, isStarting } from '../model/health.ts';
 import type { PodView } from '../model/observation.ts';
-import type { Observed, Proposal } from '../model/stages.ts';
-import type { TargetState } from '../model/state.ts';
+import type { OpeningView, Proposal } from '../model/stages.ts';
+import type { RolloutState } from '../model/state.ts';
 import { names } from './evidence.ts';
 
 /** The history with the new revision in it. */
 export function openRevision(
   target: Target,
-  observed: Observed,
+  observed: OpeningView,
   proposal: Proposal,
-  { history, transient }: TargetState,
+  { history, transient }: RolloutState,
 ): History {
   const { strategy, latest, workload, counts = {}, drift, now } = observed;
   const { reason, changes } = proposal;
@@ -61,13 +61,13 @@ export function openRevision(
     lastGood: lastGood && sizeBefore(differences(slotsOf(target), lastGood, size)),
     before,
     templateHashes: workload.templateHashes,
-    formulas: formulasOf(target),
+    formulas: formulaFingerprintsOf(target),
     status: { phase: isTried || strategy === 'Scale' ? 'Pending' : 'Complete', since: at },
   };
 
   const policy = policyFingerprint(target);
   const writes = new Map(history.writes);
-  // After a reload, the record of the former policy would look like a rival's.
+  // After a reload, the record of the former policy would look like another nanny's.
   writes.delete(transient.policyFingerprint ?? policy);
   const revertedAt = reason === 'Rollback' || drift?.isDeployment ? undefined : drift?.at;
   const record = recordWrite(history.writes.get(policy), {
@@ -106,7 +106,7 @@ export function openRevision(
 /** How the workload is doing before a revision, and the size to go back to if that fails. */
 function startingPoint(
   target: Target,
-  observed: Observed,
+  observed: OpeningView,
   proposal: Proposal,
 ): { before: Baseline; lastGood: Size | undefined } {
   const {

@@ -1,6 +1,7 @@
 import { changesFrom, grows } from '../../sizing/resources.ts';
 import { formatDuration } from '../../util/text.ts';
 import { isRolledOut, steadyMs } from '../model/health.ts';
+import { commandToDelete } from '../model/status.ts';
 import type { Trial } from './failures.ts';
 
 /** Why an open revision's rollout stands still, where that is not for its size, or there is no good size to go back to. */
@@ -36,7 +37,7 @@ export function whyStalled({ target, observed, revision, before, clocks }: Trial
     );
   if (heavy)
     return stalled(
-      `pods are missing, and one with a larger size may be filling a quota. Run: kubectl --namespace=${target.workload.namespace} delete pod ${heavy.name}`,
+      `pods are missing, and one with a larger size may be filling a quota. Run: ${commandToDelete(target, heavy.name)}`,
     );
   const waiting = live.find((pod) => pod.waitingFor);
   if (waiting) return stalled(`pod ${waiting.name} is waiting: ${waiting.waitingFor}`);

@@ -1,11 +1,11 @@
 import type { Target } from '../../sizing/policy.ts';
 import { changesOf, isOpen } from '../history/revision.ts';
 import { isRolledOut, restartsPods, sizedAt } from '../model/health.ts';
-import type { Observed } from '../model/stages.ts';
+import type { RolloutView } from '../model/stages.ts';
 import type { Clocks } from '../model/state.ts';
 
 /** Whether the newest revision is restarting pods. One that has got nowhere for the length of the timeout no longer counts. */
-export function isUnderWay(target: Target, observed: Observed, clocks: Clocks | undefined): boolean {
+export function isUnderWay(target: Target, observed: RolloutView, clocks: Clocks | undefined): boolean {
   const {
     latest,
     workload: { rollout },

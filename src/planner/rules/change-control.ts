@@ -3,9 +3,9 @@ import { type Change, grows } from '../../sizing/resources.ts';
 import { asInForce, restartsPods, steadyMs } from '../model/health.ts';
 import { held } from '../model/status.ts';
 import { whyReadOnly } from './pause.ts';
-import type { Rule } from './rule.ts';
+import type { ResizeRule } from './rule.ts';
 
-export const underChangeControl: Rule['apply'] = (changes, { target, observed, transient }) => {
+export const underChangeControl: ResizeRule['apply'] = (changes, { target, observed, transient }) => {
   const { strategy, nextWindowAt, turn, pods, starving, now } = observed;
   // A write that is never made takes no place.
   const isBudgeted =

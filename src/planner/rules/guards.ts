@@ -15,20 +15,20 @@ import { earlierPeak } from '../../sizing/window.ts';
 import { DAY_MS } from '../../util/time.ts';
 import { activeBackoffs, crosses, isWorthTrying } from '../history/backoff.ts';
 import { asInForce } from '../model/health.ts';
-import { type Alteration, type Facts, knownLimits, type Rule } from './rule.ts';
+import { type Alteration, type Facts, knownLimits, type ResizeRule } from './rule.ts';
 
 const eachValue =
   (
     heldBy: Alteration['heldBy'] & {},
     allow: (move: Move, facts: Facts) => Quantity | undefined,
-  ): Rule['apply'] =>
+  ): ResizeRule['apply'] =>
   (changes, facts) => ({
     heldBy,
     changes: changes.map((move) => (move.to === move.from ? move : { ...move, to: allow(move, facts) })),
   });
 
 /** A value never moves to a size that has failed, though it may stay at one, or come down to one from above. */
-export const withinBackoffs: Rule['apply'] = (changes, facts, reason) => {
+export const withinBackoffs: ResizeRule['apply'] = (changes, facts, reason) => {
   const { target, history, observed } = facts;
   const limits = knownLimits(facts);
   const backoffs = activeBackoffs(target, history.backoffs, observed.now.wall, limits?.fingerprint)
@@ -45,7 +45,7 @@ export const withinBackoffs: Rule['apply'] = (changes, facts, reason) => {
   })(changes, facts, reason);
 };
 
-export const withinCeiling: Rule['apply'] = (changes, { observed: { ceilings } }) => ({
+export const withinCeiling: ResizeRule['apply'] = (changes, { observed: { ceilings } }) => ({
   heldBy: 'rollback',
   changes: changes.map((move) => {
     const ceiling = ceilings.get(slotKey(move));
@@ -64,7 +64,7 @@ export const afterOomKill = eachValue('oom-guard', (move, { target, history, obs
 const OOM_LOOP_MEMORY_MS = 7 * DAY_MS;
 
 /** A smaller cluster may need less. A request stays with its limit. */
-export const aboveOomLoops: Rule['apply'] = (changes, { history, observed: { counts = {}, now } }) => {
+export const aboveOomLoops: ResizeRule['apply'] = (changes, { history, observed: { counts = {}, now } }) => {
   const isBack = (move: Move) => {
     const { at = 0, limit, counts: then = {} } = history.oomLoops.get(move.container) ?? {};
     const stillHolds =
@@ -108,7 +108,7 @@ export const afterScaleUpDelay = eachValue('scale-up-delay', (move, facts) =>
 );
 
 /** A rule can hold one side of a pair and not the other, and the server refuses a request above its limit. */
-export const requestsWithinLimits: Rule['apply'] = (changes, { observed: { size } }) => {
+export const requestsWithinLimits: ResizeRule['apply'] = (changes, { observed: { size } }) => {
   const values = changes.map((move) => ({ ...move }));
   const partnerOf = (move: Move, field: Move['field']) => {
     const key = slotKey({ ...move, field });

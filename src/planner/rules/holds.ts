@@ -9,21 +9,29 @@ import type { WorkloadView } from '../model/observation.ts';
 import { pendingRefusal } from '../model/state.ts';
 import { failedWrite, held } from '../model/status.ts';
 import { whyReadOnly } from './pause.ts';
-import { isWorthLooking, type Rule } from './rule.ts';
+import { isWorthLooking, type ResizeRule } from './rule.ts';
 
-export const afterConflict: Rule['apply'] = (changes, { observed: { drift, now } }) =>
+export const afterConflict: ResizeRule['apply'] = (changes, { observed: { drift, now } }) =>
   drift?.holdUntil && now.wall < drift.holdUntil
-    ? { verdict: { kind: 'held', reason: 'fight', changes, rival: drift.rival, until: drift.holdUntil } }
+    ? {
+        verdict: {
+          kind: 'held',
+          reason: 'fight',
+          changes,
+          revertedBy: drift.revertedBy,
+          until: drift.holdUntil,
+        },
+      }
     : undefined;
 
 /** The other replica may have counted later than this one did. The next poll has a count that is newer than its write. */
-export const afterOtherReplica: Rule['apply'] = (changes, { observed: { replicaWrote, drift } }) =>
+export const afterOtherReplica: ResizeRule['apply'] = (changes, { observed: { replicaWrote, drift } }) =>
   replicaWrote && !drift ? { verdict: held('replica', changes) } : undefined;
 
-export const afterRollout: Rule['apply'] = (changes, { target, observed }) => {
+export const afterRollout: ResizeRule['apply'] = (changes, { target, observed }) => {
   const { latest, workload, starving, counts = {}, now } = observed;
   const { rollout } = workload;
-  if (latest?.strategy !== 'Template' || !latest.before?.running || !latest.lastGood || !rollout.moves)
+  if (latest?.strategy !== 'Template' || !latest.before?.running || !latest.lastGood || !rollout.replacesPods)
     return undefined;
   if (now.wall - latest.at >= target.rolloutTimeoutMs) return undefined;
   if (
@@ -53,7 +61,7 @@ function mayBeOwnPods(then: Counts, now: Counts, { rollout, layout }: WorkloadVi
   );
 }
 
-export const afterRefusal: Rule['apply'] = (
+export const afterRefusal: ResizeRule['apply'] = (
   changes,
   { target, observed: { strategy, size, now }, transient },
 ) => {
@@ -65,7 +73,10 @@ export const afterRefusal: Rule['apply'] = (
 };
 
 /** A rollout takes the pods' record of OOM kills with it, and a trial must know how they were before. */
-export const afterFreshReads: Rule['apply'] = (changes, { target, observed, transient: { podsRead } }) => {
+export const afterFreshReads: ResizeRule['apply'] = (
+  changes,
+  { target, observed, transient: { podsRead } },
+) => {
   const { strategy, workload, pods, limits, now } = observed;
   const isReadOnly = whyReadOnly(target, observed) !== undefined;
   // A write that is never made must not list the pods on every poll.

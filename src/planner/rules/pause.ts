@@ -8,7 +8,7 @@ type ReadOnlyReason = 'paused' | 'observe' | 'dry-run';
 
 export function whyReadOnly(
   target: Target,
-  { workload, mode, now }: Observation,
+  { workload, mode, now }: Pick<Observation, 'workload' | 'mode' | 'now'>,
 ): ReadOnlyReason | undefined {
   if (target.paused || now.wall < (workload.pause?.until ?? 0)) return 'paused';
   if (target.observe) return 'observe';
@@ -16,7 +16,10 @@ export function whyReadOnly(
 }
 
 /** A Sizing is no part of the workload, so only a dry run keeps the nanny from writing it. */
-export const maySave = (target: Target, observation: Observation): boolean =>
+export const maySave = (
+  target: Target,
+  observation: Pick<Observation, 'workload' | 'mode' | 'now'>,
+): boolean =>
   observation.workload.stored.store
     ? observation.mode !== 'dry-run' && !target.dryRun
     : !whyReadOnly(target, observation);

@@ -20,14 +20,14 @@ import { memoize } from '../../util/memoize.ts';
 import type { NodeRoom, PodShape } from '../model/observation.ts';
 import type { Need } from '../model/stages.ts';
 import type { Condition } from '../model/status.ts';
-import { type Facts, isWorthLooking, knownLimits, type Rule } from './rule.ts';
+import { type Facts, isWorthLooking, knownLimits, type ResizeRule } from './rule.ts';
 
 const allowancesOf = (facts: Facts): Allowance[] => [
   ...(knownLimits(facts)?.allowances ?? []),
   ...facts.observed.workload.podAllowances,
 ];
 
-export const withinAllowances: Rule['apply'] = (changes, facts) => {
+export const withinAllowances: ResizeRule['apply'] = (changes, facts) => {
   const { target, observed } = facts;
   if (observed.strategy === 'Scale') return undefined;
   if (isWorthLooking(observed) && !knownLimits(facts)) return { needs: 'limits' };
@@ -57,7 +57,7 @@ interface Obstruction {
   why: string;
 }
 
-export const withinQuotasAndNodes: Rule['apply'] = (changes, facts) => {
+export const withinQuotasAndNodes: ResizeRule['apply'] = (changes, facts) => {
   const {
     strategy,
     workload: { rollout },

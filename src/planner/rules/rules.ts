@@ -2,7 +2,8 @@
 import { describeFault, type Move } from '../../sizing/decide.ts';
 import { larger } from '../../sizing/quantity.ts';
 import { grows, slotKey, withPartners } from '../../sizing/resources.ts';
-import type { Need, Proposal, Step } from '../model/stages.ts';
+import { isOpen } from '../history/revision.ts';
+import type { Need, PodRules, Proposal, Step } from '../model/stages.ts';
 import { type Condition, held, type PlainHold } from '../model/status.ts';
 import { underChangeControl } from './change-control.ts';
 import {
@@ -17,12 +18,12 @@ import {
 } from './guards.ts';
 import { afterConflict, afterFreshReads, afterOtherReplica, afterRefusal, afterRollout } from './holds.ts';
 import { withinAllowances, withinQuotasAndNodes } from './preflight.ts';
-import type { Alteration, Facts, Rule } from './rule.ts';
+import type { Alteration, Facts, ResizeRule } from './rule.ts';
 
 /** The delays have let these begin already, or the addon is down until they are made. */
 const URGENT = ['Rollback', 'Correction', 'Fallback', 'OOM'] as const;
 
-export const RULES: readonly Rule[] = [
+export const RULES: readonly ResizeRule[] = [
   {
     summary: 'No value passes the floor or ceiling that a failed size has left',
     exempts: ['Rollback'],
@@ -33,7 +34,12 @@ export const RULES: readonly Rule[] = [
     exempts: [],
     apply: withinCeiling,
   },
-  { summary: 'No less memory after an OOM kill', exempts: ['Rollback'], apply: afterOomKill },
+  {
+    summary: 'No less memory after an OOM kill',
+    exempts: ['Rollback'],
+    isForEachPod: true,
+    apply: afterOomKill,
+  },
   {
     summary:
       'No return, for a week, to a limit at which it was seen in an OOM loop, unless the cluster has shrunk',
@@ -49,7 +55,7 @@ export const RULES: readonly Rule[] = [
   },
   { summary: 'A request is no larger than its limit', exempts: [], apply: requestsWithinLimits },
   { summary: "LimitRanges, and the pod's own `spec.resources`", exempts: [], apply: withinAllowances },
-  { summary: 'Backoff from another writer', exempts: ['Rollback'], apply: afterConflict },
+  { summary: 'Backoff from another writer', exempts: ['Rollback'], isForEachPod: true, apply: afterConflict },
   {
     summary: 'Another replica of the nanny has just written',
     exempts: ['Rollback'],
@@ -66,6 +72,7 @@ export const RULES: readonly Rule[] = [
     summary:
       'A restart waits for a maintenance window and for the budget of rollouts, unless a killed container is to get more memory',
     exempts: ['Rollback', 'Correction', 'OOM'],
+    isForEachPod: true,
     apply: underChangeControl,
   },
   {
@@ -77,7 +84,7 @@ export const RULES: readonly Rule[] = [
 
 export type Ruling = Step | ({ allowed: Proposal } & Pick<Step, 'caps' | 'conditions'>);
 
-const moves = ({ from, to }: Move) => from !== to;
+const isChange = ({ from, to }: Move) => from !== to;
 
 const MAY_FIT_IF_SMALLER: PlainHold[] = ['blocked', 'rollback'];
 
@@ -120,7 +127,7 @@ export function applyRules(proposal: Proposal, facts: Facts, rules = RULES): Rul
     if (changes.some((move) => move.due && isAltered(move))) heldBy = result.heldBy ?? heldBy;
     caps = result.caps ?? caps;
     conditions.push(...(result.conditions ?? []));
-    changes = result.changes.filter(moves);
+    changes = result.changes.filter(isChange);
     // Values that are within tolerance move only along with one that is not.
     if (!changes.some(({ due }) => due))
       return { verdict: heldBy ? held(heldBy, proposal.changes) : { kind: 'kept' }, caps, conditions };
@@ -129,3 +136,36 @@ export function applyRules(proposal: Proposal, facts: Facts, rules = RULES): Rul
   const why = proposal.reason === 'ClusterSize' && cause ? describeFault(cause) : proposal.why;
   return { allowed: { ...proposal, changes, why }, caps, conditions };
 }
+
+const POD_RULES = RULES.filter(({ isForEachPod }) => isForEachPod);
+
+/** Puts one pod's resize to the rules, as if the workload had only that pod. */
+export const rulesForPods =
+  (facts: Facts): PodRules =>
+  ({ pod, changes, revision, drift }) => {
+    const { observed } = facts;
+    const isUnderWay = revision !== undefined && isOpen(revision);
+    const killed = observed.kills.filter((kill) => kill.pod === pod).map(({ container }) => container);
+    const ofPod = {
+      ...observed,
+      live: [pod],
+      starving: [...killed, ...(pod.oomLoop ? [pod.oomLoop] : [])],
+      drift,
+      // The revision has had its turn. If it has begun, it is finished even after the window has closed.
+      turn: true,
+      nextWindowAt: isUnderWay ? undefined : observed.nextWindowAt,
+    };
+    const reason = isUnderWay && revision.reason === 'Rollback' ? 'Rollback' : 'Drift';
+    const proposal = {
+      reason,
+      why: '',
+      changes: changes.map((change) => ({ ...change, due: true })),
+    } as const;
+    const ruling = applyRules(proposal, { ...facts, observed: ofPod }, POD_RULES);
+    if ('allowed' in ruling)
+      return { changes: ruling.allowed.changes.map(({ due: _, ...change }) => change) };
+    return {
+      changes: [],
+      hold: 'verdict' in ruling && ruling.verdict.kind === 'held' ? ruling.verdict : undefined,
+    };
+  };

@@ -1,18 +1,20 @@
 // A pod that is down at a size that has been taken back, and that no controller will replace.
+
 import { slotsOf, type Target } from '../../sizing/policy.ts';
 import { differences, lowers } from '../../sizing/resources.ts';
 import { asAskedFor, type Revision } from '../history/revision.ts';
 import type { EvictPod } from '../model/actions.ts';
 import { isReplaced, isStarting, showsTrouble, sizedAt, steadyMs } from '../model/health.ts';
 import type { PodView } from '../model/observation.ts';
-import type { Observed } from '../model/stages.ts';
-import { refusalOf, type TargetState } from '../model/state.ts';
-import type { Condition } from '../model/status.ts';
+import type { StrategyView } from '../model/stages.ts';
+import { refusalOf, type StrategyState } from '../model/state.ts';
+import { type Condition, commandToDelete } from '../model/status.ts';
+import { leastMsSince, mayBeSince } from '../model/timestamps.ts';
 
 export function freeStuckPod(
   target: Target,
-  observed: Observed,
-  { history, transient: { refusals, evicted } }: TargetState,
+  observed: StrategyView,
+  { history, transient: { refusals, evicted } }: StrategyState,
   mayWrite: boolean,
 ): { eviction?: EvictPod | undefined; condition?: Condition | undefined } {
   const {
@@ -27,10 +29,10 @@ export function freeStuckPod(
   if (!pods) return {};
   const stuck = (what: string, name: string, why = ''): Condition => ({
     type: 'stuck-pod',
-    message: `${what} still has a size that it cannot run at, and nothing will replace it${why}. Run: kubectl --namespace=${target.workload.namespace} delete pod ${name}`,
+    message: `${what} still has a size that it cannot run at, and nothing will replace it${why}. Run: ${commandToDelete(target, name)}`,
   });
   // A StatefulSet never replaces a pod that is not ready, and `OnDelete` replaces none, even once the template is mended.
-  const isLeft = latest.strategy === 'Template' && (rollout.ordered || !rollout.moves);
+  const isLeft = latest.strategy === 'Template' && (rollout.ordered || !rollout.replacesPods);
   // A resize in place does not end an OOM loop, and hides that the pod is of an earlier template.
   const loopsUnseen = ({ uid, oomLoop, writer }: PodView) =>
     rollout.ordered && oomLoop && writer?.isNanny && pods.outdated.has(uid);
@@ -60,7 +62,7 @@ export function freeStuckPod(
   const cameBack = evicted?.name === pod.name && now.uptime - evicted.at < target.rolloutTimeoutMs;
   const evicts =
     mayWrite &&
-    (rollout.moves || latest.strategy === 'InPlace') &&
+    (rollout.replacesPods || latest.strategy === 'InPlace') &&
     !cameBack &&
     now.uptime >= (refusal?.retryAt ?? 0);
   return {
@@ -74,7 +76,7 @@ export function freeStuckPod(
 
 function isDownAtOldSize(
   target: Target,
-  { template, now }: Observed,
+  { template, now }: StrategyView,
   latest: Revision,
   pod: PodView,
 ): boolean {
@@ -98,20 +100,20 @@ const loopsOn = ({ reason, at }: Revision, pod: PodView): boolean =>
   pod.oomLoop !== undefined &&
   pod.writer?.isNanny === true &&
   pod.createdAt <= at &&
-  sizedAt(pod) >= at - 1000 &&
-  pod.oomKills.some((kill) => kill.at > sizedAt(pod) + 1000);
+  mayBeSince(sizedAt(pod), at) &&
+  pod.oomKills.some((kill) => leastMsSince(sizedAt(pod), kill.at) > 0);
 
 /** A StatefulSet replaces no pod while one is missing, so pods that run at a larger size can hold its quota for ever. */
 function crowdingOut(
-  { workload, rolloutTimeoutMs }: Target,
-  { workload: { rollout }, now }: Observed,
+  target: Target,
+  { workload: { rollout }, now }: StrategyView,
   latest: Revision,
 ): Condition | undefined {
   const { ordered, total, desired, updated, partition } = rollout;
-  const isOverdue = latest.reason === 'Rollback' && now.wall - latest.at > rolloutTimeoutMs;
+  const isOverdue = latest.reason === 'Rollback' && now.wall - latest.at > target.rolloutTimeoutMs;
   if (!ordered || !isOverdue || total >= desired || updated >= total - partition) return undefined;
   return {
     type: 'stuck-pod',
-    message: `a pod is missing, and the StatefulSet replaces none until it is there. If a pod that is out of date holds its quota, run: kubectl --namespace=${workload.namespace} delete pod NAME`,
+    message: `a pod is missing, and the StatefulSet replaces none until it is there. If a pod that is out of date holds its quota, run: ${commandToDelete(target, 'NAME')}`,
   };
 }

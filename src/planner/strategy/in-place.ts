@@ -5,8 +5,8 @@ import { describeChanges, differences, formatValue, shrinks, slotKey } from '../
 import type { ResizePod } from '../model/actions.ts';
 import { isResizing } from '../model/health.ts';
 import type { PodView } from '../model/observation.ts';
-import type { Observed, Step } from '../model/stages.ts';
-import { refusalOf, type TargetState, withTransient } from '../model/state.ts';
+import type { Step, StrategyView } from '../model/stages.ts';
+import { refusalOf, type StrategyState, withTransient } from '../model/state.ts';
 import { failedWrite, held, type Verdict } from '../model/status.ts';
 import { choosePods } from './pacing.ts';
 import { type Goal, type PodResize, RESIZABLE, reviewPods } from './pod-resizes.ts';
@@ -28,9 +28,9 @@ const obstacleAt = (pod: PodView, problem: string, newPodHelps = true): Obstacle
 /** `otherwise` is the verdict if every pod has the size. */
 export function resizePods(
   target: Target,
-  observed: Observed,
+  observed: StrategyView,
   goal: Goal,
-  given: TargetState,
+  given: StrategyState,
   otherwise: Verdict,
 ): Step & { obstacle?: Obstacle | undefined } {
   const pods = reviewPods(target, observed, goal, given);
@@ -86,8 +86,8 @@ export function resizePods(
 /** Why this resize is not worth sending: the API allows no such change, or has just refused it. */
 function obstacleTo(
   target: Target,
-  { template, now }: Observed,
-  { transient }: TargetState,
+  { template, now }: StrategyView,
+  { transient }: StrategyState,
   resize: ResizePod,
 ): Obstacle | undefined {
   const { pod, changes, resources } = resize;
@@ -110,7 +110,11 @@ function obstacleTo(
 }
 
 /** The kubelet does not raise the limit of a pod whose container is not running, so its OOM loop goes on. */
-function bornTooSmall({ template }: Observed, goal: Goal, pods: readonly PodResize[]): Obstacle | undefined {
+function bornTooSmall(
+  { template }: StrategyView,
+  goal: Goal,
+  pods: readonly PodResize[],
+): Obstacle | undefined {
   for (const { pod } of pods) {
     if (!pod.oomLoop) continue;
     const key = slotKey({ container: pod.oomLoop, field: 'limits', resource: 'memory' });
@@ -125,7 +129,7 @@ function bornTooSmall({ template }: Observed, goal: Goal, pods: readonly PodResi
 /** Only a running pod can be resized, and this one may never run. */
 function bornTooLarge(
   target: Target,
-  { template, live, pods, now, mode }: Observed,
+  { template, live, pods, now, mode }: StrategyView,
   goal: Goal,
 ): Obstacle | undefined {
   const isOverdue = (pod: PodView) =>

@@ -1,15 +1,7 @@
 // How each running pod stands towards the size that the pods are to have.
+
 import { slotsOf, type Target } from '../../sizing/policy.ts';
-import {
-  applyChanges,
-  type Change,
-  differences,
-  lowers,
-  lowersMemory,
-  type Resources,
-  slotKey,
-  withPartners,
-} from '../../sizing/resources.ts';
+import { applyChanges, differences, lowers, type Resources, slotKey } from '../../sizing/resources.ts';
 import { memoize } from '../../util/memoize.ts';
 import { formatDuration } from '../../util/text.ts';
 import { holdUntil } from '../history/conflict.ts';
@@ -18,9 +10,10 @@ import { asAskedFor, changesOnTrial, isOpen } from '../history/revision.ts';
 import type { ResizePod } from '../model/actions.ts';
 import { isResizing, restartsOn, sizedAt, steadyMs, unchangedForMs } from '../model/health.ts';
 import type { PodShape, PodView } from '../model/observation.ts';
-import type { Observed } from '../model/stages.ts';
-import type { PodWrite, TargetState } from '../model/state.ts';
-import { type Hold, held } from '../model/status.ts';
+import type { PodRules, StrategyView } from '../model/stages.ts';
+import type { PodWrite, StrategyState } from '../model/state.ts';
+import type { Hold } from '../model/status.ts';
+import { leastMsSince } from '../model/timestamps.ts';
 import type { Paced } from './pacing.ts';
 
 export const RESIZABLE = ['cpu', 'memory'];
@@ -28,7 +21,7 @@ export const RESIZABLE = ['cpu', 'memory'];
 export interface PodResize extends Paced {
   pod: PodView;
   next?: (ResizePod & { restarts: boolean }) | undefined;
-  /** Present if it should be resized, but the OOM guard, another writer or a window holds that back. */
+  /** Present if it should be resized, but a rule holds that back. */
   hold?: Hold | undefined;
   /** Why it has failed. */
   problem?: string | undefined;
@@ -41,27 +34,23 @@ export interface Goal {
   why: string;
   /** Whether a pod may be left at other values than these. */
   tolerates(resources: Resources): boolean;
+  rules: PodRules;
 }
+
+const NOTHING: ReturnType<PodRules> = { changes: [] };
 
 export function reviewPods(
   target: Target,
-  observed: Observed,
+  observed: StrategyView,
   goal: Goal,
-  { history, transient }: TargetState,
+  { transient }: StrategyState,
 ): PodResize[] {
   const { latest, template, live, now } = observed;
   const slots = slotsOf(target);
   const isRollback = latest?.reason === 'Rollback' && isOpen(latest);
   const fingerprint = resourcesFingerprint(target, goal.resources);
-  const isGuarded = (change: Change) =>
-    !isRollback &&
-    lowersMemory(change) &&
-    now.wall - (history.oomKills.get(change.container) ?? Number.NEGATIVE_INFINITY) < target.oomGuardMs;
   // A pod that was given less is ready at first whatever the size, so the others wait to see that it stays so.
   const soakMs = latest && isOpen(latest) && changesOnTrial(latest).some(lowers) ? steadyMs(target) / 4 : 0;
-
-  const isDown = (pod: PodView) =>
-    pod.oomLoop !== undefined || observed.kills.some((kill) => kill.pod === pod);
 
   // Thousands of pods have a handful of shapes between them.
   const review = memoize((shape: PodShape) => {
@@ -73,15 +62,8 @@ export function reviewPods(
       goal.resources,
       all.map((change) => ({ ...change, to: change.from })),
     );
-    const wanted = all.length > 0 && goal.tolerates(kept) ? [] : all;
-    const guarded = withPartners(wanted, isGuarded);
-    const changes = wanted.filter((change) => !guarded.includes(change));
-    const restarts = restartsOn(shape, changes);
     return {
-      isUpdated: changes.length === 0,
-      guarded,
-      changes,
-      restarts,
+      wanted: all.length > 0 && goal.tolerates(kept) ? [] : all,
       resizing: isResizing(shape, slots),
       has: resourcesFingerprint(target, shape.resources),
     };
@@ -90,19 +72,24 @@ export function reviewPods(
   return live
     .filter(({ phase, shape }) => phase === 'running' && !shape.incomplete)
     .map((pod): PodResize => {
-      const { isUpdated, guarded, changes, restarts, resizing, has } = review(pod.shape);
+      const { wanted, resizing, has } = review(pod.shape);
       const earlier = transient.podWrites?.get(pod.uid);
       const isStale =
         earlier?.ofVersion === pod.version &&
         now.wall - (earlier.record?.at ?? 0) <= target.resizeGracePeriodMs;
       if (isStale) return { pod, write: earlier, progress: 'waiting', isUpdated: true };
-      // Whoever gives a pod the right size is no rival.
       const isReverted = earlier?.record !== undefined && earlier.record.wrote !== has;
-      const write = isReverted
-        ? isUpdated
-          ? undefined
-          : { ...earlier, revertedAt: earlier.revertedAt ?? now.wall }
-        : earlier;
+      const revertedAt = earlier?.revertedAt ?? (isReverted ? now.wall : undefined);
+      const drift =
+        earlier?.record && revertedAt !== undefined
+          ? { revertedBy: pod.writer, holdUntil: holdUntil(earlier.record, revertedAt) }
+          : undefined;
+      const { changes, hold } =
+        wanted.length > 0 ? goal.rules({ pod, changes: wanted, revision: latest, drift }) : NOTHING;
+      // A pod that keeps its memory after a kill holds up no other pod.
+      const isUpdated = wanted.length === 0 || hold?.reason === 'oom-guard';
+      // A writer that gives a pod the right size is in no conflict with the nanny.
+      const write = isReverted ? (isUpdated ? undefined : { ...earlier, revertedAt }) : earlier;
       const standing = {
         pod,
         write,
@@ -115,22 +102,7 @@ export function reviewPods(
           soakMs,
         ),
       };
-      if (isUpdated)
-        return { ...standing, hold: guarded.length > 0 ? held('oom-guard', guarded) : undefined };
-
-      const until =
-        write?.record && write.revertedAt !== undefined && !isRollback
-          ? holdUntil(write.record, write.revertedAt)
-          : undefined;
-      if (until && now.wall < until)
-        return { ...standing, hold: { kind: 'held', reason: 'fight', changes, rival: pod.writer, until } };
-      // A rollout that has begun is finished, but a pod that is born later waits, unless it is down anyway.
-      const { nextWindowAt } = observed;
-      if (restarts && nextWindowAt !== undefined && !(latest && isOpen(latest)) && !isDown(pod))
-        return {
-          ...standing,
-          hold: { kind: 'held', reason: 'maintenance-window', changes, until: nextWindowAt },
-        };
+      if (changes.length === 0) return { ...standing, hold };
       const resources = applyChanges(pod.shape.resources, changes);
       const rollback = isRollback || undefined;
       return {
@@ -144,7 +116,7 @@ export function reviewPods(
           fingerprint,
           rollback,
           origin: latest?.reason,
-          restarts,
+          restarts: restartsOn(pod.shape, changes),
         },
       };
     });
@@ -152,7 +124,7 @@ export function reviewPods(
 
 function progressOf(
   target: Target,
-  { now }: Observed,
+  { now }: StrategyView,
   pod: PodView,
   isResizing: boolean,
   soakMs: number,
@@ -162,8 +134,8 @@ function progressOf(
     return { progress: byNanny && unchangedForMs(pod, now) < soakMs ? 'waiting' : 'proven' };
   if (!isResizing && !byNanny) return { progress: 'unready' };
   const { reason = isResizing ? 'unfinished' : 'unready', message } = pod.resize ?? {};
-  // The kubelet tries again after an Error, and after a resize is Deferred. The server's times are in whole seconds.
-  const waitedMs = (isResizing ? now.wall - sizedAt(pod) : unchangedForMs(pod, now)) - 1000;
+  // The kubelet tries again after an Error, and after a resize is Deferred.
+  const waitedMs = leastMsSince(isResizing ? sizedAt(pod) : now.wall - unchangedForMs(pod, now), now.wall);
   if (reason !== 'Infeasible' && waitedMs <= target.resizeGracePeriodMs) return { progress: 'waiting' };
   const problem =
     reason === 'Infeasible'

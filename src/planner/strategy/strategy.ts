@@ -1,12 +1,14 @@
 // How to write a size: to the template, to the scale, or to the running pods, with a fallback from those to the template.
 import { slotsOf, type Target } from '../../sizing/policy.ts';
-import { applyChanges, differences, type Resources } from '../../sizing/resources.ts';
+import { applyChanges, differences, lowers } from '../../sizing/resources.ts';
 import type { History } from '../history/history.ts';
 import { concerns, isOpen } from '../history/revision.ts';
-import type { Observed, Proposal, Step } from '../model/stages.ts';
-import type { TargetState } from '../model/state.ts';
+import type { PodView } from '../model/observation.ts';
+import type { Proposal, Step, StrategyView } from '../model/stages.ts';
+import type { StrategyState } from '../model/state.ts';
 import { failedWrite, held, type Verdict } from '../model/status.ts';
 import { resizePods } from './in-place.ts';
+import type { Goal } from './pod-resizes.ts';
 import { writeWorkload } from './workload.ts';
 
 /** Either a proposal that the rules allow, with the history that has its revision, or why there is none. */
@@ -14,10 +16,10 @@ export type Decided = { allowed: Proposal; opened: History } | { verdict: Verdic
 
 export function carryOut(
   target: Target,
-  observed: Observed,
+  observed: StrategyView,
   decided: Decided,
-  state: TargetState,
-  tolerates: (resources: Resources) => boolean,
+  state: StrategyState,
+  { tolerates, rules }: Pick<Goal, 'tolerates' | 'rules'>,
 ): Step & { fallback?: Proposal } {
   const { strategy, workload, template, pods, live } = observed;
   if (strategy !== 'InPlace')
@@ -29,8 +31,9 @@ export function carryOut(
       verdict: { kind: 'failed', stage: 'read', failure: { kind: 'standing', message: pods.denied } },
     };
   // With no revision that stands, the size is only that of some pod. The others follow it only if it is the right one.
-  const isChance = !observed.latest || (observed.latest.reason === 'Found' && observed.drift !== undefined);
-  if ('verdict' in decided && isChance && !endorses(decided.verdict, observed))
+  const isOnlySizeOfSomePod =
+    !observed.latest || (observed.latest.reason === 'Found' && observed.drift !== undefined);
+  if ('verdict' in decided && isOnlySizeOfSomePod && !isWorthFollowing(target, decided.verdict, observed))
     return { ...decided, shown: live[0] };
 
   const isNew = 'allowed' in decided;
@@ -38,7 +41,7 @@ export function carryOut(
   const resources = isNew ? applyChanges(observed.size, decided.allowed.changes) : observed.size;
   const isBinding = latest !== undefined && isOpen(latest) && latest.reason !== 'Found';
   const why = isNew ? decided.allowed.why : whyOf(target, state);
-  const goal = { resources, why, tolerates: isBinding ? () => false : tolerates };
+  const goal = { resources, why, rules, tolerates: isBinding ? () => false : tolerates };
   // A size that no pod can be given is no revision.
   const opened =
     isNew && live.some(({ phase }) => phase === 'running')
@@ -62,7 +65,7 @@ export function carryOut(
       ...step,
       fallback: { reason: 'Fallback', changes, why: obstacle.message, origin: latest?.reason },
     };
-  const isToBeReplaced = workload.rollout.moves && pods?.outdated.has(obstacle.pod.uid);
+  const isToBeReplaced = workload.rollout.replacesPods && pods?.outdated.has(obstacle.pod.uid);
   const message = `${obstacle.message}. The template has that size already: delete the pod to have it replaced`;
   const lacking = differences(
     slotsOf(target),
@@ -75,13 +78,20 @@ export function carryOut(
   };
 }
 
-/** A size with more memory than is wanted will do for a pod in an OOM loop, whose kills would hold the shrink for ever. */
-const endorses = (verdict: Verdict, { live }: Observed): boolean =>
-  verdict.kind === 'kept' ||
-  (verdict.kind === 'held' && verdict.reason === 'oom-guard' && live.some(({ oomLoop }) => oomLoop));
+/** Whatever holds the wanted size back, a pod in an OOM loop is better off with the present one if that has more memory. */
+function isWorthFollowing(target: Target, verdict: Verdict, { live, size }: StrategyView): boolean {
+  const wouldGainMemory = ({ oomLoop, shape }: PodView) =>
+    differences(slotsOf(target), size, shape.actual ?? shape.resources).some(
+      (change) => change.container === oomLoop && change.resource === 'memory' && lowers(change),
+    );
+  return (
+    verdict.kind === 'kept' ||
+    (verdict.kind === 'held' && live.some((pod) => pod.oomLoop && wouldGainMemory(pod)))
+  );
+}
 
 /** Why a pod follows a revision of an earlier poll. */
-function whyOf(target: Target, { history }: TargetState): string {
+function whyOf(target: Target, { history }: StrategyState): string {
   const [latest, earlier] = history.revisions.filter((one) => concerns(target, one));
   return latest?.reason === 'Rollback' && earlier?.status.phase === 'Failed'
     ? earlier.status.why

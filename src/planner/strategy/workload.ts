@@ -5,17 +5,17 @@ import { resourcesFingerprint } from '../history/fingerprint.ts';
 import { type History, stamped } from '../history/history.ts';
 import type { WriteWorkload } from '../model/actions.ts';
 import { LOSSES } from '../model/observation.ts';
-import type { Observed, Proposal, Step } from '../model/stages.ts';
-import type { TargetState } from '../model/state.ts';
+import type { Proposal, Step, StrategyView } from '../model/stages.ts';
+import type { StrategyState } from '../model/state.ts';
 import type { PlanEvent } from '../model/status.ts';
 
 /** `opened` is the history with the proposal's revision in it. */
 export function writeWorkload(
   target: Target,
-  observed: Observed,
+  observed: StrategyView,
   proposal: Proposal,
   opened: History,
-  state: TargetState,
+  state: StrategyState,
 ): Step {
   const { strategy, size, pods, now } = observed;
   const { reason, changes, why } = proposal;
@@ -40,7 +40,7 @@ export function writeWorkload(
 }
 
 /** What a write has to do without, if the pods may not be listed. */
-function blindSpots({ oomGuardMs }: Target, { pods }: Observed, { changes }: Proposal): PlanEvent[] {
+function blindSpots({ oomGuardMs }: Target, { pods }: StrategyView, { changes }: Proposal): PlanEvent[] {
   if (!pods?.denied || pods.complete) return [];
   const isUnguarded = oomGuardMs > 0 && changes.some(lowersMemory) && pods.pods.length === 0;
   return [{ kind: 'right-missing', loss: isUnguarded ? LOSSES.oomGuard : LOSSES.pods, denial: pods.denied }];

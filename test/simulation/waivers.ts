@@ -1,0 +1,20 @@
+// The cases in which the referee lets pass what would otherwise fail a run. CONTRIBUTING.md lists each under this name.
+export const WAIVERS = {
+  unstored: 'A pod follows an older revision',
+  unseen: 'A size is taken back on a guess',
+  partner: 'A harmless value is taken back with a harmful one',
+  cap: "Growth stops at a LimitRange's maximum",
+  cutDown: 'Learnt growth stops below the formula',
+  down: 'An addon that is down goes on growing',
+  rescue: 'A rescue is not counted against the budget',
+};
+
+export class Waivers {
+  used = new Set();
+
+  /** Whether the waiver applies. Ask only once the check has failed, so that each use is a real one. */
+  covers(name, applies) {
+    if (applies) this.used.add(name);
+    return Boolean(applies);
+  }
+}
