@@ -20,6 +20,8 @@ import { WAIVERS } from './waivers.ts';
 const HOUR_MS = 3_600_000;
 /** Ten pods at once, and the writes of a fallback. */
 const MOST_WRITES_IN_A_POLL = 14;
+/** Twice the rollout timeout. */
+const MISTAKEN_FOR_MS = 600_000;
 const pairOf = ({ container, resource }) => `${container} ${resource}`;
 
 export class Referee {
@@ -38,7 +40,7 @@ export class Referee {
   #asked = new Map();
   #newest = new Map();
   /** When a size that was not yet proven last met a trouble that the nanny cannot tell from a bad size. */
-  #mayBeMistaken = false;
+  #hiddenAt = Number.NEGATIVE_INFINITY;
   #lastTemplateWrite;
   /** The last OOM kill that a nanny has seen and has had the chance to store. */
   #storedKillAt = Number.NEGATIVE_INFINITY;
@@ -54,6 +56,10 @@ export class Referee {
 
   get #target() {
     return this.#world.targets[this.#job];
+  }
+
+  get #mayBeMistaken() {
+    return this.#world.cluster.now - this.#hiddenAt <= MISTAKEN_FOR_MS;
   }
 
   /** Someone has thrown the annotation away, and with it all that a new process could know. */
@@ -73,7 +79,7 @@ export class Referee {
     const isHidden = !may.pods
       ? pods.some((pod) => !pod.ready || pod.nodeLost) || pods.length < replicas
       : kind !== 'Deployment' && cluster.creationFailure;
-    this.#mayBeMistaken ||= Boolean(isHidden);
+    if (isHidden) this.#hiddenAt = cluster.now;
     for (const { resources } of [cluster.workload, ...pods])
       for (const harm of harmsIn(cluster, resources)) this.harmed.add(harm);
     this.noteCount();
@@ -141,7 +147,7 @@ export class Referee {
     for (const harm of harmsIn(cluster, next)) this.harmed.add(harm);
     const moved = changes.filter((change) => present.get(slotKey(change)) !== change.to);
     const retreats = moved.filter((change) => this.#isRetreat(change, ranges.get(slotKey(change)), pod));
-    if (retreats.length > 0) this.#checkRetreat(retreats, moved);
+    if (retreats.length > 0) this.#checkRetreat(retreats);
     else if (changes.every(isAskedFor)) this.#checkAdvance(changes, pod, next, replica);
 
     return () => {
@@ -183,12 +189,10 @@ export class Referee {
     );
   }
 
-  #checkRetreat(retreats, moved) {
+  #checkRetreat(retreats) {
     const { waivers } = this.#world;
-    const hasHarmed = (change) => this.harmed.has(pairOf(change));
     // A container that is never ready does not say which of its lowered values is too low.
-    const wasHarmful =
-      retreats.some(hasHarmed) || waivers.covers(WAIVERS.partner, moved.filter(grows).some(hasHarmed));
+    const wasHarmful = retreats.some((change) => this.harmed.has(pairOf(change)));
     assert(
       wasHarmful || waivers.covers(WAIVERS.unseen, this.#mayBeMistaken),
       'it took back a size that works',

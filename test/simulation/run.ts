@@ -194,7 +194,8 @@ export async function simulate(seed, { isTwin = false } = {}) {
       excuse = (await calm()) ?? excuse;
     }
     const isSizeChecked = !excuse;
-    assert((await writesInFiveMinutes()) <= (isSizeChecked ? 0 : 30), 'it goes on writing');
+    // What is learnt is stored once an hour.
+    assert((await writesInFiveMinutes()) <= (isSizeChecked ? Number(learns) : 30), 'it goes on writing');
     if (isSizeChecked) for (const referee of referees) referee.checkSettled();
     return { polls: world.polls, writes: writes(), excuse, isSizeChecked, waivers: world.waivers };
   } catch (error) {

@@ -2,7 +2,6 @@
 export const WAIVERS = {
   unstored: 'A pod follows an older revision',
   unseen: 'A size is taken back on a guess',
-  partner: 'A harmless value is taken back with a harmful one',
   cap: "Growth stops at a LimitRange's maximum",
   cutDown: 'Learnt growth stops below the formula',
   down: 'An addon that is down goes on growing',

@@ -1,5 +1,6 @@
 // What has been learnt of each resource of each container, and how two copies of it merge.
 import type { Evidence } from '../../learning/model.ts';
+import { HOUR_MS } from '../../util/time.ts';
 
 /** By `formulaKey`. */
 export type Learnt = ReadonlyMap<string, Evidence>;
@@ -26,11 +27,14 @@ export function mergeLearnt(ours: Learnt, found: Learnt): Learnt {
 }
 
 /** Evidence is stored with every other write, and is worth a write of its own once an hour. */
-export const lacksLearnt = (stored: Learnt, ours: Learnt): boolean =>
-  ours.entries().some(([key, { hours, unit }]) => {
+export function lacksLearnt(stored: Learnt, ours: Learnt): boolean {
+  return ours.entries().some(([key, { hours, hourAt = Number.POSITIVE_INFINITY, unit }]) => {
     const other = stored.get(key);
-    return hours > (other?.unit === unit ? other.hours : 0);
+    const ahead = hours - (other?.unit === unit ? other.hours : 0);
+    // Each resource's hour ends at a time of its own, and one write serves them all.
+    return ahead > 1 || (ahead > 0 && stored.values().every((one) => hourAt - (one.hourAt ?? 0) >= HOUR_MS));
   });
+}
 
 /** A tenth more than any peak that is stored. */
 const NEW_PEAK = 1.1;

@@ -73,7 +73,7 @@ describe('out of an OOM loop', () => {
     ofFormula.cluster.needs.memory = cluster.needs.memory;
     ofFormula.nanny.pollFor(10 * MINUTE);
     expect(sizeOf(ofFormula.cluster)).toBeGreaterThanOrEqual(Number(cluster.needs.memory / MI));
-    expect(ofFormula.cluster.workload.resources.get('main requests.memory') / MI).toBe(24n);
+    expect(ofFormula.cluster.workload.resources.get('main requests.memory') / MI).toBe(48n);
   });
 
   test.each([
