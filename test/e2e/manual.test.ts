@@ -3,18 +3,21 @@ import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
+import { asNumber, parseQuantity } from '../../src/sizing/quantity.ts';
 import { policyFile } from '../support/fixtures.ts';
 import { blocksOf } from '../support/manual.ts';
 import { EXECUTABLE, runNanny } from '../support/nanny.ts';
 import { both, container, createNamespace, logIn, rule, setNodes, workloadAt } from '../support/objects.ts';
+import { installCrd } from '../support/operator.ts';
+import { publishUsage, serveMetricsApi } from '../support/pod-metrics.ts';
 import { SIZED_ADDON, setScene, useCluster } from '../support/scene.ts';
 import { scratchDir, scratchFile } from '../support/scratch.ts';
-import { helm, runTool } from '../support/tools.ts';
+import { helm, runTool, valuesFile } from '../support/tools.ts';
 import { until } from '../support/wait.ts';
 
 const cluster = useCluster();
 
-test("the README's and the runbook's commands work, each with just the rights that it says it needs", async () => {
+test('the commands for installing and those of the runbook work, each with just the rights that it says it needs', async () => {
   await setNodes(cluster, 4);
   const accounts = await createNamespace(cluster);
   const pod = { containers: [container('metrics-server', both({ cpu: '200m', memory: '512Mi' }))] };
@@ -45,9 +48,7 @@ test("the README's and the runbook's commands work, each with just the rights th
     await addon.annotation('pod-nanny/paused'),
   ];
 
-  const [scripts, build, install] = blocksOf('README.md', 'sh');
-  // Other tests run the scripts and build the image.
-  expect(scripts + build).toMatch(/^((npm|docker|IMAGE=).*\n)+$/);
+  const [install] = blocksOf('docs/install.md', 'sh');
   expect(await run(install)).toMatch(
     /nobody may be acting[\s\S]*metrics-server limits.memory +512Mi +200Mi +due/,
   );
@@ -80,6 +81,99 @@ test("the README's and the runbook's commands work, each with just the rights th
   }
   expect(await addon.annotation('pod-nanny/resizes')).toBeUndefined();
 });
+
+test("the README's commands lead from a scan to a resize", async () => {
+  await setNodes(cluster, 4);
+  await serveMetricsApi(cluster);
+  const shop = await createNamespace(cluster, 'shop');
+  const addon = await shop.createWorkload({ resources: { requests: { memory: '100Mi' } } });
+  await shop.createPod('addon', { labels: { app: 'addon' }, status: { phase: 'Running' } });
+  await publishUsage(cluster, shop, { memory: '500Mi' });
+  const folder = scratchDir();
+  symlinkSync(EXECUTABLE, join(folder, 'kubectl-nanny'));
+  symlinkSync(resolve('manifests'), join(folder, 'manifests'));
+  const env = {
+    KUBECONFIG: cluster.kubeconfig(),
+    IMAGE: 'example.invalid/pod-nanny',
+    PATH: `${folder}:${process.env.PATH}`,
+  };
+  const run = (block) => runTool('bash', ['-euc', `cd ${folder}\n${block}`], env);
+  // The chart's nanny has no node to run on, so its poll is made from here.
+  async function poll() {
+    const { data } = await cluster.call('GET', '/api/v1/namespaces/pod-nanny/configmaps/pod-nanny');
+    const account = await logIn(cluster, 'pod-nanny', 'pod-nanny');
+    await runNanny(['--once', `--policy=${scratchFile(data['policy.yaml'])}`], {
+      account,
+      port: cluster.port,
+    });
+  }
+
+  const [install, scan, build, observe, look, goLive, scripts] = blocksOf('README.md', 'sh');
+  // Other tests install the package, build the image and run the scripts.
+  expect(install + build + scripts).toMatch(/^((npm|docker|IMAGE=).*\n)+$/);
+  expect(await run(scan)).toContain('shop/deployment/addon main');
+  await run(observe);
+  await until('a Sizing', () =>
+    poll().then(async () => /memory=100Mi .*memory=515Mi +observed/.test(await run(look))),
+  );
+  expect(await addon.generation()).toBe(1);
+  await run(goLive);
+  await until('the resize', () =>
+    poll().then(async () => (await addon.resources()).requests.memory === '515Mi'),
+  );
+  expect(await run(/`(kubectl nanny pause.*?)`/.exec(readFileSync('README.md', 'utf8'))[1])).toContain(
+    'paused',
+  );
+});
+
+test.each([
+  ['metrics-server', { cpu: '150m', memory: '200Mi' }, '600Mi'],
+  ['coredns', { memory: '80Mi' }, '239Mi', 7],
+  ['kube-state-metrics', { cpu: '60m', memory: '111Mi' }, '333Mi'],
+  ['prometheus', { memory: '3024Mi' }, '9072Mi'],
+])(
+  "the guide for %s gives the sizes that it says, and its policy passes check with the chart's rights",
+  async (name, requests, limit, replicas = undefined) => {
+    const page = `docs/addons/${name}.md`;
+    const [policy] = blocksOf(page, 'yaml');
+    const [sentence] = /At 100 nodes.*/.exec(readFileSync(page, 'utf8'));
+    const { stdout, stderr } = await runNanny([
+      'plan',
+      `--policy=${scratchFile(policy)}`,
+      '--nodes=100',
+      '-o=json',
+    ]);
+    const [own, scale] = JSON.parse(stdout).targets.map(({ sizes }) => sizes[0]);
+    const { requests: planned, limits } = own.containers[name];
+    const inMi = (text) => `${Math.round(asNumber(parseQuantity(text)) / 2 ** 20)}Mi`;
+    expect([
+      { ...planned, memory: inMi(planned.memory) },
+      inMi(limits.memory),
+      scale?.replicas,
+      stderr,
+    ]).toEqual([requests, limit, replicas, '']);
+    for (const amount of [...Object.values(requests), limit]) expect(sentence).toContain(amount);
+
+    await Promise.all([setNodes(cluster, 4), serveMetricsApi(cluster)]);
+    const namespace = await createNamespace(cluster);
+    const targets = load(policy).targets.map((target) => ({ ...target, namespace: namespace.name }));
+    if (name === 'prometheus')
+      await (await installCrd(cluster, 'prometheuses.monitoring.coreos.com', 'Prometheus'))(
+        namespace,
+        'k8s',
+        {},
+      );
+    else await namespace.createWorkload({ name, pod: { containers: [container(name)] } });
+    await namespace.createPod('counted');
+    await helm(cluster, namespace, 'install', 'pod-nanny', 'manifests/chart', valuesFile({ targets }));
+    const access = { account: await logIn(cluster, namespace.name, 'pod-nanny'), port: cluster.port };
+    const check = () => runNanny(['check', `--policy=${scratchFile(policyFile(targets))}`], access);
+    await until(
+      async () => (await check()).stdout,
+      async () => /dry run of the write passes[\s\S]*would work/.test((await check()).stdout),
+    );
+  },
+);
 
 describe('after a resize, server-side apply', () => {
   const MANIFEST = `apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: addon}\nspec: {selector: {matchLabels: {a: b}},
@@ -257,7 +351,7 @@ test('every link in the manual leads somewhere', () => {
     'README.md',
     'CONTRIBUTING.md',
     'bench/README.md',
-    ...readdirSync('docs')
+    ...readdirSync('docs', { recursive: true })
       .filter((name) => name.endsWith('.md'))
       .map((name) => `docs/${name}`),
   ];

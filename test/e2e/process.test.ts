@@ -160,10 +160,10 @@ test('plan needs no cluster, and speaks JSON', async () => {
       {
         target: 'monitoring/statefulset/kube-state-metrics',
         resizes: expect.any(Number),
-        limitRules: { 'kube-state-metrics': { cpu: 'none', memory: 'ratio' } },
+        limitRules: { 'kube-state-metrics': { cpu: 'none', memory: 'learn' } },
         sizes: [
-          { nodes: 10, cores: 40, pods: 5120, containers: sizes('44m', '220Mi', '330Mi') },
-          { nodes: 100, cores: 400, pods: 51_200, containers: sizes('80m', '1300Mi', '1950Mi') },
+          { nodes: 10, cores: 40, pods: 5120, containers: sizes('44m', '220Mi', '660Mi') },
+          { nodes: 100, cores: 400, pods: 51_200, containers: sizes('80m', '1300Mi', '3900Mi') },
         ],
       },
     ],

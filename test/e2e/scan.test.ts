@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openPage } from '../support/browser.ts';
 import { playKubelet } from '../support/kubelet.ts';
 import { asYaml, scalerManifest } from '../support/manifests.ts';
+import { blocksOf } from '../support/manual.ts';
 import { OWN_PORTS, runNanny, startNanny } from '../support/nanny.ts';
 import { both, createNamespace, logIn, rule } from '../support/objects.ts';
 import { installCrd, runOperator } from '../support/operator.ts';
@@ -77,6 +78,8 @@ test('the table fits a terminal, and --fail makes a risk an exit status', async 
   const runs = [await scan('-n=shop'), await scan('-n=shop', '--fail'), await scan('-n=team', '--fail')];
   expect(runs.map(({ status }) => status)).toEqual([0, 3, 0]);
   expect(runs[0].stdout).toMatch(/checkout main: oom-killed\n {2}memory .* 512Mi -> 1Gi/);
+  const [, ...shown] = blocksOf('README.md', 'console')[0].split('\n');
+  expect(runs[0].stdout.split('\n')).toEqual(expect.arrayContaining(shown));
   expect(runs[0].stdout.split('\n').filter((line) => line.length > 100)).toEqual([]);
 });
 

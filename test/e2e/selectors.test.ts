@@ -46,6 +46,7 @@ test('with the chart installed once, labelling a namespace is all that it takes'
   const valuesWith = (observe) =>
     valuesFile({
       maxConcurrentRollouts: 1,
+      eviction: true,
       targets: [
         {
           select: {

@@ -160,7 +160,7 @@ test('status calls the one sample of a dry run no peak', async () => {
     '--max-memory=4Gi',
     '--dry-run',
   );
-  expect(stdout).toMatch(/main requests.memory +- +1Gi +\S+ +none[\s\S]*a dry run stores nothing/);
+  expect(stdout).toMatch(/main requests.memory +- +1Gi[\s\S]*a dry run stores nothing/);
 });
 
 test('a target that is selected takes its annotation along, and stores each resize before it makes it', async () => {

@@ -90,9 +90,13 @@ function asTable(server: string, nanny: ReturnType<typeof describeNanny>, target
       describeHealth(health),
     ]),
   );
+  // How far to trust a size matters where no formula stands behind it, or a person has yet to let it act.
+  const showsConfidence = targets.some(({ values }) =>
+    values.some(({ state, learning }) => learning && (state === 'observed' || !learning.formula)),
+  );
   const learning = targets.flatMap(({ target, values }) =>
     values.flatMap(({ value, learning: { peak = '-', formula = '-', learnt = '-', confidence } = {} }) =>
-      confidence ? [[target, value, peak, formula, learnt, confidence]] : [],
+      confidence ? [[target, value, peak, formula, learnt, ...(showsConfidence ? [confidence] : [])]] : [],
     ),
   );
   const notes = targets.flatMap(({ target, notes, error }) =>
@@ -105,7 +109,10 @@ function asTable(server: string, nanny: ReturnType<typeof describeNanny>, target
     ],
     formatTable([['TARGET', 'VALUE', 'ACTUAL', 'WANTED', 'STATE', 'LAST CHANGE', 'HEALTH'], ...rows]),
     learning.length > 0
-      ? formatTable([['TARGET', 'VALUE', 'PEAK', 'FORMULA', 'LEARNT', 'CONFIDENCE'], ...learning])
+      ? formatTable([
+          ['TARGET', 'VALUE', 'PEAK', 'FORMULA', 'LEARNT', ...(showsConfidence ? ['CONFIDENCE'] : [])],
+          ...learning,
+        ])
       : [],
     notes,
   ];

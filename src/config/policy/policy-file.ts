@@ -184,6 +184,11 @@ function containersTarget({ entry, workload, nodes, report, warn }: Parts): Targ
       `.containers.${ANY_CONTAINER}`,
       `cannot stand for the containers of ${workload.kind}, which run in different pods; name each`,
     );
+  if (runApart && entry.select)
+    report(
+      '.select',
+      `cannot take ${workload.kind}, whose containers run in different pods; name it as a workload`,
+    );
   if (containers.size < 2 || !runApart) return [target];
   return [...containers.keys()].map((part) => ({
     ...target,

@@ -19,7 +19,7 @@ h1 { font-size: 22px; margin: 0; } p { margin: 6px 0; } small { color: #57606a; 
 table { border-collapse: collapse; margin: 16px 0; }
 th, td { padding: 6px 10px; text-align: left; vertical-align: top; border-bottom: 1px solid #e4e8ec; }
 #totals td + td, #totals th + th { text-align: right; } tfoot { font-weight: bold; }
-#containers th { position: sticky; top: 0; background: #f6f8fa; } #containers td:first-child { max-width: 340px; overflow-wrap: anywhere; }
+#containers th { position: sticky; top: 0; background: #f6f8fa; } #containers td:first-child { min-width: 220px; max-width: 340px; }
 th button { all: unset; cursor: pointer; } th button:focus-visible { outline: auto; }
 th[aria-sort=ascending] button::after { content: " \\25B2"; } th[aria-sort=descending] button::after { content: " \\25BC"; }
 input { font: inherit; padding: 6px 10px; width: 320px; } .amounts { white-space: nowrap; }
@@ -75,7 +75,7 @@ function rowOf(report: ContainerReport, rank: number): string {
     `<tr${isAtRisk(report) ? ' class="risk"' : ''}>`,
     cell(
       name,
-      `${escaped(name)} <b>${escaped(report.container.name)}</b> ${notesOf(report).map(small).join(' ')}`,
+      `${escaped(name).replaceAll('/', '/<wbr>')} <b>${escaped(report.container.name)}</b> ${notesOf(report).map(small).join(' ')}`,
     ),
     cell(
       rank,

@@ -2,7 +2,7 @@
 import { asNumber, formatRoughly, type Quantity } from '../../../sizing/quantity.ts';
 import type { Resource, ResourceReport } from '../result.ts';
 
-const [WIDTH, HEIGHT, MARGIN] = [240, 56, 3];
+const [WIDTH, HEIGHT, MARGIN] = [200, 56, 3];
 
 export function pictureOf(report: ResourceReport, resource: Resource): string {
   const { outline, recommended, peak } = report;
