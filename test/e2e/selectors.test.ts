@@ -146,7 +146,9 @@ test('with the chart installed once, labelling a namespace is all that it takes'
   expect(await nanny.metric('pod_nanny_namespace_freed_resources', ofTeam)).toBe(
     2 * (256 - Number.parseInt(wanted, 10)) * 2 ** 20,
   );
-  expect([...observer.logs(), ...nanny.logs()].filter(({ level }) => level !== 'info')).toEqual([]);
+  // Nothing gives samples of the new pods.
+  const isTrouble = ({ level, condition }) => level !== 'info' && condition !== 'no-usage';
+  expect([...observer.logs(), ...nanny.logs()].filter(isTrouble)).toEqual([]);
 });
 
 test('a workload joins and leaves by its label, and keeps its size', async () => {
