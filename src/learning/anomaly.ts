@@ -5,7 +5,7 @@ import { amountAt } from './line.ts';
 import type { Climb, Evidence, Knowledge, Sample, Subject } from './model.ts';
 import { COUNT, HEADROOM, HOURS_A_DAY, LEAK, ROOMY, RUNAWAY_CAP } from './tuning.ts';
 
-/** A climb has ended, and a leak is forgiven, after this long with no further rise. */
+/** A climb has ended, and a leak is no longer reported, after this long with no further rise. */
 const PATIENCE_HOURS = 2 * HOURS_A_DAY;
 
 /** No need grows faster than the cluster does. */

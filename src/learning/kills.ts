@@ -1,4 +1,4 @@
-// What an OOM kill teaches: a floor for the limit, a step above the one that was too low.
+// After an OOM kill the limit gets a floor, a step above the one that was too low.
 import { isClimbing, isLeaking } from './anomaly.ts';
 import { shapeOf } from './demand.ts';
 import { amountAt, covering } from './line.ts';

@@ -217,7 +217,7 @@ async function applyAndRecord(target: Target, planned: Plan, access: TargetAcces
     const result = { ...(await access.apply(action)), at: access.now(), random: access.random() };
     state = record(target, state, action, result);
     status = afterAction(status, action, result);
-    // What a write has taught, or could not carry, must be saved before the rollout ends a sidecar.
+    // What the answer to a write has added to the history, or the write could not carry, must be saved before the rollout ends a sidecar.
     const isUnsaved =
       action.kind === 'write-workload' &&
       mode !== 'check' &&

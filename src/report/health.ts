@@ -9,7 +9,7 @@ interface Duty {
 }
 
 const MAX_REASONS = 10;
-/** The duty that a nanny is born with. */
+/** The duty that a nanny has from its start. */
 export const CONFIGURATION = 'the configuration';
 
 /** Answers the probes. Health is about the loop alone; readiness is about its duties, such as each target. */

@@ -30,7 +30,7 @@ export const podsOf = (workload: Workload): Collection => ({
   labelSelector: selectorOf(workload),
 });
 
-/** Follows owner references by uid: labels alone would also match a stranger's pods. */
+/** Follows owner references by uid: labels alone would also match another workload's pods. */
 export async function readOwnership(
   api: Api,
   workload: Workload,

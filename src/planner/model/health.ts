@@ -25,7 +25,7 @@ export const isOverdue = ({ rolloutTimeoutMs }: Target, since: number, now: Inst
 export const isLive = ({ phase, nodeLost }: PodView): boolean =>
   (phase === 'pending' || phase === 'running') && !nodeLost;
 
-/** When the pod was born or last resized. */
+/** When the pod was created or last resized. */
 export const sizedAt = ({ createdAt, writer }: PodView): number => Math.max(createdAt, writer?.at ?? 0);
 
 /** How long it has been as it is, ready or not, at its present size. */

@@ -70,7 +70,7 @@ export interface TransientState {
   defaultLimits?: Resources | undefined;
   /** The most that each value with a `max` has been seen to be, which a rollback may therefore return to. */
   highestSeen?: Ceilings | undefined;
-  /** The last read of usage that was learnt from, and why it taught nothing. */
+  /** The last read of usage that was learnt from, and why it gave no sample. */
   usage?: { view: UsageView; problem: string | undefined } | undefined;
   /** By `formulaKey`, for the resources that are learnt. */
   recentSamples?: ReadonlyMap<string, RecentSamples> | undefined;

@@ -49,7 +49,7 @@ export function withOomKills(
   return seen.length > 0 ? { ...history, oomKills: latestOf(history.oomKills, seen, (at) => at) } : history;
 }
 
-/** Only a pod that was born at the present limit shows that this is too low. */
+/** Only a pod that was created at the present limit shows that this is too low. */
 export function withOomLoop(
   history: History,
   live: readonly PodView[],

@@ -30,7 +30,7 @@ export function busiestSample(
   let [sample, problem]: [Sample?, string?] = [];
   for (const { at, amount: quantity, ...of } of samples) {
     const pod = byName.get(of.pod);
-    // A stranger's pods may have the same labels.
+    // Another workload's pods may have the same labels.
     if (of.container !== container || of.resource !== resource || (byName.size > 0 && !pod)) continue;
     const [amount, limit] = [inGrains(quantity, resource), pod ? limitOf(pod, rule) : limitIn(size, rule)];
     if (Math.abs(readAt - at) > STALE_MS) {

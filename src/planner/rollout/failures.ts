@@ -66,7 +66,7 @@ export function tooSmall(changes: readonly Change[], isBlamed: (change: Change) 
 
 function refusedInPlace(trial: Trial): SizeFailure | undefined {
   const { revision, changes, refusals } = trial;
-  // What a rollback asks for is the way out, and is tried again.
+  // A rollback has no earlier size to go back to, so a refused one is tried again.
   if (revision.strategy !== 'InPlace' || revision.reason === 'Rollback') return undefined;
   const refusal = refusals.find(({ kind, at }) => kind === 'resize-pod' && at >= revision.at);
   const why = `it was refused for a pod: ${refusal?.failure.message}`;
@@ -132,7 +132,7 @@ function refusedCreation({
   };
 }
 
-/** Most pods may find a larger node. A DaemonSet's cannot, and a learnt size that is never to replace a pod should make way for less. */
+/** Most pods may find a larger node. A DaemonSet's cannot, nor can a pod that is only ever resized in place, for which learning can try less. */
 const mustFitItsNode = ({ target, observed, revision, changes }: Trial): boolean =>
   observed.workload.rollout.onEveryNode ||
   (target.resizeMode === 'in-place' &&
@@ -161,7 +161,7 @@ function foundNoNode({
   before,
   changes,
 }: Trial): SizeFailure | undefined {
-  // Going back would only be going back into the loop, unless learning has a smaller step to try.
+  // The former size is in an OOM loop, so a rollback helps only if learning has a smaller step to try.
   if (
     !changes.some((change) => exceedsFormula(target, change, revision.counts)) &&
     live.some(

@@ -32,7 +32,7 @@ export const withinBackoffs: ResizeRule['apply'] = (changes, facts, reason) => {
   const { target, history, observed } = facts;
   const limits = knownLimits(facts);
   const backoffs = activeBackoffs(target, history.backoffs, observed.now.wall, limits?.fingerprint)
-    // A size that may not have been to blame is a better bet than one that gets the container killed.
+    // After an OOM kill, a backoff whose cause is unknown does not hold growth back.
     .filter(({ cause }) => reason !== 'OOM' || cause !== 'Unknown');
   if (!limits && backoffs.some((one) => one.limits)) return { needs: 'limits' };
   return eachValue('rollback', (move) => {

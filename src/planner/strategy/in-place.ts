@@ -15,7 +15,7 @@ import { type Goal, type PodResize, RESIZABLE, reviewPods } from './pod-resizes.
 export interface Obstacle {
   pod: PodView;
   message: string;
-  /** False if a new pod of that size would fare no better. */
+  /** False if a new pod of that size would fail too. */
   newPodHelps: boolean;
 }
 
