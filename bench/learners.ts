@@ -1,8 +1,12 @@
 // What learning costs, for many targets or for many pods.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { learnFrom } from '../src/learning/history.ts';
+import { FLAT } from '../src/learning/line.ts';
+import { NO_HISTORY } from '../src/planner/history/history.ts';
+import { formatAnnotation } from '../src/reconcile/annotation/annotation.ts';
 import { createNamespace, rule } from '../test/support/objects.ts';
 import { publishUsage, serveMetricsApi } from '../test/support/pod-metrics.ts';
-import { SIZING_RULE, serveSizings } from '../test/support/sizings.ts';
+import { SIZING_RULE, serveSizings, sizingsPath } from '../test/support/sizings.ts';
 import { inParallel, range } from '../test/support/wait.ts';
 import { withPolicy } from './cost.ts';
 import { realisticPodSpec } from './realistic.ts';
@@ -32,13 +36,53 @@ export const asLearners = (targets) =>
     })),
   );
 
-/** Labels the targets' namespaces, and makes four times as many workloads elsewhere. Returns the flags and the rights. */
+/** What a nanny has stored after two weeks in a cluster that grows by day. */
+function historyOfAFortnight() {
+  const now = Date.now();
+  const moments = range(0, 14 * 96).map((row) => {
+    const count = 25 + Math.round((25 * (row % 96)) / 96);
+    return {
+      at: now - 900_000 * (14 * 96 - row),
+      count,
+      amount: 20 + count / 2 + 5 * Math.random(),
+      isStart: false,
+    };
+  });
+  const evidenceOf = (resource) =>
+    learnFrom(moments, {
+      resource,
+      now,
+      count: 50,
+      assumedShape: FLAT,
+      limit: 0,
+      formulaLimit: 0,
+      limitRule: { kind: 'learn' },
+    }).evidence;
+  const learnt = ['main', 'sidecar'].flatMap((name) =>
+    ['cpu', 'memory'].map((resource) => [`${name} ${resource}`, evidenceOf(resource)]),
+  );
+  return formatAnnotation({ ...NO_HISTORY, savedAt: now, learnt: new Map(learnt) });
+}
+
+/**
+ * Labels the targets' namespaces, gives each target a fortnight's history, and makes four times as many workloads
+ * elsewhere. Returns the flags and the rights.
+ */
 export async function asSelected(cluster, targets) {
   await serveSizings(cluster);
   for (const name of new Set(targets.map(({ namespace }) => namespace)))
     await cluster.call('PATCH', `/api/v1/namespaces/${name}`, {
       metadata: { labels: { 'pod-nanny': 'on' } },
     });
+  const status = { history: historyOfAFortnight() };
+  await inParallel(targets, ({ workload, namespace: name }) =>
+    cluster.call('POST', sizingsPath({ name }), {
+      apiVersion: 'pod-nanny.io/v1',
+      kind: 'Sizing',
+      metadata: { name: workload.replace('/', '-') },
+      status,
+    }),
+  );
   const others = await createNamespace(cluster);
   await inParallel(range(0, 4 * targets.length), (index) =>
     others.createWorkload({ name: `other-${index}`, pod: realisticPodSpec({}) }),

@@ -46,7 +46,7 @@ spec:
           # From docs/performance.md.
           resources:
             requests: { cpu: 10m, memory: 32Mi }
-            limits: { memory: 128Mi }
+            limits: { memory: 192Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -48,7 +48,7 @@ extraEnv: []
 
 resources:
   requests: { cpu: 10m, memory: 32Mi }
-  limits: { memory: 128Mi }
+  limits: { memory: 192Mi }
 nodeSelector:
   kubernetes.io/os: linux
 tolerations: []

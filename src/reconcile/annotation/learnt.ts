@@ -62,7 +62,8 @@ function evidenceOf(stored: v.InferOutput<typeof STORED>): Evidence {
     peaks.reduce((a, b) => (b.amount > a.amount ? b : a), first);
   return {
     ...rest,
-    days: days.map(([first, ...peaks]) => ({ usual: usual ? first : highest(peaks, first), peaks })),
+    // A rest pattern would give each list room for 17 points, which adds up over a thousand targets.
+    days: days.map((day) => ({ usual: usual ? day[0] : highest(day.slice(1), day[0]), peaks: day.slice(1) })),
     remembered: remembered.map(([count, amount, hour]) => ({ count, amount, hour })),
     // Earlier releases kept no peak for a kill that was explained, so there its step must stand.
     kill: kill && { ...kill, unexplained: kill.doubts, explained: kill.explained && usual === true },

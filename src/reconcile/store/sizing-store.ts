@@ -19,7 +19,7 @@ import type { WorkloadRef } from '../../sizing/resources.ts';
 import { ANNOTATION, formatAnnotation, parseAnnotation } from '../annotation/annotation.ts';
 import type { WorkloadVersions } from '../workload-versions.ts';
 import { fingerprintOfSizes, historyTextOf } from './sizing-history.ts';
-import type { Store } from './store.ts';
+import { parseStored, type Store, type Written } from './store.ts';
 
 type Options = Pick<CallOptions, 'dryRun' | 'signal'>;
 
@@ -29,6 +29,7 @@ export class SizingStore implements Store {
   readonly #ref: WorkloadRef;
   readonly #client: Pick<WorkloadClient, 'write'>;
   #text: string | undefined;
+  #written: Written | undefined;
   #sizes = '';
   #last: { texts: unknown[]; stored: Stored } | undefined;
   /** The Sizing as it was last read or written. There is none until the first write. */
@@ -57,7 +58,7 @@ export class SizingStore implements Store {
     const texts = [this.#text, annotation, unavailable, firstSize.length];
     if (this.#last?.texts.every((text, index) => text === texts[index])) return this.#last.stored;
     const stored: Stored = {
-      ...parseAnnotation(this.#text, now),
+      ...parseStored(this.#text, now, this.#written),
       store: unavailable ? 'memory' : 'Sizing',
       inherited: annotation ? parseAnnotation(annotation, now).history : undefined,
       firstSize: new Map(firstSize.map(([key, text]) => [key, parseQuantity(text) ?? 0n])),
@@ -86,6 +87,7 @@ export class SizingStore implements Store {
   ): Promise<Workload> {
     const { changes, annotations, labels: _, ...options } = write;
     const text = history && this.#last?.stored.problem !== 'newer' ? formatAnnotation(history) : this.#text;
+    this.#written = history && { text, history };
     const commit = async (edit: Omit<SizingEdit, 'status'> = {}) => {
       await this.edit({ ...edit, status: { history: text, pending: null } }, options);
       if (!options.dryRun) this.#text = text;
