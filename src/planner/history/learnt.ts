@@ -7,8 +7,21 @@ export type Learnt = ReadonlyMap<string, Evidence>;
 
 export const NOTHING_LEARNT: Learnt = new Map();
 
-const highestIn = ({ days }: Evidence) =>
-  Math.max(0, ...days.flatMap(({ peaks }) => peaks.map(({ amount }) => amount)));
+const peaksIn = ({ days }: Evidence) => days.flatMap(({ peaks }) => peaks);
+const highestIn = (evidence: Evidence) => Math.max(0, ...peaksIn(evidence).map(({ amount }) => amount));
+
+/** How many peaks of one copy are higher than any that the other has seen up to that count. */
+function peaksAbove(one: Evidence, other: Evidence): number {
+  const known = peaksIn(other);
+  return peaksIn(one).filter(
+    (peak) => !known.some(({ count, amount }) => count <= peak.count && amount >= peak.amount),
+  ).length;
+}
+
+const isBetter = (one: Evidence, other: Evidence) =>
+  (one.hours - other.hours ||
+    highestIn(one) - highestIn(other) ||
+    peaksAbove(one, other) - peaksAbove(other, one)) > 0;
 
 /** The copy with more evidence wins, or else the more cautious one, so that two replicas agree. No kill is lost. */
 export function mergeLearnt(ours: Learnt, found: Learnt): Learnt {
@@ -17,7 +30,7 @@ export function mergeLearnt(ours: Learnt, found: Learnt): Learnt {
   for (const [key, other] of found) {
     const own = merged.get(key) ?? other;
     if (own.unit !== other.unit) continue;
-    const longer = (other.hours - own.hours || highestIn(other) - highestIn(own)) > 0 ? other : own;
+    const longer = isBetter(other, own) ? other : own;
     const { kill } = longer === own ? other : own;
     // An older one is absent because it has lapsed.
     const isNews = kill && kill.hour >= longer.hours - 1 && kill.at > (longer.kill?.at ?? 0);
