@@ -46,6 +46,9 @@ export function runKubelet(cluster, pod) {
 
   if (pod.enacted.get(STORAGE_LIMIT) < needs.storage && cluster.now - pod.startedAt >= 20_000)
     return cluster.evict(pod);
+  // The pod that came last may be on a busier node.
+  const needsCpu = pod.ordinal === cluster.replicas - 1 ? (needs.lastPodCpu ?? needs.cpu) : needs.cpu;
+  const lacksCpu = pod.enacted.get(CPU_LIMIT) < needsCpu;
   // A resize does not raise the limit of a pod that is in an OOM loop.
   const isStarting = cluster.now === pod.startedAt || pod.oomKills[0]?.at > pod.readyChangedAt;
   const cannotStart = isStarting && memoryOf(pod.enacted) < needs.start;
@@ -56,14 +59,12 @@ export function runKubelet(cluster, pod) {
     // The kubelet waits twice as long after each kill, up to five minutes.
     const killedAt = (pod.oomLoop && pod.oomKills[0]?.at) || 0;
     if (cluster.now - killedAt >= Math.min(killedAt - pod.startedAt, 300_000)) cluster.oomKill(pod, starved);
-    return report({ ready: false, oomLoop: starved });
+    return report({ ready: false, oomLoop: starved, lacksCpu });
   }
-  // The pod that came last may be on a busier node.
-  const needsCpu = pod.ordinal === cluster.replicas - 1 ? (needs.lastPodCpu ?? needs.cpu) : needs.cpu;
   const isWell =
     cluster.now - pod.startedAt >= cluster.startMs &&
     !(cluster.verdict === 'restart' && cluster.now - pod.restartedAt < SLOW_RESTART_MS) &&
-    !(pod.enacted.get(CPU_LIMIT) < needsCpu);
+    !lacksCpu;
   report({ ready: isWell && !(cluster.now <= pod.unreadyUntil) });
 }
 

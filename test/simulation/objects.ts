@@ -75,7 +75,7 @@ export function podObject(cluster, pod) {
     const kill = pod.oomKills.find((one) => one.container === container);
     return {
       name: container,
-      ready: ready || (oomLoop ? oomLoop !== container : container !== 'main'),
+      ready: ready || (oomLoop !== container && (container !== 'main' || (!!oomLoop && !pod.lacksCpu))),
       restartCount: kill ? 1 : 0,
       resources: requirementsOf(pod.enacted, container),
       state:
